@@ -1,0 +1,158 @@
+"""Full-text search on SQLite FTS5, for any script and any query text.
+
+Text is split into terms here rather than by SQLite, whose tokenizers see a Chinese or Thai sentence as one word.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import closing
+from typing import Any, TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
+
+MAX_QUERY_CHARS = 20_000
+MAX_QUERY_TERMS = 128
+# A long word also matches on its first letters, which stands in for a stemmer in languages other than English.
+PREFIX = 5
+
+_HAN = "\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_KANA_HANGUL = "\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7a3"
+_THAI_LAO_BURMESE_KHMER = "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
+_INDIC = "\u0900-\u0963\u0966-\u0dff"  # \w leaves out the vowel signs
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_CAMEL_CASE = re.compile(r"(?<![A-Za-z])[A-Z]*[a-z]+(?:[A-Z]+[a-z]*)+")
+_CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_STOP_WORDS = frozenset(
+    _ASCII_WORD.findall(
+        "a about an and any are as at be been by can could did do does for from had has have how i if in into is it "
+        "its me my of on or our s should so than that the their there these they this those to was we were what "
+        "when where which who whom whose why will with would you your"
+    )
+)
+
+
+class Index:
+    """One FTS5 table whose row ids are those of the caller's own table. Put `schema` in a migration."""
+
+    def __init__(self, table: str) -> None:
+        self.table = table
+        self.schema = f"CREATE VIRTUAL TABLE {table} USING fts5(terms, tokenize='porter ascii');"
+
+    def add(self, db: sqlite3.Connection, rowid: int, text: str) -> None:
+        """Index `text` under `rowid`, in place of what was there."""
+        db.execute(f"INSERT OR REPLACE INTO {self.table}(rowid, terms) VALUES (?, ?)", (rowid, " ".join(terms(text))))
+
+    def remove(self, db: sqlite3.Connection, rowids: Iterable[int]) -> None:
+        db.executemany(f"DELETE FROM {self.table} WHERE rowid = ?", [(rowid,) for rowid in rowids])
+
+    def search(
+        self,
+        db: sqlite3.Connection,
+        query: str,
+        limit: int = 10,
+        *,
+        within: str = "",
+        parameters: Sequence[Any] = (),
+        every_word: bool = False,
+    ) -> list[int]:
+        """Row ids, best first. `within` is a SELECT of the ids that may be returned, with its `parameters`."""
+        expression = match_expression(query, every_word=every_word)
+        if not expression:
+            return []
+        # The plus keeps SQLite from running the match once for each permitted id.
+        scope = f"AND +rowid IN ({within})" if within else ""
+        sql = f"SELECT rowid FROM {self.table} WHERE {self.table} MATCH ? {scope} ORDER BY bm25({self.table}), rowid"
+        run = getattr(db, "rows", db.execute)  # a kit Database also locks, and explains a damaged file
+        return [row[0] for row in run(f"{sql} LIMIT ?", (expression, *parameters, limit))]
+
+
+def rank(query: str, texts: Sequence[str], limit: int = 10) -> list[int]:
+    """Positions of the texts that match, best first. For lists too small to be worth a file."""
+    index = Index("texts")
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(index.schema)
+        for position, text in enumerate(texts):
+            index.add(db, position, text)
+        return index.search(db, query, limit)
+
+
+def fuse(*rankings: Iterable[Key], k: int = 60) -> list[Key]:
+    """Merge rankings by reciprocal rank. Ties go to the earlier ranking."""
+    scores: dict[Key, float] = {}
+    for ranking in rankings:
+        for place, key in enumerate(ranking, 1):
+            scores[key] = scores.get(key, 0.0) + 1 / (k + place)
+    return sorted(scores, key=lambda key: -scores[key])
+
+
+def excerpt(text: str, query: str, width: int = 200) -> str:
+    """About `width` characters of `text` on one line, from where most of the query's terms are."""
+    text = " ".join(text.split())
+    if len(text) <= width:
+        return text
+    wanted = {term[:PREFIX] for term in _query_terms(query)}
+
+    def found(start: int) -> int:
+        return len(wanted.intersection(term[:PREFIX] for term in terms(text[start : start + width])))
+
+    start = max(range(0, len(text), max(1, width // 2)), key=found)
+    return "…" * (start > 0) + text[start : start + width] + "…" * (start + width < len(text))
+
+
+def match_expression(query: str, *, every_word: bool = False) -> str:
+    """An FTS5 query for any text, whose operators and punctuation mean nothing. Empty if the text has no words."""
+    words = _query_terms(query)
+    if every_word:
+        return " AND ".join(f'"{word}"' for word in words)
+    prefixes = dict.fromkeys(word[:PREFIX] for word in words if len(word) >= PREFIX and not word.isdigit())
+    return " OR ".join([*(f'"{word}"' for word in words), *(f'"{prefix}"*' for prefix in prefixes)])
+
+
+def terms(text: str) -> list[str]:
+    """Words without case or accents, the parts of camelCase names, and short runs of unspaced scripts.
+
+    Stored indexes hold these terms, so a change here needs a migration that rebuilds them.
+    """
+    parts = [part.lower() for name in _CAMEL_CASE.findall(text) for part in _CAMEL_PART.findall(name)]
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower()) + parts
+    accents, runs, ideographs = _unicode_patterns()
+    folded = accents.sub("", unicodedata.normalize("NFKD", text).casefold()).replace("ı", "i")
+    found: list[str] = []
+    for east_asian, south_east_asian, word in runs.findall(unicodedata.normalize("NFC", folded)):
+        if east_asian:
+            found += _grams(east_asian, 2)
+            if len(east_asian) > 1:
+                found += ideographs.findall(east_asian)  # one ideograph can be a word
+        elif south_east_asian:
+            found += _grams(south_east_asian, 3)
+        else:
+            found.append(word)
+            if "\u05d0" <= word[0] <= "\u06ff" and len(word) > 3:
+                found += _grams(word, 3)  # Hebrew and Arabic join articles and prepositions to the word
+    return found + parts
+
+
+def _grams(run: str, size: int) -> list[str]:
+    return [run[start : start + size] for start in range(max(1, len(run) - size + 1))]
+
+
+def _query_terms(query: str) -> list[str]:
+    words = list(dict.fromkeys(terms(query[:MAX_QUERY_CHARS])))
+    return ([word for word in words if word not in _STOP_WORDS] or words)[:MAX_QUERY_TERMS]
+
+
+@functools.cache
+def _unicode_patterns() -> tuple[re.Pattern[str], ...]:
+    """Compiled on first use: these ranges take milliseconds, and ASCII text never needs them."""
+    east, south_east = _HAN + _KANA_HANGUL, _THAI_LAO_BURMESE_KHMER
+    return (
+        re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\u200c\u200d]"),
+        re.compile(f"([{east}]+)|([{south_east}]+)|((?:[^\\W_{east}{south_east}]|[{_INDIC}])+)"),
+        re.compile(f"[{_HAN}]"),
+    )

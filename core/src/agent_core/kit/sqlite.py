@@ -1,0 +1,160 @@
+"""Private SQLite files with ordered migrations, shared safely by threads and processes."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ..errors import StoreError
+
+BUSY_SECONDS = 30.0
+
+Migration = str | Callable[["Database"], None]
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+_DAMAGED = "is damaged or is not a database. Move it aside to start a new one"
+_UNWRITABLE = "cannot be written. Check the permissions of the file and its folder"
+_CAUSES = {
+    sqlite3.SQLITE_FULL: "cannot grow because the disk is full. Free some space",
+    sqlite3.SQLITE_IOERR: "cannot be read or written. Check the disk and its free space",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_READONLY: _UNWRITABLE,
+    sqlite3.SQLITE_CANTOPEN: _UNWRITABLE,
+    sqlite3.SQLITE_PERM: _UNWRITABLE,
+    sqlite3.SQLITE_BUSY: "is locked by another process. Try again when it has finished",
+}
+
+
+class Database(sqlite3.Connection):
+    """A connection in autocommit mode. Read with `rows`; write with `execute` inside `transaction`.
+
+    Both may be used from any thread, and both turn a failure of the file or disk into a `StoreError`.
+    """
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        self.path = path
+        self._lock = threading.RLock()
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        """Run one statement and return all its rows."""
+        with self._lock, _explained(self.path):
+            return self.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Database]:
+        """All or nothing, holding the write lock from the start. An inner one joins the outer. Never await inside."""
+        with self._lock, _explained(self.path):
+            if self.in_transaction:
+                yield self
+                return
+            self.execute("BEGIN IMMEDIATE")
+            try:
+                yield self
+                self.commit()
+            except BaseException:
+                self.rollback()
+                raise
+
+    def close(self) -> None:
+        with self._lock:
+            super().close()
+
+
+def open_database(path: str | os.PathLike[str], migrations: Sequence[Migration]) -> Database:
+    """Open or create `path` (or ":memory:") and bring it up to date.
+
+    A migration is an SQL script or a function. Only ever append to the list: its length is the format's version.
+    """
+    path = os.fspath(path)
+    with _explained(path):
+        if path != ":memory:" and not os.path.exists(path):
+            _create(path)
+        db = Database(path)
+        try:
+            outdated = _version(db, len(migrations)) < len(migrations)
+            db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("PRAGMA foreign_keys = ON")
+            if outdated:
+                _use_wal(db)
+                _migrate(db, migrations)
+        except BaseException:
+            db.close()
+            raise
+    return db
+
+
+def _create(path: str) -> None:
+    try:
+        os.makedirs(os.path.dirname(path) or ".", mode=0o700, exist_ok=True)
+        # Exclusive, because closing a descriptor of a file that is in use would drop this process's locks on it.
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except OSError as error:
+        if not os.path.exists(path):
+            raise StoreError(f"Cannot create {path}: {error.strerror}. Check its folder and the disk.") from error
+
+
+def _version(db: Database, newest: int) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > newest:
+        raise StoreError(
+            f"{db.path} was written by a newer version (format {version}; this one reads up to {newest}). "
+            "Upgrade to use it."
+        )
+    return version
+
+
+def _use_wal(db: Database) -> None:
+    # SQLite does not apply its busy timeout to a change of journal mode.
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
+def _migrate(db: Database, migrations: Sequence[Migration]) -> None:
+    with db.transaction():
+        # Read again under the lock: another process may have got here first.
+        for migration in migrations[_version(db, len(migrations)) :]:
+            if callable(migration):
+                migration(db)
+            else:
+                _run_script(db, migration)
+        db.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def _run_script(db: Database, script: str) -> None:
+    # executescript() would commit the surrounding transaction.
+    statement = ""
+    for piece in script.split(";"):
+        statement += piece + ";"
+        if sqlite3.complete_statement(statement):
+            db.execute(statement)
+            statement = ""
+    db.execute(statement)
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    """Report faults of the file or disk. Faults of the SQL, such as a broken constraint, pass through."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        if cause := _CAUSES.get(_code(error)):
+            raise StoreError(f"{path} {cause} ({error}).") from error
+        raise

@@ -1,0 +1,58 @@
+from contextlib import closing
+
+import pytest
+from agent_core.kit.search import Index, excerpt, fuse, rank
+from agent_core.kit.sqlite import open_database
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+CASES = {
+    "how are releases deployed?": "We deploy each release on Friday.",
+    "数据库": "我们的数据库每天备份一次。",
+    "猫": "他家里养了一只小猫咪。",
+    "パスワード": "毎月ﾊﾟｽﾜｰﾄﾞを変更してください。",
+    "서울": "우리는 서울에서 만났다.",
+    "กาแฟ": "ฉันชอบดื่มกาแฟตอนเช้า",
+    "किताब": "यह किताब बहुत अच्छी है।",
+    "مكتبة": "ذهبت إلى المكتبة صباحا",
+    "библиотека": "Мы были в библиотеке.",
+    "CAFE strasse": "Das Café an der Straße",
+    "istanbul": "İSTANBUL'da yaşıyorum",
+    "retry limit": "const maxRetryLimit = 3",
+    "parseHeader": "def parse_header(line):",
+}
+
+
+@pytest.mark.parametrize("query", CASES)
+def test_finds_text_in_any_script(query):
+    texts = list(CASES.values())
+    assert texts[rank(query, texts)[0]] == CASES[query]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text() | st.text('"*():^-+ ANDORNE\0\ud800'))
+def test_any_text_is_a_safe_query_and_document(text):
+    assert 1 in rank(f"{text} needle", [text, "needle"])
+    assert rank(text, []) == []
+
+
+def test_index_replaces_removes_and_scopes():
+    index = Index("words")
+    with closing(open_database(":memory:", [index.schema])) as db:
+        for rowid, text in [(1, "red apple"), (2, "green apple"), (3, "apple"), (3, "pear")]:
+            index.add(db, rowid, text)
+        assert index.search(db, "green apples") == [2, 1]
+        assert index.search(db, "green apples", every_word=True) == [2]
+        assert index.search(db, "apple", within="SELECT ?", parameters=[1]) == [1]
+        index.remove(db, [1, 2])
+        assert index.search(db, "apple") == []
+
+
+def test_fusion_prefers_agreement():
+    assert fuse("abc", "dbe") == ["b", "a", "d", "c", "e"]
+
+
+def test_excerpt_shows_the_match():
+    shown = excerpt("filler " * 200 + "the Deployment key" + " filler" * 200, "deploying key", 60)
+    assert "Deployment key" in shown
+    assert len(shown) <= 62

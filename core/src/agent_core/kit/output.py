@@ -1,0 +1,86 @@
+"""A program's output in bounded memory."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from .files import private_dir
+
+SPILL_LIMIT = 32 * 1024 * 1024
+
+_Decoder = codecs.getincrementaldecoder("utf-8")
+
+
+class Output:
+    """Keeps the first and last of the bytes fed to it, `limit` in all (everything, if that is None).
+
+    Once there are more, and `spill_dir` is given, the first `SPILL_LIMIT` bytes also go to a file in that folder.
+    """
+
+    def __init__(self, limit: int | None = 30_000, spill_dir: Callable[[], Path] | None = None) -> None:
+        self.total = 0
+        """Bytes fed so far, including those taken or left out."""
+        self.spill_path: Path | None = None
+        self._limit, self._spill_dir = limit, spill_dir
+        self._kept = bytearray()
+        self._omitted = self._spilled = 0
+
+    @property
+    def truncated(self) -> bool:
+        return self._omitted > 0
+
+    @property
+    def data(self) -> bytes:
+        """The kept bytes, with no mark where some were left out."""
+        return bytes(self._kept)
+
+    def feed(self, chunk: bytes) -> None:
+        self.total += len(chunk)
+        self._kept += chunk
+        if self._limit is None or (excess := len(self._kept) - self._limit) <= 0:
+            return
+        self._spill(chunk if self._omitted else bytes(self._kept))
+        middle = self._limit // 2
+        del self._kept[middle : middle + excess]
+        self._omitted += excess
+
+    def text(self) -> str:
+        """What is kept, with a line in place of anything left out."""
+        return self._render(_Decoder("replace"), final=True)
+
+    def take(self) -> str:
+        """The text since the last `take`. A character that has only partly arrived waits for the next one."""
+        decoder = _Decoder("replace")
+        text = self._render(decoder, final=False)
+        self._kept = bytearray(decoder.getstate()[0])
+        self._omitted = self._spilled = 0
+        self.spill_path = None
+        return text
+
+    def _render(self, decoder: codecs.IncrementalDecoder, *, final: bool) -> str:
+        if not self._omitted or self._limit is None:
+            return decoder.decode(self._kept, final)
+        middle = self._limit // 2
+        head = _Decoder("replace").decode(self._kept[:middle])
+        tail = decoder.decode(self._kept[middle:], final).lstrip("\ufffd")
+        where = ""
+        if self.spill_path:
+            whole = self._spilled == self._omitted + len(self._kept)
+            where = f"; {'all of it is' if whole else f'the first {self._spilled:,} bytes are'} in {self.spill_path}"
+        return f"{head}\n[... {self._omitted:,} bytes of output left out{where} ...]\n{tail}"
+
+    def _spill(self, chunk: bytes) -> None:
+        if self._spill_dir is None or self._spilled >= SPILL_LIMIT:
+            return
+        try:
+            path = self.spill_path or private_dir(self._spill_dir()) / f"output-{os.urandom(4).hex()}.txt"
+            with open(path, "ab") as file:
+                written = file.write(chunk[: SPILL_LIMIT - self._spilled])
+        except OSError:  # A full disk costs the copy, not the command.
+            self._spill_dir = None
+            return
+        self.spill_path = path
+        self._spilled += written

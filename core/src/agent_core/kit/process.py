@@ -1,0 +1,189 @@
+"""Running programs: `run` waits for one, and `start` returns a `Job` to poll, write to and stop.
+
+Given a `session`, the program goes through that session's executor (so it obeys a sandbox), starts in its workspace,
+gets no provider keys, and spills long output to a file. Without one it runs on this machine, unconfined.
+Neither function asks the policy: declare the command as an effect of your tool.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import codecs
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+from ..execution import Executor, Launch, Process, Stream
+from ._local import LocalProcess
+from .output import Output
+
+if TYPE_CHECKING:
+    from ..session import Session
+
+__all__ = ["UNATTENDED", "Job", "LocalExecutor", "Options", "Output", "run", "shell_argv", "start"]
+
+UNATTENDED: Mapping[str, str] = {
+    **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER"], "cat"),
+    **dict.fromkeys(["EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"], "true"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PYTHONUNBUFFERED": "1",
+    "NO_COLOR": "1",
+    "TERM": "dumb",
+}
+"""Variables that keep common programs from waiting for a person. They are part of the default environment."""
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `run` and `start`."""
+
+    session: Session | None
+    cwd: Path
+    env: Mapping[str, str]
+    """The whole environment, in place of the default."""
+    extra_env: Mapping[str, str]
+    timeout: float | None
+    """Seconds until the program is stopped and marked `timed_out`. None by default."""
+    limit: int | None
+    """Bytes kept of each stream, half from each end: 30,000 by default, None for all."""
+    merge_stderr: bool
+    """Interleave stderr with stdout. False by default."""
+    tty: bool
+    writable: Sequence[Path]
+    on_output: Callable[[str], None] | None
+    """Called with the text of either stream as it arrives."""
+
+
+class LocalExecutor:
+    """The default `Executor`: this machine, with the user's own rights."""
+
+    confined = False
+
+    async def start(self, session: Session | None, launch: Launch) -> Process:
+        return await LocalProcess.spawn(launch)
+
+
+class Job:
+    """A program that is running or has run. Its output is collected whether or not anybody is waiting."""
+
+    def __init__(self, process: Process, options: Options) -> None:
+        session, limit = options.get("session"), options.get("limit", 30_000)
+        spill_dir = (lambda: session.spill_dir) if session else None
+        self.stdout, self.stderr = Output(limit, spill_dir), Output(limit, spill_dir)
+        self.exit_code: int | None = None
+        """None while it runs; negative if a signal ended it."""
+        self.timed_out = False
+        self.pid = process.pid
+        self._process, self._on_output = process, options.get("on_output")
+        self._decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in ("stdout", "stderr")}
+        self._started = self._last_output = time.monotonic()
+        self._ended: float | None = None
+        self._task = asyncio.create_task(self._supervise(options.get("timeout")))
+
+    @property
+    def running(self) -> bool:
+        return not self._task.done()
+
+    @property
+    def duration(self) -> float:
+        """Seconds it has run."""
+        return (self._ended or time.monotonic()) - self._started
+
+    async def wait(self, timeout: float | None = None) -> bool:
+        """Wait for the end, and say whether it came. Cancelling the wait leaves the program running."""
+        await asyncio.wait([self._task], timeout=timeout)
+        if self._task.done() and not self._task.cancelled():
+            self._task.result()
+        return self._task.done()
+
+    async def settle(self, timeout: float, quiet: float = 0.3) -> None:
+        """Wait for a reply: until there is untaken output and `quiet` seconds of silence, the end, or `timeout`."""
+        began = time.monotonic()
+        while (now := time.monotonic()) < began + timeout and not await self.wait(min(0.05, timeout)):
+            if (self.stdout.data or self.stderr.data) and now - max(began, self._last_output) >= quiet:
+                return
+
+    def write(self, data: bytes | str) -> None:
+        self._process.write(data.encode() if isinstance(data, str) else data)
+
+    def close_stdin(self) -> None:
+        self._process.close_stdin()
+
+    async def stop(self) -> None:
+        """End the program and its descendants, including those that a finished program left in the background."""
+        await self._process.stop()
+        await self.wait(timeout=5)
+
+    def _receive(self, stream: Stream, data: bytes) -> None:
+        self._last_output = time.monotonic()
+        (self.stdout if stream == "stdout" else self.stderr).feed(data)
+        if self._on_output and (text := self._decoders[stream].decode(data)):
+            self._on_output(text)
+
+    async def _supervise(self, timeout: float | None) -> None:
+        watching = asyncio.create_task(self._process.watch(self._receive))
+        try:
+            await asyncio.wait([watching], timeout=timeout)
+            if not watching.done():
+                self.timed_out = True
+                await self._process.stop()
+            self.exit_code = await watching
+        except BaseException:  # Usually the event loop is shutting down.
+            await self._process.stop()
+            raise
+        finally:
+            self._ended = time.monotonic()
+
+
+async def start(argv: Sequence[str], *, stdin: bool = False, **options: Unpack[Options]) -> Job:
+    """Start a program; the caller must see that it is stopped. `stdin` (or `tty`) keeps its input open."""
+    session = options.get("session")
+    env = options.get("env")
+    if env is None:
+        env = {**(session.child_env() if session else os.environ), **UNATTENDED}
+    launch = Launch(
+        argv,
+        options.get("cwd") or (session.cwd if session else Path.cwd()),
+        {**env, **options.get("extra_env", {})},
+        stdin=stdin,
+        tty=options.get("tty", False),
+        merge_stderr=options.get("merge_stderr", False),
+        writable=options.get("writable", ()),
+    )
+    process = await (session.service(Executor).start(session, launch) if session else LocalProcess.spawn(launch))
+    return Job(process, options)
+
+
+async def run(argv: Sequence[str], *, input: bytes | str | None = None, **options: Unpack[Options]) -> Job:
+    """Run a program to its end and return the finished job. Cancelling stops it and its descendants.
+
+    A failure or timeout is reported in the job. Only a program that cannot be started raises, with `ToolError`.
+    """
+    job = await start(argv, stdin=input is not None, **options)
+    try:
+        if input is not None:
+            job.write(input)
+            job.close_stdin()
+        await job.wait()
+    except BaseException:
+        await job.stop()
+        raise
+    return job
+
+
+def shell_argv(command: str) -> list[str]:
+    """The arguments that run a command line: bash, else sh; on Windows Git's bash, else PowerShell, else cmd."""
+    if sys.platform != "win32":
+        return [shutil.which("bash") or "/bin/sh", "-c", command]
+    # The bash on Windows's own PATH starts WSL, which is another machine with other paths.
+    git = shutil.which("git")
+    for root in Path(git).parents[1:3] if git else ():
+        if (bash := root / "bin" / "bash.exe").is_file():
+            return [str(bash), "-c", command]
+    if powershell := shutil.which("pwsh") or shutil.which("powershell"):
+        return [powershell, "-NoProfile", "-NonInteractive", "-Command", command]
+    return [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/s", "/c", command]

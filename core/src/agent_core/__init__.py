@@ -1,1 +1,35 @@
-from .errors import *  # noqa: F403
+"""A plugin-first AI agent, and a framework for building agents. `api.py` lists the public names."""
+
+TYPE_CHECKING = False  # spares `agent --version` the import of typing
+if TYPE_CHECKING:
+    from .api import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name.startswith("_") and name != "__all__":
+            raise AttributeError(name)
+        api = import_module(".api", __name__)
+        globals().update({public: getattr(api, public) for public in api.__all__}, __all__=api.__all__)
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+
+def main() -> None:
+    """The `agent` command."""
+    import gc
+    import sys
+
+    if sys.argv[1:] == ["--version"]:
+        from .version import describe_version
+
+        print(describe_version())
+        return
+    gc.disable()  # imports make many objects and no garbage
+    from .cli.main import run
+
+    code = run(sys.argv[1:])
+    gc.freeze()  # nor is there any point in collecting on the way out
+    sys.exit(code)

@@ -1,0 +1,47 @@
+"""Calling code that may be sync or async."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+async def resolve(value: T | Awaitable[T]) -> T:
+    return await value if inspect.isawaitable(value) else value
+
+
+async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Like `asyncio.to_thread`, but a call that never returns neither fills a pool nor keeps the program alive."""
+    loop = asyncio.get_running_loop()
+    outcome: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
+
+    def work() -> None:
+        try:
+            result: tuple[Any, BaseException | None] = (function(*args, **kwargs), None)
+        except BaseException as error:
+            result = (None, error)
+        with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody waits
+            loop.call_soon_threadsafe(lambda: None if outcome.done() else outcome.set_result(result))
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    value, error = await outcome
+    if error:
+        raise error
+    return value  # type: ignore[no-any-return]
+
+
+async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:
+    """Cancel what is still running and let it clean up."""
+    running = [task for task in tasks if task.cancel()]
+    if running:
+        await asyncio.wait(running)
+    for task in tasks:
+        if not task.cancelled():
+            task.exception()  # marks it as seen

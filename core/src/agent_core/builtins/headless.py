@@ -1,0 +1,198 @@
+"""Running one prompt with nobody there: the answer goes to stdout, and all else to stderr."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import threading
+from typing import TextIO
+
+import orjson
+
+from agent_core import (
+    Agent,
+    AgentError,
+    ChildEvent,
+    ConfigError,
+    Event,
+    Flag,
+    Frontend,
+    Json,
+    Notice,
+    Printed,
+    Retrying,
+    RunEnded,
+    RunResult,
+    Service,
+    Setting,
+    ToolEnded,
+    ToolStarted,
+    describe,
+    hookimpl,
+    printable,
+    to_json,
+)
+
+LARGEST_INPUT = 20_000_000
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("output_format", str, "text", "What a single run prints.", choices=("text", "json", "stream-json")),
+        Setting("stdin_wait", float, 3.0, "Seconds to wait for piped input to begin, when there is also a prompt."),
+    ]
+
+
+@hookimpl
+def register_cli() -> list[Flag]:
+    return [Flag("-o --output-format", "output_format")]
+
+
+@hookimpl
+def register_services() -> list[Service]:
+    return [Service(Frontend, lambda agent: Headless())]
+
+
+class Headless:
+    async def run(self, agent: Agent) -> int:
+        report = Report(agent.settings["output_format"])
+        try:
+            if agent.settings.trust.state in ("unknown", "changed") and not agent.settings.trust.trusted:
+                _say_what_is_ignored(agent, report)
+            prompt, piped = agent.settings["prompt"], read_piped_input(agent, report)
+            if not (prompt.strip() or piped.strip()):
+                raise ConfigError('There is no prompt. Pass one with -p "...", or run agent in a terminal.')
+            _cancel_on_signals()
+            async with agent.session(await agent.selected_session(), on_event=report.show) as session:
+                report.session_id = session.id
+                # Piped text is data: it names no command and no @path.
+                result = await (session.submit(prompt, extra=piped) if prompt.strip() else session.run(piped))
+        except asyncio.CancelledError:
+            return report.finish(RunResult(status="cancelled", error="Interrupted."), 130)
+        except AgentError as error:
+            return report.finish(RunResult(status="failed", error=describe(error)), error.exit_code)
+        if result.pending:
+            waits = "; ".join(pending.prompt or pending.tool for pending in result.pending)
+            report.aside(f"The run is paused and needs an answer: {waits}")
+        return report.finish(result, 0 if result.status == "done" else 1)
+
+
+def _say_what_is_ignored(agent: Agent, report: Report) -> None:
+    trust = agent.settings.trust
+    if files := [str(path.relative_to(trust.project)) for path in trust.declarations()]:
+        why = "has changed since it was trusted" if trust.state == "changed" else "is not trusted"
+        report.aside(f"Ignoring {', '.join(files[:5])}: this project {why}. Run `agent trust`, or pass --trust.")
+
+
+def _cancel_on_signals() -> None:
+    """asyncio does so for Ctrl-C. Child processes must also end when we are told to stop."""
+    task = asyncio.current_task()
+    if task and sys.platform != "win32":
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # nohup
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+
+
+def read_piped_input(agent: Agent, report: Report) -> str:
+    """A pipe that stays silent must not hang a run that already has its prompt."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    content, began = bytearray(), threading.Event()
+
+    def read() -> None:
+        with contextlib.suppress(OSError):
+            while len(content) <= LARGEST_INPUT and (chunk := os.read(0, 1 << 20)):
+                content.extend(chunk)
+                began.set()
+        began.set()
+
+    reader = threading.Thread(target=read, daemon=True)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # the event loop cannot act while we wait
+    try:
+        reader.start()
+        if not began.wait(wait := agent.settings["stdin_wait"] if agent.settings["prompt"] else None):
+            report.aside(f"No input came in {wait:g} s; going on without it. Set AGENT_STDIN_WAIT to wait longer.")
+            return ""
+        reader.join()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if len(content) > LARGEST_INPUT:
+        raise ConfigError(f"The piped input is over {LARGEST_INPUT // 10**6} MB. Save it to a file and name that.")
+    return content.decode("utf-8-sig", errors="replace")
+
+
+class Report:
+    def __init__(self, output_format: str) -> None:
+        self._format = output_format
+        self.session_id = ""
+        self._ended: RunResult | None = None
+        self._printed: list[str] = []
+        self._calls: list[Json] = []
+
+    def show(self, event: Event) -> None:
+        self.session_id = event.session_id
+        inner = event
+        while isinstance(inner, ChildEvent):
+            inner = inner.event
+        if isinstance(inner, Notice):
+            self.aside(inner.text)
+        elif isinstance(inner, Retrying):
+            self.aside(f"{inner.reason} Retry {inner.attempt} of {inner.attempts} in {inner.delay:g} s.")
+        elif isinstance(inner, ToolStarted) and self._format == "text" and sys.stderr.isatty():
+            self.aside(
+                f"> {inner.call.name} {' '.join(str(next(iter(inner.call.arguments.values()), '')).split()):.100}"
+            )
+        if isinstance(event, RunEnded):
+            self._ended = event.result
+        if self._format == "stream-json":
+            _write_json(event.to_json())
+        elif isinstance(event, Printed) and event.style in ("dim", "warning", "error"):
+            self.aside(event.text)
+        elif isinstance(event, Printed):
+            self._print(event.text)
+        elif isinstance(event, ToolEnded) and self._format == "json":
+            self._calls.append(to_json(event.call) | {"result": event.result.text, "is_error": event.result.is_error})
+
+    def finish(self, result: RunResult, code: int) -> int:
+        if result.error:
+            self.aside(result.error if code == 130 else f"Error: {result.error}")
+        summary = to_json(self._ended if result.error and self._ended and self._ended.error else result)
+        summary["session_id"] = self.session_id
+        if self._format == "json":
+            text = "\n".join(filter(None, (*self._printed, result.text)))
+            _write_json({"type": "result", **summary, "text": text, "tool_calls": self._calls})
+        elif self._format == "stream-json" and self._ended is None:
+            _write_json({"type": RunEnded.type, "session_id": self.session_id, "result": summary})
+        elif self._format == "text" and result.text:
+            self._print(result.text)
+        return code
+
+    def aside(self, text: str) -> None:
+        _write(sys.stderr, printable(text))
+
+    def _print(self, text: str) -> None:
+        if self._format == "json":
+            self._printed.append(text)
+        else:
+            _write(sys.stdout, printable(text))
+
+
+def _write_json(data: Json) -> None:
+    try:
+        _write(sys.stdout, orjson.dumps(data).decode())
+    except orjson.JSONEncodeError:  # a huge integer or a lone surrogate
+        import json
+
+        _write(sys.stdout, json.dumps(data))
+
+
+def _write(stream: TextIO, line: str) -> None:
+    try:
+        print(line.removesuffix("\n"), file=stream, flush=True)
+    except BrokenPipeError:  # the reader has had enough, so the run stops
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        signal.raise_signal(signal.SIGINT)

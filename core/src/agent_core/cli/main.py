@@ -1,0 +1,113 @@
+"""From the command line to a front end or a sub-command."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from ..agent import Agent
+from ..contributions import Flag, Frontend, Subcommand
+from ..core_settings import FLAGS, SETTINGS
+from ..errors import AgentError, ConfigError, suggestion
+from ..plugins import describe
+from ..rules import KIND_OF_RULE, parse_rules
+from ..ui import printable
+from ..version import describe_version
+from .flags import Options
+
+SUBCOMMANDS = (
+    Subcommand("tool", "agent_core.cli.tool:app", "List the tools, or run one with no model."),
+    Subcommand("plugins", "agent_core.cli.manage:plugins", "List and manage plugins."),
+    Subcommand("trust", "agent_core.cli.manage:trust", "Trust this project, or take that back."),
+)
+ROOT_FLAGS = (
+    Flag("-h --help", subcommand="--help", help="Show this help."),
+    Flag("--version", subcommand="--version", help="Show the version, commit and build time."),
+    Flag("--install-completion", subcommand="--install-completion", help="Install completion for your shell."),
+    Flag("--show-completion", subcommand="--show-completion", help="Print the completion script for your shell."),
+)
+_PATIENCE = 2.0  # seconds that help and plugin management wait for a slow import
+
+
+def run(argv: Sequence[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        return _dispatch(argv)
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if os.environ.get("AGENT_DEBUG"):
+            raise
+        unexpected = "" if isinstance(error, AgentError | OSError) else " (set AGENT_DEBUG=1 for the traceback)"
+        print(printable(f"Error: {describe(error)}{unexpected}"), file=sys.stderr)
+        return error.exit_code if isinstance(error, AgentError) else 1
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    completing = "_AGENT_COMPLETE" in os.environ
+    hurried = completing or argv[:1] == ["plugins"] or any(word in ("-h", "--help") for word in argv)
+    agent = Agent(plugins=None, import_patience=_PATIENCE if hurried else None, **_plugin_choices(argv))
+    given = agent.plugins.collect_now("register_cli")
+    flags = [*FLAGS, *(item for item in given if isinstance(item, Flag))]
+    subcommands = [*SUBCOMMANDS, *(item for item in given if isinstance(item, Subcommand))]
+    options = Options([*ROOT_FLAGS, *flags], agent.settings.declared)
+    for name in options.clashes:
+        agent.plugins.warn(f"Two plugins supply the flag {name}; the earlier one keeps it.")
+
+    values, words, redirect = options.parse(argv, allow_interspersed_args=False)
+    if redirect or "prompt" in values or not _is_bare_word(words):
+        values, words, redirect = options.parse(argv)
+        values["prompt"] = " ".join(filter(None, (values.get("prompt"), *words))) or None
+        words = redirect
+    agent.settings.apply(values)
+    if words[:1] == ["--version"]:
+        print(describe_version())
+        return 0
+    if words or completing:
+        from .subcommands import run_subcommand
+
+        gc.enable()
+        return run_subcommand(agent, words, subcommands, flags, options)
+    return asyncio.run(_run_frontend(agent))
+
+
+def _is_bare_word(words: Sequence[str]) -> bool:
+    """Scripts without spaces make a sentence of one word, and no sub-command is written in them."""
+    return bool(words) and len(words[0].split()) == 1 and words[0].isascii() and not words[0].startswith("/")
+
+
+def _plugin_choices(argv: Sequence[str]) -> dict[str, Any]:
+    """The flags that decide which plugins load, read before the flags of those plugins are known."""
+    if not any(word.startswith(("--trust", "--plugin", "--no-plugin")) for word in argv):
+        return {}
+    options = Options(FLAGS, {setting.name: setting for setting in SETTINGS})
+    values = options.parse(argv, ignore_unknown_options=True, resilient_parsing=True).settings
+    return {name: values[name] for name in ("trust", "plugin_paths", "disabled_plugins") if name in values}
+
+
+async def _run_frontend(agent: Agent) -> int:
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+    async with agent:
+        await _check_tool_names(agent)
+        return await agent.service(Frontend).run(agent)
+
+
+async def _check_tool_names(agent: Agent) -> None:
+    """A slip in a list of tools would silently leave a right in place."""
+    given = [text for key in ("allowed_tools", "disallowed_tools") for text in agent.settings.arguments.get(key, ())]
+    rules = [rule for rule in parse_rules(given) if not (rule.pattern and rule.tool in KIND_OF_RULE)]
+    if names := {rule.tool for rule in rules if "*" not in rule.tool and "__" not in rule.tool}:
+        async with agent.session() as session:
+            await session.tools()
+            known = ["tool_search", "tool_call", *(name.lower() for name in session.toolbox.known)]
+        for name in sorted(names.difference(known)):
+            raise ConfigError(f"There is no tool called {name}.{suggestion(name, known)} `agent tool list` shows them.")

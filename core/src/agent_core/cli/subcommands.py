@@ -1,0 +1,103 @@
+"""Sub-commands, help and shell completion. A sub-command's module is imported only when it is used."""
+
+from __future__ import annotations
+
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from ..agent import Agent
+from ..contributions import Flag, Subcommand
+from ..errors import ConfigError, suggestion
+from ..ui import printable
+from .flags import Options
+
+HELP = """An AI agent for the terminal. With no prompt it opens the REPL.
+
+\b
+Examples:
+  agent -m local -p "What does README.md say?"     no key needed
+  agent -a "Fix the failing test"                  run once, without asking
+  git diff | agent -p "Review this" -o json        piped input joins the prompt
+  agent -p "Run the tests" --allow-permission 'tool.bash(pytest *)'
+  agent tool run read --input README.md            one tool, no model
+
+Permissions: reading the workspace runs. Edits, commands and the network ask first, and with nobody to ask they
+are refused. -a runs them, but secrets files, paths outside the workspace and irreversible commands still ask.
+Deny rules always win. A project's own settings and plugins are ignored until you trust it.
+
+Exit codes: 0 done, 1 failed, 2 usage or configuration, 130 interrupted."""
+_CONTEXT = {"help_option_names": ["-h", "--help"]}
+
+
+def run_subcommand(
+    agent: Agent, words: list[str], subcommands: Sequence[Subcommand], flags: Sequence[Flag], options: Options
+) -> int:
+    if not words or words[0].startswith("--"):
+        command, arguments, name = _root(subcommands, options), words, "agent"
+    else:
+        if words[0] not in (names := [each.name for each in subcommands]):
+            raise ConfigError(
+                f"There is no sub-command {words[0]}.{suggestion(words[0], names)} "
+                f'To send a prompt, write: agent -p "{" ".join(words):.60}"'
+            )
+        command, arguments, name = _load(words[0], subcommands), words[1:], f"agent {words[0]}"
+        _accept_main_flags(agent, command, arguments, flags)
+    for warning in agent.unreported_warnings():
+        print(printable(warning), file=sys.stderr)
+    try:
+        command.main(arguments, prog_name=name, obj=agent, **_CONTEXT)
+    except SystemExit as exit:
+        return exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+    return 0
+
+
+def _load(name: str, subcommands: Sequence[Subcommand]) -> Any:
+    """Groups of one name are merged, so that a plugin can add to another's. Otherwise the later wins."""
+    merged: Any = None
+    for subcommand in (each for each in subcommands if each.name == name):
+        target, holder = pkgutil.resolve_name(subcommand.target), typer.Typer(add_completion=False)
+        if isinstance(target, typer.Typer):
+            holder.add_typer(target, name=name, help=subcommand.help, no_args_is_help=not target.registered_callback)
+        else:
+            holder.command(name)(target)
+        command = typer.main.get_group(holder).commands[name]
+        if isinstance(merged, TyperGroup) and isinstance(command, TyperGroup):
+            merged.commands.update(command.commands)
+        else:
+            merged = command
+    return merged
+
+
+def _accept_main_flags(agent: Agent, command: Any, arguments: list[str], flags: Sequence[Flag]) -> None:
+    """Let the main command's flags follow a sub-command too, unless it has an option of the same name."""
+    while isinstance(command, TyperGroup) and arguments and arguments[0] in command.commands:
+        command, arguments = command.commands[arguments[0]], arguments[1:]
+    taken = [name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)]
+    options = Options([flag for flag in flags if flag.setting not in ("", "prompt")], agent.settings.declared, taken)
+    for parameter in options.command.params:
+        parameter.expose_value, parameter.hidden = False, True  # type: ignore[attr-defined]
+    command.params = [*command.params, *options.command.params]
+    lenient = {**command.context_settings, "ignore_unknown_options": True, "resilient_parsing": True}
+    earlier, values = agent.settings.arguments, options.parse(arguments, command, **lenient).settings
+    lists = (name for name, value in values.items() if isinstance(value, list) and value != earlier.get(name))
+    agent.settings.apply(values | {name: [*(earlier.get(name) or ()), *values[name]] for name in lists})
+
+
+def _root(subcommands: Sequence[Subcommand], options: Options) -> Any:
+    app = typer.Typer(help=HELP, rich_markup_mode=None, subcommand_metavar="[PROMPT | COMMAND ...]")
+    app.callback()(lambda: None)
+    root: Any = typer.main.get_command(app)
+    provided = {"--help", *(name for parameter in root.params for name in parameter.opts)}
+    root.params = [*(each for each in options.command.params if provided.isdisjoint(each.opts)), *root.params]
+    for subcommand in subcommands:
+        if subcommand.name in os.environ.get("COMP_WORDS", os.environ.get("_TYPER_COMPLETE_ARGS", "")).split():
+            root.commands[subcommand.name] = _load(subcommand.name, subcommands)
+        else:
+            root.commands.setdefault(subcommand.name, TyperCommand(subcommand.name, short_help=subcommand.help))
+    return root

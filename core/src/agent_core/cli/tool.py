@@ -1,0 +1,98 @@
+"""`agent tool list|run`."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..agent import Agent
+from ..errors import ConfigError, suggestion
+from ..events import Event, Notice
+from ..messages import Json
+from ..tools import Tool, ToolResult
+from ..ui import format_table, printable
+
+app = typer.Typer()
+
+
+def _show_notice(event: Event) -> None:
+    if isinstance(event, Notice):
+        print(printable(event.text), file=sys.stderr)
+
+
+@app.command("list")
+def list_tools(ctx: typer.Context) -> None:
+    """List the tools. With -o json, their schemas too."""
+    agent: Agent = ctx.obj
+
+    async def find() -> Mapping[str, Tool]:
+        async with agent, agent.session(on_event=_show_notice) as session:
+            return await session.tools()
+
+    tools = asyncio.run(find()).values()
+    if agent.settings.get("output_format", "text") != "text":
+        print(json.dumps([{"name": t.name, "description": t.description, "schema": t.schema} for t in tools]))
+        return
+    traits = ("read_only", "destructive", "deferred")
+    rows = [
+        (tool.name, ",".join(trait for trait in traits if getattr(tool, trait)), tool.description.split(". ")[0][:80])
+        for tool in tools
+    ]
+    print(format_table(("TOOL", "TRAITS", "DESCRIPTION"), rows) if rows else "No tools. Install a tool plugin.")
+
+
+@app.command()
+def run(
+    ctx: typer.Context,
+    name: str,
+    input: Annotated[str | None, typer.Option(help="A JSON object, or plain text for one string argument.")] = None,
+    input_file: Annotated[Path | None, typer.Option(help="A file that holds the input; - is stdin.")] = None,
+) -> None:
+    """Run one tool with no model. The permission rules apply as always, so the main flags such as -a work here."""
+    agent: Agent = ctx.obj
+    if input is not None and input_file:
+        raise ConfigError("Give --input or --input-file, not both.")
+    text = _read(input_file) if input_file else input
+
+    async def call() -> ToolResult:
+        async with agent, agent.session(on_event=_show_notice) as session:
+            tools = await session.tools()
+            if not (tool := session.toolbox.get(name)):
+                raise ConfigError(f"There is no tool called {name}.{suggestion(name, tools)} See `agent tool list`.")
+            return await session.call_tool(name, _arguments(tool, text))
+
+    result = asyncio.run(call())
+    if not (result.is_error and (result.details or {}).get("refused")):  # the notice has said it, with the remedy
+        print(printable(result.text).removesuffix("\n"), file=sys.stderr if result.is_error else sys.stdout)
+    raise typer.Exit(int(result.is_error))
+
+
+def _read(file: Path) -> str:
+    try:
+        return (sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()).decode("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"The input file {file} cannot be read as UTF-8 text: {error}") from None
+
+
+def _arguments(tool: Tool, text: str | None) -> Json:
+    if text is None:
+        return {}
+    properties = tool.schema.get("properties", {})
+    needed = tool.schema.get("required") or list(properties)[:1]
+    takes_text = len(needed) == 1 and properties.get(needed[0], {}).get("type") == "string"
+    try:
+        parsed = json.loads(text)
+        problem = "it is not an object"
+    except (ValueError, RecursionError) as error:
+        parsed, problem = None, str(error)
+    if isinstance(parsed, dict):
+        return parsed
+    if takes_text and not (text.lstrip().startswith("{") and f'"{needed[0]}"' in text):  # else it was meant as JSON
+        return {needed[0]: text}
+    raise ConfigError(f"The input of {tool.name} must be a JSON object with {', '.join(properties)}: {problem}.")

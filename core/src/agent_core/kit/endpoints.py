@@ -1,0 +1,73 @@
+"""Which URL a provider calls and which key it sends there."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from ..errors import ConfigError
+
+if TYPE_CHECKING:
+    from ..settings import Settings
+
+URL_CONSENT = "api_url"
+_PLACEHOLDER = (
+    r"(?i)(sk-)?(<.*>|\.\.\.|…|x{4,}|.*your[-_].*key.*|.*key[-_]here|change[-_]?me|replace[-_]?(me|with.*)|\$.*)"
+)
+
+
+def base_url(settings: Settings) -> str:
+    """The configured URL, with `/v1` added if it has no path. Empty when none is set."""
+    if not (url := str(settings["api_url"]).strip().rstrip("/")):
+        return ""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ConfigError(f"The base URL {url!r} ({settings.source('api_url')}) must look like https://host/v1.")
+    return url if parts.path else parts._replace(path="/v1").geturl()
+
+
+def join_url(base: str, path: str) -> str:
+    """Add an API's path, unless the user typed it already. A query stays at the end."""
+    address, mark, query = base.partition("?")
+    return address.rstrip("/").removesuffix(path) + path + mark + query
+
+
+def url_needs_consent(settings: Settings) -> bool:
+    """Whether the project chose the URL, and the user has not agreed to send their key there."""
+    return (
+        settings.source("api_url") == "project"
+        and settings.source("api_key") not in ("project", "default")
+        and not settings.trust.has_consent(URL_CONSENT, settings["api_url"])
+    )
+
+
+def custom_url_key(settings: Settings) -> str:
+    """The key for OpenAI or a configured URL: `-k`, `api_key` or an `OPENAI_` variable, and no other provider's."""
+    if url_needs_consent(settings):
+        raise ConfigError(
+            f"This project's settings would send your API key to {settings['api_url']}. "
+            "Allow that with `agent trust --base-url`, or choose a URL yourself with -u."
+        )
+    return checked_key(settings["api_key"], f"api_key ({settings.source('api_key')})")
+
+
+def explicit_key(settings: Settings) -> str:
+    """A key given for this very run, which is meant for whichever provider was chosen."""
+    explicit = settings.source("api_key") in ("argument", "session", "env AGENT_API_KEY")
+    return custom_url_key(settings) if explicit else ""
+
+
+def checked_key(key: str, source: str) -> str:
+    """Catch the usual slips before a request is made. The key itself is never shown."""
+    if key.lower().startswith("bearer "):
+        raise ConfigError(f"The key in {source} starts with 'Bearer '. Give only the key.")
+    if re.fullmatch(_PLACEHOLDER, key[:200]):
+        raise ConfigError(f"The key in {source} is still a placeholder. Replace it with your real key.")
+    if re.search(r"[^!-~]", key):
+        raise ConfigError(f"The key in {source} holds whitespace or a character that no key has. Copy it again.")
+    return key

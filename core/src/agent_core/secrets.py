@@ -1,0 +1,57 @@
+"""Keeping known secrets out of child processes and tool results."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .settings import Settings
+
+MASK = "[secret masked]"
+SHORTEST_MASKED = 16
+_SECRET_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|TOKEN|SECRET|SECRET_KEY|PASSWORD)$", re.IGNORECASE)
+
+
+class Secrets:
+    def __init__(self, settings: Settings, key_variables: Iterable[str]) -> None:
+        self._settings = [setting for setting in settings.declared.values() if setting.secret]
+        self._withheld = {*key_variables, *(name for setting in self._settings for name in setting.variables)}
+        self._values: list[str] = []
+        self.add(
+            *(v for name, v in settings.environ.items() if name in self._withheld or _SECRET_VARIABLE.search(name))
+        )
+        self.add(*(settings.stored("user").get(setting.name) for setting in self._settings))
+        self.learn(settings)
+
+    def learn(self, settings: Settings) -> None:
+        self.add(*(settings[setting.name] for setting in self._settings))
+
+    def add(self, *values: Any) -> None:
+        """Mask these from now on, if they are long enough to be told from ordinary text."""
+        for value in values:
+            if isinstance(value, dict | list):
+                self.add(*(value.values() if isinstance(value, dict) else value))
+            elif isinstance(value, str) and len(text := value.strip()) >= SHORTEST_MASKED and text not in self._values:
+                self._values = sorted([*self._values, text], key=len, reverse=True)
+
+    def mask(self, value: Any) -> Any:
+        """Text, or JSON data, with each known secret replaced."""
+        if isinstance(value, str):
+            for secret in self._values:
+                value = value.replace(secret, MASK)
+        elif self._values and type(value) is dict:
+            return {key: self.mask(item) for key, item in value.items()}
+        elif self._values and type(value) is list:
+            return [self.mask(item) for item in value]
+        return value
+
+    def child_env(self, passed: Iterable[str]) -> dict[str, str]:
+        passed = set(passed)
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if name in passed or not (name in self._withheld or name.upper().endswith("_API_KEY"))
+        }

@@ -1,0 +1,67 @@
+"""What an agent has open. Sockets and tasks belong to an event loop, so there is one set for each loop."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .awaiting import resolve
+from .effects import CommandParser, WholeLineParser
+from .execution import Executor
+from .log import SessionStore
+from .plugins import describe
+
+if TYPE_CHECKING:
+    from .agent import Agent
+
+T = TypeVar("T")
+
+
+def _local_executor(agent: Agent) -> Executor:
+    from .kit.process import LocalExecutor
+
+    return LocalExecutor()
+
+
+_DEFAULTS: dict[Any, Callable[[Agent], Any]] = {
+    SessionStore: lambda agent: agent.memory_store,
+    Executor: _local_executor,
+    CommandParser: lambda agent: WholeLineParser(),
+}
+
+
+class Services:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._open: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()  # sync tools ask from their threads
+        self._factories: dict[Any, Callable[[Agent], Any]] | None = None
+
+    def find(self, protocol: Any) -> Any:
+        if protocol in self._agent.given_services:  # the caller's own, so not ours to close
+            return self._agent.given_services[protocol]
+        if self._factories is None:
+            registered = self._agent.plugins.collect_now("register_services", agent=self._agent)
+            self._factories = _DEFAULTS | dict(registered)
+        factory = self._factories.get(protocol)
+        return self.once(("service", protocol), lambda: factory(self._agent)) if factory else None
+
+    def once(self, key: Hashable, create: Callable[[], T]) -> T:
+        with self._lock:
+            if key not in self._open:
+                self._open[key] = create()
+            return self._open[key]  # type: ignore[no-any-return]
+
+    async def aclose(self) -> None:
+        closed: list[Any] = []
+        while self._open:
+            _, service = self._open.popitem()  # newest first
+            close = getattr(service, "aclose", None) or getattr(service, "close", None)
+            if close and not any(service is each for each in closed):
+                closed.append(service)
+                try:
+                    await resolve(close())
+                except Exception as error:
+                    self._agent.plugins.warn(f"{type(service).__name__} failed to close: {describe(error)}")
+        self._factories = None

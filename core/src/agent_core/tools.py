@@ -1,0 +1,161 @@
+"""Tools: what the model can call, and what a call gives back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
+
+from .errors import ConfigError
+from .events import Pending, ToolProgress
+from .messages import Attachment, Json, ToolCall
+from .schemas import Shape, Signature, split_docstring
+
+if TYPE_CHECKING:
+    from .effects import Effect
+    from .session import Session
+
+Risk = Literal["none", "low", "medium", "high", "critical"]
+Effects = Callable[["Session", Json], "Iterable[Effect] | Awaitable[Iterable[Effect]]"]
+Preview = Callable[["Session", Json], "str | Awaitable[str]"]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """The model reads `text` and `attachments`; programs read `data`.
+
+    Front ends read `details`: "summary" (a few words), "diff" (unified), "exit_code", "checklist" (a list of
+    {"content", "status"}), "refused". A `final` result ends the run, with `data` as its output.
+    """
+
+    text: str = ""
+    is_error: bool = False
+    attachments: tuple[Attachment, ...] = ()
+    data: Any = None
+    details: Json | None = None
+    final: bool = False
+
+
+class ToolContext:
+    """One call in progress. A tool gets it by annotating a parameter with this class."""
+
+    def __init__(self, session: Session, call: ToolCall, resumed: Pending | None = None, answer: Any = None) -> None:
+        self.session, self.call = session, call
+        self.resumed = resumed  # the pause that this tool raised, once it is answered
+        self.answer = answer
+        self.approved: set[str] = set()
+        self.preapproved = False
+        self.readable: list[str] = []  # what the gate has let this call read, folders included
+
+    def progress(self, text: str) -> None:
+        """Show more live output. Safe to call from any thread."""
+        self.session.emit(ToolProgress(self.call.id, self.session.mask(text)))
+
+
+class ToolOptions(TypedDict, total=False):
+    name: str
+    description: str
+    schema: Json
+    output_schema: Any
+    read_only: bool
+    destructive: bool
+    idempotent: bool
+    cacheable: bool
+    needs_approval: bool
+    risk: Risk
+    timeout: float
+    retries: int
+    parallel: bool
+    polls: bool
+    deferred: bool
+    effects: Effects
+    preview: Preview
+
+
+class Tool:
+    """A function that the model can call. The options are described in docs/plugins.md."""
+
+    def __init__(self, function: Callable[..., Any], **options: Unpack[ToolOptions]) -> None:
+        if unknown := options.keys() - ToolOptions.__optional_keys__:
+            raise ConfigError(
+                f"A tool has no option {unknown.pop()}; it takes {', '.join(ToolOptions.__annotations__)}."
+            )
+        self.function, self.options = function, options
+        self.name: str = options.get("name") or getattr(function, "__name__", "")
+        self.read_only = options.get("read_only", False)
+        self.destructive = options.get("destructive", False)
+        self.idempotent = options.get("idempotent", self.read_only)
+        self.cacheable = options.get("cacheable", False)
+        self.needs_approval = options.get("needs_approval", False)
+        self.risk: Risk = options.get("risk", "low")
+        self.timeout = options.get("timeout")
+        self.retries = options.get("retries", 0)
+        self.parallel = options.get("parallel", self.read_only)
+        self.polls = options.get("polls", False)
+        self.deferred = options.get("deferred", False)
+        self.effects = options.get("effects")
+        self.preview = options.get("preview")
+        self.wire: dict[str, Any] = {}  # providers keep their encoding here
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+            raise ConfigError(f"{self.name!r} cannot name a tool: give name= up to 64 letters, digits, _ or -.")
+        if self.retries and not self.idempotent:
+            raise ConfigError(f"The tool {self.name} asks for retries, so it must be idempotent or read-only.")
+        if self.risk not in Risk.__args__:  # type: ignore[attr-defined]
+            raise ConfigError(f"The risk of the tool {self.name} must be none, low, medium, high or critical.")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name}>"
+
+    def replace(self, **options: Unpack[ToolOptions]) -> Tool:
+        return Tool(self.function, **self.options | options)
+
+    @cached_property
+    def description(self) -> str:
+        return self.options.get("description") or split_docstring(self.function)[0]
+
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(self.function)
+
+    @cached_property
+    def _input(self) -> Shape | Signature:
+        return Shape(self.options["schema"]) if "schema" in self.options else self.signature
+
+    @cached_property
+    def output(self) -> Shape | None:
+        """The declared output: `output_schema`, or else the return annotation."""
+        declared = self.options.get("output_schema") or self.signature.returns
+        return Shape(declared) if declared else None
+
+    @property
+    def schema(self) -> Json:
+        return self._input.schema
+
+    def validate(self, arguments: Json) -> Json:
+        validated: Json = self._input.validate(arguments)
+        return validated
+
+
+@overload
+def tool(function: Callable[..., Any], /, **options: Unpack[ToolOptions]) -> Tool: ...
+@overload
+def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOptions]) -> Any:
+    """Make a tool of a sync or async function. Its annotations and docstring tell the model how to call it."""
+    return Tool(function, **options) if function else lambda function: Tool(function, **options)
+
+
+def as_tool(candidate: Any) -> Tool:
+    """A tool from a `Tool`, a plain function, or anything with an `as_tool` method, such as an `Agent`."""
+    if isinstance(candidate, Tool):
+        return candidate
+    if hasattr(candidate, "as_tool"):
+        return as_tool(candidate.as_tool())
+    if not callable(candidate):
+        raise ConfigError(f"{candidate!r} is not a tool: pass a function, or name a plugin in plugins=[...].")
+    return Tool(candidate)

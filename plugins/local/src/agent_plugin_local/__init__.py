@@ -1,0 +1,35 @@
+"""The models `local` and `local/NAME`, which run on this machine. `agent_plugin_local.server` serves one on its own."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from agent_core import Provider, Setting, hookimpl
+
+if TYPE_CHECKING:
+    from agent_core import Model, Settings
+
+DEFAULT_MAX_CONTEXT = 32_768
+
+
+def _resolve(name: str, settings: Settings) -> Model | None:
+    if name != "local" and not name.startswith("local/"):
+        return None
+    from .model import LocalModel
+
+    return LocalModel(name)
+
+
+@hookimpl
+def register_providers() -> list[Provider]:
+    return [Provider("local", resolve=_resolve, priority=50, models=lambda settings: ["local"])]
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("local_dir", str, help="Where local models are kept; by default in the cache folder."),
+        Setting("local_max_context", int, DEFAULT_MAX_CONTEXT, "The most tokens a local model holds.", minimum=512),
+        Setting("local_threads", int, 0, "CPU threads of a local model; 0 for one per core."),
+        Setting("local_simplify", bool, True, "Give a small local model a short prompt and few tools."),
+    ]

@@ -1,0 +1,102 @@
+"""The model that starts its own server on first use."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from dataclasses import replace
+
+from agent_core import UI, Message, Model, ModelInfo, Request, Session
+from agent_core.kit.chat import ChatModel
+
+from .server import LocalServer
+from .simplify import simplify
+
+_BAR_WIDTH = 20
+
+
+class LocalModel(Model):
+    info = ModelInfo(input_price=0, output_price=0)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._server: LocalServer | None = None
+        self._starting = asyncio.Lock()
+
+    async def complete(self, request: Request, session: Session) -> Message:
+        server = await self._ready(session)
+        if server.small and session.settings["local_simplify"]:
+            request = simplify(request, session)
+        request = replace(request, messages=[_text_only(message) for message in request.messages])
+        return await _Chat(self.name, server.url, server.api_key).complete(request, session)
+
+    async def context_window(self, session: Session) -> int:
+        return (await self._ready(session)).context_window
+
+    async def aclose(self) -> None:
+        if self._server:
+            self._server.stop()
+            self._server = None
+
+    async def _ready(self, session: Session) -> LocalServer:
+        async with self._starting:
+            if not (self._server and self._server.running):  # One that crashed is replaced.
+                await self.aclose()
+                self._server = await _start(self.name.partition("/")[2], session)
+            return self._server
+
+
+class _Chat(ChatModel):
+    def body(self, request: Request) -> dict[str, object]:
+        return super().body(request) | {"parallel_tool_calls": False}  # Small models repeat a call when it is on.
+
+
+def _text_only(message: Message) -> Message:
+    """The server rejects a request with an image in it, and would go on rejecting the whole conversation."""
+    if not message.attachments:
+        return message
+    names = ", ".join(attachment.name or attachment.media_type for attachment in message.attachments)
+    return replace(message, text=f"{message.text}\n[Not shown, since you read only text: {names}]", attachments=())
+
+
+async def _start(name: str, session: Session) -> LocalServer:
+    settings, loop = session.settings, asyncio.get_running_loop()
+    server = LocalServer(
+        name,
+        models_dir=session.resolve(settings["local_dir"]) if settings["local_dir"] else None,
+        max_context=settings["local_max_context"],
+        threads=settings["local_threads"],
+        cwd=session.cwd,
+        env=session.child_env() | {key: value for key, value in os.environ.items() if key.startswith("HF_")},
+    )
+    show_progress = _progress_bar(session.ui)
+
+    def notice(text: str) -> None:
+        loop.call_soon_threadsafe(session.ui.print, text, "dim")
+
+    def progress(label: str, done: int, total: int) -> None:
+        loop.call_soon_threadsafe(show_progress, label, done, total)
+
+    session.ui.status("local", "Loading the local model")
+    try:
+        return await asyncio.to_thread(server.wait_until_ready, notice, progress)
+    except BaseException:
+        server.stop()
+        raise
+    finally:
+        session.ui.status("local", "")
+
+
+def _progress_bar(ui: UI) -> Callable[[str, int, int], None]:
+    """A live bar in the status line or, with nobody watching, a line for every tenth."""
+    printed: set[tuple[str, int]] = set()
+
+    def show(label: str, done: int, total: int) -> None:
+        share = done / max(total, 1)
+        bar = f"{label} [{'#' * int(share * _BAR_WIDTH):-<{_BAR_WIDTH}}] {int(share * 100)}%"
+        if ui.interactive:
+            ui.status("local", bar)
+        elif (step := (label, int(share * 10))) not in printed:
+            printed.add(step)
+            ui.print(bar, "dim")
+
+    return show

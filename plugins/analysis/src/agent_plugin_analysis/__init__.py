@@ -1,0 +1,141 @@
+"""Read-only tools for arithmetic, time, text, CSV files and sales pipelines."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from agent_core import Effect, Tool, hookimpl
+
+from .results import Calculation, CsvSummary, Pipeline, SalesReport, TextSummary, Time, json_schema
+
+if TYPE_CHECKING:
+    from agent_core import Session
+
+    from .table import Table
+
+_TABLE_ARGUMENTS = """
+    Args:
+        path: A CSV file. Give this or csv.
+        csv: The CSV as text.
+        decimal: The decimal mark, needed only when an error asks for it.
+        header_row: The row of column names, from 1; found when left out.
+        encoding: Of the file; UTF-8 when left out.
+"""
+_PIPELINE_ARGUMENTS = f"""{_TABLE_ARGUMENTS}\
+        status_column: Columns with usual names (stage, amount, source) are found when left out.
+        won_statuses: "won" and "closed won" when left out.
+        lost_statuses: "lost" and "closed lost" when left out. Any other status is open.
+"""
+
+
+def echo(text: str) -> str:
+    """Return the text unchanged."""
+    return text
+
+
+def calculator(expression: str) -> Calculation:
+    """Calculate an arithmetic expression with exact decimals.
+
+    Args:
+        expression: May use + - * / // % ** ( ), pi, e, abs, round, floor, ceil, min, max, sqrt, exp, ln, log10.
+    """
+    from .arithmetic import calculate
+
+    return calculate(expression)
+
+
+def current_time(timezone: str = "") -> Time:
+    """Get the current date and time, here or in an IANA time zone such as Asia/Tokyo."""
+    from .basics import now
+
+    return now(timezone)
+
+
+def text_analyze(session: Session, text: str | None = None, path: str = "", encoding: str = "") -> TextSummary:
+    """Count the words, Unicode characters and lines of a text or file, and estimate its reading time."""
+    from .basics import count_text
+    from .inputs import load_text
+
+    return count_text(load_text(session, text, path, encoding, "text"))
+
+
+def csv_analyze(
+    session: Session,
+    path: str = "",
+    csv: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    header_row: int | None = None,
+    encoding: str = "",
+) -> CsvSummary:
+    from .profile import profile
+
+    return profile(_table(session, path, csv, decimal, header_row, encoding))
+
+
+def _table(
+    session: Session, path: str, csv: str | None, decimal: str | None, header_row: int | None, encoding: str
+) -> Table:
+    from .inputs import load_text
+    from .table import Table
+
+    return Table(load_text(session, csv, path, encoding, "csv"), header_row=header_row, decimal=decimal)
+
+
+def _pipeline_tool(name: str, description: str, *, with_report: bool) -> Tool:
+    def run(
+        session: Session,
+        path: str = "",
+        csv: str | None = None,
+        status_column: str | None = None,
+        value_column: str | None = None,
+        source_column: str | None = None,
+        won_statuses: list[str] | None = None,
+        lost_statuses: list[str] | None = None,
+        decimal: Literal[".", ","] | None = None,
+        header_row: int | None = None,
+        encoding: str = "",
+    ) -> Pipeline:
+        from .pipeline import analyze
+        from .report import report
+
+        table = _table(session, path, csv, decimal, header_row, encoding)
+        pipeline = analyze(table, status_column, value_column, source_column, won_statuses or (), lost_statuses or ())
+        return report(pipeline) if with_report else pipeline
+
+    run.__name__, run.__doc__ = name, description + _PIPELINE_ARGUMENTS
+    return _tool(run, SalesReport if with_report else Pipeline)
+
+
+def _reads(session: Session, arguments: dict[str, Any]) -> list[Effect]:
+    return [Effect("read", str(session.resolve(path)))] if (path := arguments.get("path")) else []
+
+
+def _tool(function: Any, output: Any) -> Tool:
+    return Tool(function, read_only=True, deferred=True, output_schema=json_schema(output), effects=_reads)
+
+
+csv_analyze.__doc__ = (
+    "Summarize a CSV: rows, columns, missing cells, and min, max, mean and sum of numeric columns." + _TABLE_ARGUMENTS
+)
+TOOLS = [
+    _tool(echo, str),
+    _tool(calculator, Calculation),
+    _tool(current_time, Time),
+    _tool(text_analyze, TextSummary),
+    _tool(csv_analyze, CsvSummary),
+    _pipeline_tool(
+        "lead_pipeline_analyze",
+        "Analyze a CRM export of leads (CSV): won, lost and open counts, win rate, values, gaps, stages and sources.",
+        with_report=False,
+    ),
+    _pipeline_tool(
+        "sales_ops_report",
+        "Report on a CRM export of leads (CSV): pipeline figures, rule-based observations and follow-up actions.",
+        with_report=True,
+    ),
+]
+
+
+@hookimpl
+def register_tools() -> list[Tool]:
+    return TOOLS

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import codecs
 import os
 from collections.abc import Callable
 from pathlib import Path
 
+from ..ui import printable
 from .files import private_dir
 
 SPILL_LIMIT = 32 * 1024 * 1024
@@ -84,3 +86,36 @@ class Output:
             return
         self.spill_path = path
         self._spilled += written
+
+
+def readable(text: str) -> str:
+    """Output as a terminal would leave it: no control sequences, and only the last state of a progress bar."""
+    if "\r" in text:
+        text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    return printable(text)
+
+
+class LiveText:
+    """Passes text on to `show` at a rate that a display can take: of a flood, only the latest gets through."""
+
+    _INTERVAL, _MOST = 0.05, 8000
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show, self._waiting = show, ""
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, text: str) -> None:
+        self._waiting = (self._waiting + text[-self._MOST :])[-self._MOST :]
+        self._timer = self._timer or asyncio.get_running_loop().call_later(self._INTERVAL, self._flush)
+
+    def _flush(self) -> None:
+        text, self._waiting, self._timer = self._waiting, "", None
+        self._show(text)
+
+    def __enter__(self) -> LiveText:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._flush()

@@ -18,13 +18,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from ..execution import Executor, Launch, Process, Stream
+from ..tools import ToolResult
 from ._local import LocalProcess
-from .output import Output
+from .output import Output, readable
 
 if TYPE_CHECKING:
     from ..session import Session
 
-__all__ = ["UNATTENDED", "Job", "LocalExecutor", "Options", "Output", "run", "shell_argv", "start"]
+__all__ = [
+    "UNATTENDED",
+    "Job",
+    "LocalExecutor",
+    "Options",
+    "Output",
+    "outcome",
+    "run",
+    "shell_argv",
+    "start",
+    "tool_result",
+]
 
 UNATTENDED: Mapping[str, str] = {
     **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER"], "cat"),
@@ -76,13 +88,13 @@ class Job:
         self.stdout, self.stderr = Output(limit, spill_dir), Output(limit, spill_dir)
         self.exit_code: int | None = None
         """None while it runs; negative if a signal ended it."""
-        self.timed_out = False
+        self.timeout, self.timed_out = options.get("timeout"), False
         self.pid = process.pid
         self._process, self._on_output = process, options.get("on_output")
         self._decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in ("stdout", "stderr")}
         self._started = self._last_output = time.monotonic()
         self._ended: float | None = None
-        self._task = asyncio.create_task(self._supervise(options.get("timeout")))
+        self._task = asyncio.create_task(self._supervise())
 
     @property
     def running(self) -> bool:
@@ -124,10 +136,10 @@ class Job:
         if self._on_output and (text := self._decoders[stream].decode(data)):
             self._on_output(text)
 
-    async def _supervise(self, timeout: float | None) -> None:
+    async def _supervise(self) -> None:
         watching = asyncio.create_task(self._process.watch(self._receive))
         try:
-            await asyncio.wait([watching], timeout=timeout)
+            await asyncio.wait([watching], timeout=self.timeout)
             if not watching.done():
                 self.timed_out = True
                 await self._process.stop()
@@ -173,6 +185,24 @@ async def run(argv: Sequence[str], *, input: bytes | str | None = None, **option
         await job.stop()
         raise
     return job
+
+
+def outcome(job: Job) -> str:
+    """A few words on how a finished job ended."""
+    if job.timed_out:
+        return f"timed out after {job.timeout:g} s"
+    code = job.exit_code or 0
+    return f"ended by signal {-code}" if code < 0 else f"exit code {code}"
+
+
+def tool_result(job: Job, timeout_advice: str = "") -> ToolResult:
+    """A finished job as a model should see it. It takes the job's stdout, so run with `merge_stderr`."""
+    text = readable(job.stdout.take()).rstrip("\n")
+    failed = job.timed_out or job.exit_code != 0
+    if failed:
+        advice = f". {timeout_advice}" if job.timed_out and timeout_advice else ""
+        text = f"{text}\n[{outcome(job)}{advice}]".lstrip("\n")
+    return ToolResult(text or "(no output)", failed, details={"exit_code": job.exit_code})
 
 
 def shell_argv(command: str) -> list[str]:

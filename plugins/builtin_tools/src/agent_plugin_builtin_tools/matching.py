@@ -1,0 +1,164 @@
+"""Finding the text that an edit names, and replacing it without disturbing anything around it."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from agent_core import ToolError
+
+_BREAK = re.compile(r"\r\n|\n|\r")
+_ANY_BREAK = r"(?:\r\n|(?<!\r)\n|\r(?!\n))"
+_LOOKALIKES = ["'‘’‚‛", '"“”„‟', "-‐‑‒–—―−", " \u00a0\u2002\u2003\u2007\u2009\u202f\u3000"]
+_CLASSES = {char: f"[{re.escape(family)}]" for family in _LOOKALIKES for char in family}
+_TAB_WIDTHS = (4, 2, 8, 3)
+
+
+def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple[str, int]:
+    """The edited text and the number of replacements.
+
+    Line endings never prevent a match. If nothing else matches, one place that differs only in tabs, trailing
+    spaces or typographic lookalikes is accepted.
+    """
+    if not old:
+        raise ToolError("old_string is empty. Quote the text to replace, or use write to create a file.")
+    if old == new:
+        raise ToolError("old_string and new_string are the same, so there is nothing to change.")
+    literal = "\r" in old and old in text  # The caller is spelling out line endings.
+    pattern = re.compile(re.escape(old) if literal else _ANY_BREAK.join(map(re.escape, _BREAK.split(old))))
+    if first := pattern.search(text):
+        if not everywhere:
+            _require_unique(pattern, first)
+        return pattern.subn(lambda match: new if literal else _rewrite(match, old, new, str), text)
+
+    pattern = _loose_pattern(old)
+    if old.strip() and (first := pattern.search(text)):
+        _require_unique(pattern, first, loose=True)
+        if reindent := _reindenter(old, first[0]):
+            return text[: first.start()] + _rewrite(first, old, new, reindent) + text[first.end() :], 1
+    raise ToolError(f"old_string was not found. {_nearest(text, old)}")
+
+
+def _require_unique(pattern: re.Pattern[str], first: re.Match[str], *, loose: bool = False) -> None:
+    text, starts = first.string, [first.start()]
+    while len(starts) < 6 and (match := pattern.search(text, starts[-1] + 1)):
+        starts.append(match.start())
+    if len(starts) > 1:
+        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:5]) + ", ..." * (len(starts) > 5)
+        remedy = "Copy the text exactly" if loose else "Set replace_all"
+        raise ToolError(
+            f"old_string {'nearly ' * loose}matches more than one place (lines {lines}). "
+            f"{remedy}, or include more of the surrounding text."
+        )
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _loose_pattern(old: str) -> re.Pattern[str]:
+    lines, parts = _BREAK.split(old), []
+    for number, line in enumerate(lines):
+        content = "".join(_CLASSES.get(char) or re.escape(char) for char in line.strip(" \t"))
+        if number == len(lines) - 1:
+            # The match may end mid-line, where spaces are significant.
+            trailing = line[len(line.rstrip(" \t")) :] if content else ""
+            content += rf"(?:{trailing}|(?![^\r\n]))" if trailing else ""
+            if not line:
+                parts.append("")
+                continue
+        elif content or number == 0:
+            content += r"[ \t]*+"
+        if number == 0 and not line:
+            parts.append("")
+        elif number == 0:
+            parts.append((r"(?<![^\r\n])[ \t]*+" if _indent(line) else "") + content)
+        else:
+            parts.append(r"[ \t]*+" + content)
+    return re.compile(_ANY_BREAK.join(parts))
+
+
+def _reindenter(old: str, found: str) -> Callable[[str], str] | None:
+    """How to turn a line indented as in `old` into one indented as in the file; None if the depths differ."""
+    pairs = [
+        (_indent(given), _indent(actual))
+        for given, actual in zip(_BREAK.split(old), _BREAK.split(found), strict=True)
+        if given.strip()
+    ]
+    if all(given == actual for given, actual in pairs):
+        return str
+    for width in _TAB_WIDTHS:
+        if all(given.expandtabs(width) == actual.expandtabs(width) for given, actual in pairs):
+            break
+    else:
+        return None
+    tabs = any("\t" in actual for _, actual in pairs)
+
+    def reindent(line: str) -> str:
+        indent = _indent(line).expandtabs(width)
+        return (indent.replace(" " * width, "\t") if tabs else indent) + line.lstrip(" \t")
+
+    return reindent
+
+
+def _rewrite(match: re.Match[str], old: str, new: str, reindent: Callable[[str], str]) -> str:
+    """The replacement. Lines that `old` and `new` share keep the file's own bytes, endings included."""
+    found = match[0]
+    if found == old and not _BREAK.search(old + new):
+        return new
+    nearby = _BREAK.search(match.string, match.start()) or _BREAK.search(match.string)
+    newline = nearby[0] if nearby else "\n"
+    old_lines, new_lines = _BREAK.split(old), _BREAK.split(new)
+    found_lines, found_endings = _BREAK.split(found), [*_BREAK.findall(found), newline]
+    lines, endings = [reindent(line) for line in new_lines], [newline] * len(new_lines)
+    for kind, old_from, old_to, new_from, new_to in difflib.SequenceMatcher(None, old_lines, new_lines).get_opcodes():
+        if old_to - old_from == new_to - new_from:
+            endings[new_from:new_to] = found_endings[old_from:old_to]
+        if kind == "equal":
+            lines[new_from:new_to] = found_lines[old_from:old_to]
+    endings[-1] = ""
+    return "".join(line + ending for line, ending in zip(lines, endings, strict=True))
+
+
+def _nearest(text: str, old: str) -> str:
+    """Advice that quotes the part of the file most like `old`."""
+    lines = _BREAK.split(text)
+    wanted = [line.strip() for line in _BREAK.split(old)][:40]
+    offsets = {line: offset for offset, line in enumerate(wanted) if len(line) > 3}
+    votes = Counter(number - offsets[key] for number, line in enumerate(lines) if (key := line.strip()) in offsets)
+    if votes:
+        start = votes.most_common(1)[0][0]
+    else:
+        longest = max(wanted, key=len)
+        candidates = {line.strip()[:200]: number for number, line in enumerate(lines[:20_000])}
+        close = difflib.get_close_matches(longest[:200], candidates, n=1)
+        if not close:
+            return "Read the file and copy the text exactly, without line numbers."
+        start = candidates[close[0]] - wanted.index(longest)
+    shown = range(max(start - 1, 0), min(start + len(wanted) + 1, len(lines)))
+    quoted = "\n".join(f"{number + 1}\t{lines[number][:500]}" for number in shown)
+    return f"The nearest lines are below; copy them exactly, without line numbers.\n{quoted}"
+
+
+def unified_diff(before: str, after: str, name: str) -> str:
+    """A diff of the real text, so a changed line ending counts as a change."""
+    old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (before, after))
+    # difflib is quadratic on repetitive files, so it gets only the part that differs.
+    shortest = min(len(old), len(new))
+    head = next((n for n in range(shortest) if old[n] != new[n]), shortest)
+    tail = next((n for n in range(shortest - head) if old[-1 - n] != new[-1 - n]), shortest - head)
+    skip, drop = max(head - 3, 0), max(tail - 3, 0)
+    old, new = old[skip : len(old) - drop], new[skip : len(new) - drop]
+    if len(old) * len(new) > 5000**2:
+        hunk = f"@@ -1,{len(old)} +1,{len(new)} @@\n"
+        diff = [f"--- a/{name}\n", f"+++ b/{name}\n", hunk, *("-" + x for x in old), *("+" + x for x in new)]
+    else:
+        diff = list(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}"))
+    for number, line in enumerate(diff):
+        if line.startswith("@@"):
+            diff[number] = re.sub(r"(?<=[-+])\d+", lambda start: str(int(start[0]) + skip), line)
+        elif not line.endswith("\n"):
+            diff[number] = line + "\n\\ No newline at end of file\n"
+    return "".join(diff)

@@ -1,0 +1,135 @@
+"""The read tool."""
+
+from __future__ import annotations
+
+import asyncio
+import codecs
+import io
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from agent_core import ToolContext, ToolError, ToolResult, attach, media_type_of, suggestion
+
+from .seen import Seen, remember, stamp_of
+from .textfile import LARGEST_EDITABLE, NAME_THE_ENCODING, Format
+
+MOST_LINES = 2000
+LONGEST_LINE = 2000
+LARGEST_PAGE = 90_000
+LARGEST_IMAGE = 5_000_000
+_NOT_WORTH_A_THREAD = 256_000
+
+Mask = Callable[[str], str]
+
+
+async def read_path(context: ToolContext, asked: str, name: str, offset: int, limit: int, encoding: str) -> ToolResult:
+    """`name` differs from `asked` when it is a lookalike."""
+    if offset < 0 or limit < 0:
+        raise ToolError("offset and limit cannot be negative. Lines count from 1.")
+    path = context.session.resolve(name)
+    reader = _Reader(path, name, max(offset, 1), min(limit or MOST_LINES, MOST_LINES), context.session.mask)
+    try:
+        info = path.stat()
+        if info.st_size < _NOT_WORTH_A_THREAD and path.suffix != ".pdf":
+            result, seen = reader.read(info, encoding)
+        else:
+            result, seen = await asyncio.to_thread(reader.read, info, encoding)
+    except FileNotFoundError:
+        from .lookalikes import names_in
+
+        hint = suggestion(path.name, names_in(path.parent)) or " Use find to locate it."
+        raise ToolError(f"There is no file {name}.{hint}") from None
+    except OSError as error:
+        raise ToolError(f"Cannot read {name}: {error.strerror}.") from None
+    notice = "" if name == asked else f"[There is no {asked!r}; this is {name!a}.]\n"
+    details = (result.details or {}) | (remember(context, seen) if seen else {})
+    return ToolResult(notice + result.text, attachments=result.attachments, details=details)
+
+
+class _Reader:
+    def __init__(self, path: Path, name: str, first: int, count: int, mask: Mask) -> None:
+        self._path, self._name, self._first, self._count, self._mask = path, name, first, count, mask
+
+    def read(self, info: os.stat_result, encoding: str) -> tuple[ToolResult, Seen | None]:
+        if stat.S_ISDIR(info.st_mode):
+            with os.scandir(self._path) as entries:
+                return self._page(sorted(entry.name + "/" * entry.is_dir() for entry in entries)), None
+        if not stat.S_ISREG(info.st_mode):
+            raise ToolError(f"{self._name} is a device, pipe or socket, not a file.")
+        large = info.st_size > LARGEST_EDITABLE
+        with open(self._path, "rb") as file:
+            data = file.read(8192 if large else -1)
+            seen = Seen(str(self._path), f"over {LARGEST_EDITABLE}" if large else stamp_of(data), _known(encoding))
+            if media_type := media_type_of(data):
+                return self._pdf() if media_type == "application/pdf" else self._image(data, media_type, info), seen
+            form = Format.of(data, seen.encoding)
+            if form.is_binary(data):
+                raise ToolError(f"{self._name} is binary ({info.st_size:,} bytes). If it is text, give its encoding.")
+            source = file if large else io.BytesIO(data)
+            source.seek(len(form.mark))
+            page = self._page(_lines(io.TextIOWrapper(source, form.codec, "replace")))
+        if "\ufffd" in page.text and "\ufffd".encode() not in data:
+            notice = f"\n[Some bytes are not {form.codec}. To see them, {NAME_THE_ENCODING}.]"
+            page = ToolResult(page.text + notice, details=page.details)
+        return page, seen
+
+    def _image(self, data: bytes, media_type: str, info: os.stat_result) -> ToolResult:
+        if info.st_size > LARGEST_IMAGE:
+            raise ToolError(f"{self._name} is over 5 MB, which providers refuse. Read a scaled-down copy.")
+        attachment = attach(data, media_type, self._path.name)
+        return ToolResult(
+            f"The image {self._name} is attached.", attachments=(attachment,), details={"summary": "image"}
+        )
+
+    def _pdf(self) -> ToolResult:
+        from agent_core.kit.pdf import pdf_pages
+
+        def lines() -> Iterator[str]:
+            for number, text in enumerate(pdf_pages(self._path), 1):
+                yield f"[page {number}]" if text.strip() else f"[page {number} has no text; it may be a scan]"
+                yield from text.splitlines()
+
+        return self._page(lines())
+
+    def _page(self, lines: Iterable[str]) -> ToolResult:
+        shown: list[str] = []
+        size = number = 0
+        numbered = enumerate(lines, 1)
+        for number, _ in islice(numbered, self._first - 1):  # noqa: B007 - the last number is the file's length
+            pass
+        more = ""
+        for number, line in numbered:
+            if len(line) > LONGEST_LINE:  # Masked first, or the cut could leave half a secret.
+                line = f"{self._mask(line)[:LONGEST_LINE]} [line cut]"
+            size += len(line.encode(errors="replace")) + 8
+            if len(shown) == self._count or size > LARGEST_PAGE:
+                more = f"\n[There is more. Continue with offset={number}.]"
+                break
+            shown.append(f"{number}\t{line}")
+        if number and not shown:
+            raise ToolError(f"{self._name} ends at line {number}, before offset {self._first}.")
+        summary = f"{len(shown)} line{'s' * (len(shown) != 1)}"
+        return ToolResult("\n".join(shown) + more or f"[{self._name} is empty.]", details={"summary": summary})
+
+
+def _lines(text: io.TextIOBase) -> Iterator[str]:
+    """Lines without their endings. Only the start of a huge line is held."""
+    while line := text.readline(2 * LONGEST_LINE):
+        yield line.removesuffix("\n")
+        while line and not line.endswith("\n"):
+            line = text.readline(1 << 20)
+
+
+def _known(encoding: str) -> str:
+    if not encoding:
+        return ""
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ToolError(f"There is no text encoding {encoding!r}. Try cp1252, gbk, shift_jis or utf-16-le.") from None
+    name = codecs.lookup(encoding).name
+    # These would add a byte order mark on writing; a file that has one is recognised anyway.
+    return {"utf-8": "", "utf-8-sig": "", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(name, name)

@@ -1,0 +1,51 @@
+"""What each file held when the model last saw it.
+
+The record travels in the log, so it follows the conversation through resuming, branching and undoing.
+"""
+
+from __future__ import annotations
+
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_core import Json, Session, ToolContext
+
+ABSENT = "absent"
+_KIND = "file_seen"
+
+
+class Seen(NamedTuple):
+    path: str
+    stamp: str
+    encoding: str = ""
+
+
+def stamp_of(data: bytes | None) -> str:
+    return ABSENT if data is None else f"{len(data)}:{zlib.crc32(data):08x}"
+
+
+def remember(context: ToolContext, seen: Seen) -> Json:
+    """Returns what the result's details must carry."""
+    if context.call.id not in context.session.log.call_ids:  # A plugin's call leaves no message.
+        context.session.state.setdefault("builtin_tools", {})[seen.path] = seen
+    return {_KIND: seen._asdict()}
+
+
+async def remember_shown(session: Session, seen: Seen) -> None:
+    """Record the content that a person is being asked about."""
+    await session.append(_KIND, seen._asdict())
+
+
+async def last_seen(session: Session, path: Path, context: ToolContext | None = None) -> Seen | None:
+    by_model = context is not None and context.call.id in session.log.call_ids
+    unlogged: Seen | None = session.state.get("builtin_tools", {}).get(str(path))
+    if unlogged and not by_model:
+        return unlogged
+    for entry in reversed(await session.history() if session.entries("summary") else session.entries()):
+        record = (
+            (entry.data.details or {}).get(_KIND) if entry.kind == "message" else entry.kind == _KIND and entry.data
+        )
+        if record and record["path"] == str(path):
+            return Seen(record["path"], record["stamp"], record["encoding"])
+    return unlogged

@@ -1,0 +1,122 @@
+"""What one command may write and must not see, worked out from the session's policy."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agent_core import Effect, Launch, Session, ToolError, cache_dir, config_dir, data_dir, is_secret_path, runs_as_code
+
+MOST_PROTECTED = 2000
+RUN_AS_CODE = (".git", ".mcp.json", ".agent", ".agents")
+CREDENTIALS = (
+    ".azure",
+    ".cache/huggingface/token",
+    ".cargo/credentials.toml",
+    ".claude",
+    ".codex",
+    ".config/gcloud",
+    ".config/gh",
+    ".docker",
+    ".local/share/keyrings",
+    ".mozilla",
+    ".config/google-chrome",
+    ".password-store",
+    ".terraform.d",
+    ".vault-token",
+    "Library/Keychains",
+)
+"""Under the home folder, besides what the policy calls secret there, such as `.ssh` and `.aws`."""
+_NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__", ".git"}
+
+
+@dataclass
+class Boundary:
+    """All paths have their links resolved."""
+
+    scratch: Path
+    network: bool
+    workspace: list[Path]
+    writable: list[Path]
+    readable: list[Path]
+    """Stay visible even inside a hidden folder."""
+    frozen: set[Path] = field(default_factory=set)
+    """Inside a writable folder, yet read-only."""
+    hidden: set[Path] = field(default_factory=set)
+
+
+def survey(session: Session, launch: Launch, scratch: Path) -> Boundary:
+    workspace = [Path(root) for root in session.policy.workspace]
+    granted = [session.resolve(folder) for folder in (*session.settings["sandbox_writable"], *launch.writable)]
+    readable = [Path(folder) for folder in tuple(session.policy.readable)]
+    boundary = Boundary(scratch, session.settings["sandbox_network"], workspace, workspace + granted, readable)
+    home = Path.home()
+    ours = [config_dir(), data_dir(), cache_dir() / "spill"]
+    boundary.hidden.update(_existing([*ours, *(home / name for name in CREDENTIALS)]))
+
+    surveyor = _Surveyor(session, boundary)
+    for folder in {home, *session.cwd.parents}:
+        for entry in _entries(folder):
+            surveyor.hide_if_unreadable(entry.path)
+    for root in workspace:
+        surveyor.search(root)
+    for root in boundary.readable:
+        surveyor.search(root)
+    if len(boundary.hidden) + len(boundary.frozen) > MOST_PROTECTED:
+        raise ToolError(f"The sandbox would have to protect over {MOST_PROTECTED} paths. Deny whole folders instead.")
+    return boundary
+
+
+class _Surveyor:
+    def __init__(self, session: Session, boundary: Boundary) -> None:
+        self._policy, self._boundary = session.policy, boundary
+        # Judging a path is slow, so every path is judged only where a rule could refuse one.
+        self._has_path_rules = False
+        policy = session.policy
+        while True:
+            for limit in policy.limits():
+                self._has_path_rules |= any(
+                    rule.tool in ("read", "write", "edit") and rule.pattern for rule in limit.deny
+                )
+            if policy.parent is None:
+                break
+            policy = policy.parent
+
+    def hide_if_unreadable(self, path: str) -> bool:
+        if not (self._has_path_rules or is_secret_path(os.path.basename(path))):
+            return False
+        verdict = self._policy.judge("", Effect("read", path, indirect=True))
+        # `.env` is also a common name for a virtual environment.
+        secret = verdict.sensitive and not os.path.exists(os.path.join(path, "pyvenv.cfg"))
+        if unreadable := secret or verdict.action == "refuse":
+            self._boundary.hidden.update(_existing([Path(path)]))
+        return unreadable
+
+    def search(self, root: Path) -> None:
+        pending = [str(root)]
+        while pending:
+            for entry in _entries(pending.pop()):
+                if self.hide_if_unreadable(entry.path):
+                    continue
+                if (entry.name[0] == "." and runs_as_code(entry.name)) or self._write_denied(entry.path):
+                    self._boundary.frozen.update(_existing([Path(entry.path)]))
+                if entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_SEARCHED:
+                    pending.append(entry.path)
+
+    def _write_denied(self, path: str) -> bool:
+        if not self._has_path_rules or not self._boundary.frozen.isdisjoint(Path(path).parents):
+            return False
+        return self._policy.judge("", Effect("write", path, indirect=True)).action == "refuse"
+
+
+def _existing(candidates: Iterable[Path]) -> list[Path]:
+    return [Path(os.path.realpath(path)) for path in candidates if os.path.isdir(path) or os.path.isfile(path)]
+
+
+def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []

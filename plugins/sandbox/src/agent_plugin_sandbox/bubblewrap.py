@@ -1,0 +1,72 @@
+"""The Linux sandbox: new namespaces and a read-only view of the machine, set up by bubblewrap."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from .boundary import RUN_AS_CODE, Boundary
+
+# Root keeps its capabilities unless they are dropped, and could then undo the mounts.
+ISOLATION = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
+BASE_MOUNTS = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+TEMPORARY = Path("/tmp")
+_PLACEHOLDER_MODE = stat.S_ISVTX | 0o700
+
+
+def arguments(boundary: Boundary, cwd: Path) -> list[str]:
+    # /run and /tmp hold the sockets of Docker, D-Bus, X11 and ssh-agent, which a read-only mount would not close.
+    words = [*ISOLATION, *BASE_MOUNTS, "--tmpfs", "/run", "--bind", str(boundary.scratch), str(TEMPORARY)]
+    words += ["--share-net"] * boundary.network
+    needed = [Path("/run/current-system"), Path(os.path.realpath("/etc/resolv.conf"))]
+    for path in (cwd, Path.home(), Path(sys.prefix), *boundary.writable, *boundary.readable):
+        if TEMPORARY in path.parents:  # Whoever works under /tmp keeps that one tree.
+            needed.append(TEMPORARY / path.relative_to(TEMPORARY).parts[0])
+
+    readable = [path for path in boundary.readable if not any(map(path.is_relative_to, boundary.writable))]
+    frozen = [*boundary.frozen, *(root / name for root in boundary.workspace for name in RUN_AS_CODE)]
+    mounts = {path: ["--ro-bind-try", str(path)] for path in (*needed, *readable)}
+    mounts |= {path: ["--bind-try", str(path)] for path in boundary.writable}
+    mounts |= {path: ["--ro-bind-try", str(path)] for path in frozen if not path.is_symlink()}
+    mounts |= {path: ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull] for path in boundary.hidden}
+    for path in sorted(mounts):  # A folder sorts before what is in it, so the more specific mount wins.
+        words += [*mounts[path], str(path)]
+    return [*words, "--chdir", str(cwd), "--setenv", "TMPDIR", str(TEMPORARY), "--"]
+
+
+@contextmanager
+def placeholders(roots: Iterable[Path]) -> Iterator[None]:
+    """Only what exists can be mounted read-only, so a protected name that is absent becomes an empty folder.
+
+    Removing one would also remove it from under another running command, in this process or any other. So each
+    command holds a shared lock on the workspace, and the last one out clears up, after earlier crashes too.
+    """
+    with ExitStack() as stack:
+        for root in filter(Path.is_dir, roots):
+            stack.enter_context(_placeholders_in(root))
+        yield
+
+
+@contextmanager
+def _placeholders_in(root: Path) -> Iterator[None]:
+    import fcntl
+
+    lock = os.open(root, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        for name in RUN_AS_CODE if os.access(root, os.W_OK) else ():
+            with suppress(FileExistsError):
+                os.mkdir(root / name, _PLACEHOLDER_MODE)
+        yield
+    finally:
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for name in RUN_AS_CODE:
+                with suppress(OSError):  # It is gone, or something outside the sandbox has filled it.
+                    if (root / name).lstat().st_mode & _PLACEHOLDER_MODE == _PLACEHOLDER_MODE:
+                        (root / name).rmdir()
+        os.close(lock)

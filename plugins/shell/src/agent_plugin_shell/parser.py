@@ -1,0 +1,196 @@
+"""The `CommandParser` service: what a command line would do, as effects for the gate."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from itertools import islice
+from pathlib import Path
+
+from agent_core import Effect, Executor, Session
+from agent_core.kit.process import shell_argv
+
+from . import catalogue
+from .syntax import Assignment, Command, Redirect, Word, parse
+from .wrappers import git_arguments, inner, program
+
+DEEPEST_WRAPPING = 12
+MOST_FOLDERS = 16
+MOST_GLOB_MATCHES = 2000
+_NOT_FILES = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+)")
+_COSMETIC_VARIABLE = re.compile(r"LC_\w+|LANG|TZ|NO_COLOR|COLUMNS")
+_CODE_LOADING_VARIABLE = re.compile(r"PATH|ENV|BASH_ENV|LD_\w+|DYLD_\w+|GIT_(SSH\w*|CONFIG\w*|EXTERNAL_DIFF)")
+
+
+class BashParser:
+    def effects(self, session: Session, line: str, cwd: Path | None = None) -> list[Effect]:
+        reader = _LineReader(session, cwd or session.cwd)
+        if shell_argv("")[1] == "-c":
+            reader.read(line, depth=0)
+        else:  # PowerShell and cmd have grammars of their own.
+            reader.found.append(Effect("command", line, opaque=True))
+        found = reader.found or [Effect("command", line)]
+        return list(
+            dict.fromkeys(
+                effect._replace(harmless=effect.harmless and not reader.assigns, confined=reader.confined)
+                for effect in found
+            )
+        )
+
+
+class _LineReader:
+    def __init__(self, session: Session, cwd: Path) -> None:
+        self._session = session
+        self.confined = session.service(Executor).confined
+        self.found: list[Effect] = []
+        self.assigns = False
+        """A variable can change what any program does, so a line that sets one is never harmless."""
+        # Whether a `cd` succeeds is unknown, so a path is judged from every folder that the line may be in.
+        self._folders = [str(cwd)]
+        self._lost = False
+
+    def read(self, line: str, depth: int) -> None:
+        script = parse(line)
+        if not script.understood:
+            self.found.append(Effect("command", line, opaque=True))
+        for step in script.steps:
+            if isinstance(step, Assignment):
+                self.assigns |= not _COSMETIC_VARIABLE.fullmatch(step.name)
+                if _CODE_LOADING_VARIABLE.fullmatch(step.name):
+                    self.found.append(Effect("command", step.text))
+            elif isinstance(step, Redirect):
+                self._redirect(step)
+            elif step.words:
+                self._command(step, depth)
+
+    def _command(self, command: Command, depth: int) -> None:
+        words = command.words
+        name, nested = program(words[0]), inner(command)
+        naming = [words[0], *(git_arguments(words[1:])[:1] if name == "git" else ())]
+        opaque = depth >= DEEPEST_WRAPPING or any(word.dynamic or word.glob for word in naming)
+        opaque |= any(isinstance(part, Word) and part.dynamic for part in nested)
+        position = len(self.found)
+        if nested:
+            harmless = words[0].text in catalogue.TRANSPARENT
+        else:
+            reads_only_the_workspace = self._operands(words)
+            harmless = catalogue.only_reads(words) and reads_only_the_workspace
+        effect = Effect(
+            "command",
+            " ".join(word.source or word.text for word in words),
+            sensitive=self._concern(words),
+            harmless=harmless and not opaque,
+            pattern="" if nested else catalogue.lasting_pattern(words),
+            opaque=opaque,
+            aliases=_aliases(words),
+        )
+        self.found.insert(position, effect)
+        if name in ("cd", "pushd"):
+            self._enter(words[1:])
+        for part in nested if depth < DEEPEST_WRAPPING else ():
+            if isinstance(part, Command):
+                self._command(part, depth + 1)
+            elif part.text != "...":
+                self.read(part.text, depth + 1)
+
+    def _concern(self, words: list[Word]) -> str:
+        """Why a person must agree whatever the mode, if they must."""
+        if self.confined and program(words[0]) != "git":  # No sandbox can take back a push.
+            return ""
+        if catalogue.irreversible(words):
+            return "it cannot be undone"
+        for tree in catalogue.deleted_trees(words):
+            paths, whole = self._paths(tree), program(words[0]) == "rm"
+            if not self._certain(tree) or not all(self._inside(path, strictly=whole) for path in paths):
+                return "it deletes recursively, and not just inside the workspace"
+        return ""
+
+    def _operands(self, words: list[Word]) -> bool:
+        """Report the named files that are secret or denied. Returns whether all may be read without a question."""
+        name, arguments = program(words[0]), words[1:]
+        for word in catalogue.written(words):
+            for path in self._paths(word):
+                self._check(Effect("write", path, indirect=True))
+        if name in catalogue.TOUCH_NO_FILE:
+            return True
+        named = catalogue.operands(arguments)
+        if name == "cd" and not named:
+            return False
+        # Paths also come as `--file=PATH`, `@PATH` and git's `REVISION:PATH`.
+        tails = [
+            word._replace(text=re.split("[=@:]", word.text)[-1]) for word in arguments if re.search("[=@:]", word.text)
+        ]
+        free = not self._lost
+        for word in (*named, *tails):
+            paths = self._paths(word)
+            free &= len(paths) < MOST_GLOB_MATCHES
+            for path in paths:
+                if os.path.lexists(path) or (name == "git" and word in tails):
+                    free &= self._check(Effect("read", path, indirect=True))
+        return free
+
+    def _redirect(self, redirect: Redirect) -> None:
+        word = redirect.target
+        if _NOT_FILES.fullmatch(word.text):
+            return
+        if address := re.match(r"/dev/(?:tcp|udp)/([^/]+)", word.text):
+            self.found.append(Effect("host", address[1]))
+            return
+        if not self._certain(word):
+            self.found.append(Effect("command", f"{'>' if redirect.writes else '<'} {word.text}"))
+        for path in self._paths(word):
+            effect = Effect("write" if redirect.writes else "read", path, indirect=True)
+            if (not self._check(effect) or redirect.writes) and not self._sandbox_stops(effect):
+                self.found.append(self._shortened(effect))
+
+    def _check(self, effect: Effect) -> bool:
+        """Add the effect if it is denied or sensitive; a grant of the command covers the rest. True if it may run."""
+        verdict = self._session.policy.judge("", effect)
+        if verdict.action == "refuse" or (verdict.sensitive and not self._sandbox_stops(effect)):
+            self.found.append(self._shortened(effect))
+        return verdict.action == "run"
+
+    def _sandbox_stops(self, effect: Effect) -> bool:
+        """A sensitive path that the sandbox protects needs no question."""
+        protected = self.confined and (effect.kind == "write" or self._inside(effect.target))
+        return protected and self._session.policy.judge("", effect).sensitive
+
+    def _shortened(self, effect: Effect) -> Effect:
+        short = effect.target.removeprefix(f"{self._session.cwd}{os.sep}")
+        return effect if short.startswith("~") else effect._replace(target=short)
+
+    def _enter(self, arguments: list[Word]) -> None:
+        target = next(iter(catalogue.operands(arguments)), Word("~"))
+        folders = list(dict.fromkeys([*self._folders, *map(os.path.normpath, self._paths(target))]))
+        back = any(word.text == "-" for word in arguments)
+        self._lost |= back or not self._certain(target) or len(folders) > MOST_FOLDERS
+        self._folders = folders[-MOST_FOLDERS:]
+
+    def _certain(self, word: Word) -> bool:
+        text = _expanded(word)
+        unknown = word.dynamic and (text == word.text or re.search(r"[$`{]", text))
+        return not unknown and (os.path.isabs(text) or not self._lost)
+
+    def _paths(self, word: Word) -> list[str]:
+        text, paths = _expanded(word), []
+        for folder in self._folders if "\0" not in text else ():
+            matches = list(islice(glob.iglob(text, root_dir=folder), MOST_GLOB_MATCHES)) if word.glob else []
+            paths += [os.path.join(folder, each) for each in matches or [text]]
+        return list(dict.fromkeys(paths))
+
+    def _inside(self, path: str, *, strictly: bool = False) -> bool:
+        real, roots = Path(os.path.realpath(path)), self._session.policy.workspace
+        return any(real.is_relative_to(root) and not (strictly and real == Path(root)) for root in roots)
+
+
+def _expanded(word: Word) -> str:
+    text = re.sub(r"^\$(HOME\b|\{HOME\})", "~", word.text) if word.dynamic else word.text
+    return os.path.expanduser(text) if "\0" not in text else text
+
+
+def _aliases(words: list[Word]) -> tuple[str, ...]:
+    """Plainer spellings, for deny rules: no quotes, no folder before the program, no options before git's verb."""
+    name, arguments = program(words[0]), words[1:]
+    forms = [arguments, git_arguments(arguments)] if name == "git" else [arguments]
+    return tuple(dict.fromkeys(" ".join([name, *(word.text for word in form)]) for form in forms))

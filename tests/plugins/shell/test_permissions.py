@@ -1,0 +1,218 @@
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from agent_core import Agent, CommandParser
+from agent_plugin_shell import catalogue
+from agent_plugin_shell.syntax import parse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX paths")
+
+
+@pytest.fixture
+def verdict(agent_workspace):
+    """What the policy makes of a line. Nothing is run."""
+    Path("sub").mkdir()
+    for name in ("a.txt", ".env", "sub/server.pem", "../outside.txt"):
+        Path(name).write_text("text")
+    Path("link").symlink_to("../outside.txt")
+
+    async def judge(line, **options):
+        async with Agent(plugins=["shell"], **options).session() as session:
+            effects = session.service(CommandParser).effects(session, line)
+            actions = {session.policy.judge("bash", effect).action for effect in effects}
+        return next(action for action in ("refuse", "ask", "run") if action in actions)
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ls -la sub && cat a.txt | head -n 3 | sort | uniq -c",
+        "git status; git log --oneline -5 2>&1; git diff HEAD~1 2>/dev/null",
+        "cd sub && ls *",
+        "LC_ALL=C timeout 5 grep -n 'rm -rf' a.txt",
+        "sed -n 1,20p a.txt # rm a.txt",
+        "find . -name '*.py'",
+        "cat <<'EOF'\n$(rm a.txt)\nEOF",
+        "wc -l \\\n  a.txt",
+    ],
+)
+async def test_reading_the_workspace_needs_no_question(verdict, line):
+    assert await verdict(line) == "run"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo x > a.txt",
+        "cat ../outside.txt",
+        "cat link",
+        "cd .. && cat outside.txt",
+        "cd; ls",
+        "wc < ../outside.txt",
+        "cat $FILE",
+        "cat {a.txt,link}",
+        "sort -ro a.txt a.txt",
+        "sort --out=b a.txt",
+        "uniq a.txt b.txt",
+        "find . -delete",
+        "git diff --output=b",
+        "git branch -D main",
+        "git -c core.pager=less log",
+        "sed -n 1p -i a.txt",
+        "grep -r text .",
+        "PATH=. ls",
+        "./ls",
+    ],
+)
+async def test_anything_more_follows_the_mode(verdict, line):
+    assert (await verdict(line), await verdict(line, mode="auto")) == ("ask", "run")
+
+
+async def test_fault_30_every_part_is_judged(verdict):
+    assert await verdict("git status && git clean -fd", allowed_tools=["bash(git status)"]) == "refuse"
+    grants = {"allow_permissions": ["tool.bash(pytest *)", "tool.bash(tee log)"]}
+    assert await verdict("CI=1 pytest -q 2>&1 | tee log", **grants) == "run"
+    for line in ("pytest; make", "pytest $(make)", "pytest > a.txt", "pytest 'unclosed", "LD_PRELOAD=x pytest"):
+        assert await verdict(line, **grants) == "ask", line
+
+
+async def test_a_grant_covers_the_files_that_its_command_reads(verdict):
+    assert await verdict("cat a.txt", default_deny=True, allow_permissions=["tool.bash(cat *)"]) == "run"
+    assert await verdict("ls", default_deny=True, allow_permissions=["tool.bash(cat *)"]) == "refuse"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "true || git push",
+        "ls\ngit push origin",
+        "(cd sub; git push) &",
+        "echo $(git push) `ls`",
+        "cat <(git push)",
+        "cat <<EOF\n$(git push)\nEOF",
+        "for b in x y; do git push $b; done",
+        "f() { git push; }; f",
+        "A=1 /usr/bin/git  'push'",
+        "git -C sub -c a=b push",
+        "git 2>/dev/null push",
+        '\\git pu"sh"',
+        "env -u X A=1 nice -n 5 timeout -s KILL 9 git push",
+        "sudo -Eu root git push",
+        "echo origin | xargs -n1 git push",
+        "find . -exec git push {} \\;",
+        "bash -lc 'ls; sh -c \"git push\"'",
+        "bash <<EOF\ngit push\nEOF",
+        "eval git push",
+        "trap 'git push' EXIT",
+        "time command git push",
+    ],
+)
+async def test_fault_30_a_deny_rule_sees_through_wrappers(verdict, line):
+    assert await verdict(line, mode="auto", disallowed_tools=["bash(git push *)"]) == "refuse"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "$GIT push",
+        "git $VERB",
+        "echo push | xargs git",
+        "echo git push | sh",
+        'sh -c "$X"',
+        "gi\\\nt push",
+        "ls\n\\git push",
+        "echo ${x:-`git push`}",
+        "cat <<EOF\n`git push`\nEOF",
+        "env -S 'git push'",
+        "nice " * 20 + "git push",
+        "if then fi (",
+    ],
+)
+async def test_fault_30_what_cannot_be_read_asks(verdict, line):
+    assert await verdict(line) == "ask"
+    assert await verdict(line, mode="auto", disallowed_tools=["bash(git push *)"]) != "run"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git push -f",
+        "git push origin +main",
+        "git push --force-with-lease",
+        "ls; sudo ls",
+        "rm -rf ../other",
+        "cd .. && rm -r other",
+        "rm -rf $HOME/x",
+        'rm -rf "$DIR"/x',
+        "rm -rf .",
+        "find .. -delete",
+        "cat .env",
+        "cat .en*",
+        "cp .env b",
+        "git show HEAD:.env",
+        "echo x >> .git/hooks/pre-commit",
+        "echo {} | tee .mcp.json",
+    ],
+)
+async def test_sensitive_commands_ask_in_auto_mode(verdict, line):
+    assert await verdict(line, mode="auto", allow_permissions=["tool.bash"]) == "ask"
+
+
+async def test_ordinary_work_runs_in_auto_mode(verdict):
+    line = "rm -rf build sub/* && git push -u origin main; echo .env >> .gitignore; find . -name '*.pyc' -delete"
+    assert await verdict(line, mode="auto") == "run"
+    assert await verdict("git push -f", allow_permissions=["tool.bash(git push -f)"]) == "run"
+
+
+@pytest.mark.parametrize(
+    "line", ["cat sub/server.pem", "cd sub; base64 *", "wc < sub/server.pem", "x --in=sub/server.pem"]
+)
+async def test_fault_34_path_rules_bind_commands(verdict, line):
+    assert await verdict(line, mode="auto", disallowed_tools=["read(*.pem)"]) == "refuse"
+
+
+async def test_always_offers_a_narrow_pattern(agent_workspace):
+    requests = []
+    line = "git commit -m 'a b' && npm run build && python -m pytest -x && python tool.py"
+    async with Agent(plugins=["shell"], approver=requests.append).session() as session:
+        await session.call_tool("bash", {"command": line})
+    assert requests[0].preview == line
+    assert [rule.pattern for rule in requests[0].rules] == [
+        "git commit *",
+        "npm run build *",
+        "python -m pytest *",
+        "python tool.py",
+    ]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.text("ab $`'\"\\;|&<>(){}*#\né=-", max_size=8), max_size=4))
+def test_quoted_words_come_back_as_they_were(words):
+    script = parse(shlex.join(["run", *words]))
+    assert script.understood and [[word.text for word in step.words] for step in script.steps] == [["run", *words]]
+
+
+async def test_any_line_gives_effects(agent_workspace):
+    pieces = [*"\"'`$(){}<>|&;\\\n *~=\0", "cd ", "rm -r ", "sh -c ", "git ", "env ", "find ", "-exec ", "<<E\n", "a"]
+    async with Agent(plugins=["shell"]).session() as session:
+
+        @settings(derandomize=True, deadline=None, max_examples=400)
+        @given(st.lists(st.sampled_from(pieces), max_size=12).map("".join))
+        def check(line):
+            assert session.service(CommandParser).effects(session, line)
+
+        check()
+
+
+def test_the_docs_list_every_harmless_command():
+    documented = set(
+        re.findall(r"`([\w-]+)`", (Path(__file__).parents[3] / "docs/tools.md").read_text(encoding="utf-8"))
+    )
+    assert {*catalogue.TOUCH_NO_FILE, *catalogue.READ_THEIR_OPERANDS, *catalogue.GIT_READERS} <= documented

@@ -29,7 +29,9 @@ SETTINGS = (
     Setting("max_repeats", int, 5, "Stop when the model asks for the same calls this often in a row.", minimum=2),
     Setting("max_parallel_tools", int, 10, "Most calls of one reply that run at once.", minimum=1),
     Setting("system_prompt", str, "", "Text or a file that replaces the base prompt."),
-    Setting("append_system_prompt", list, None, "Text or a file to add to the system prompt.", merge=True),
+    Setting(
+        "append_system_prompt", list, None, "Text or a file to add to the system prompt.", merge=True, commas=False
+    ),
     Setting("context_files", bool, True, "Put AGENTS.md and CLAUDE.md files into the system prompt."),
     Setting("no_tools", bool, False, "Offer the model no tools."),
     Setting("mode", str, "ask", "What happens when no rule decides.", choices=("ask", "edits", "auto")),

@@ -7,7 +7,7 @@ and where two plugins give the same name, the later wins.
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -75,9 +75,12 @@ def select_session(agent: Agent) -> str | None:
 
 @hookspec
 async def wrap_run(
-    session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
+    session: Session,
+    prompt: Message | None,
+    answers: Mapping[str, Any],
+    proceed: Callable[[Message | None], Awaitable[RunResult]],
 ) -> RunResult:
-    """Around a whole run. `prompt` is None when it resumes; `proceed` may be called again to go on."""
+    """Around a whole run. `prompt` is None when it resumes with `answers`; `proceed` may be called again to go on."""
 
 
 @hookspec

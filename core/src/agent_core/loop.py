@@ -86,7 +86,9 @@ async def run(session: Session, prompt: Message | None, answers: Mapping[str, An
     try:
         try:
             async with deadline:
-                result = await session.plugins.wrap("wrap_run", "prompt", innermost, session=session, prompt=prompt)
+                result = await session.plugins.wrap(
+                    "wrap_run", "prompt", innermost, session=session, prompt=prompt, answers=answers
+                )
         except TimeoutError:
             if deadline.expired():
                 raise limit_reached("max_seconds", seconds, "seconds") from None

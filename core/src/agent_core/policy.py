@@ -148,7 +148,8 @@ class Policy:
         self, limit: Restriction, tool: str, effect: Effect, real: list[str], written: list[str], harmless: bool
     ) -> str:
         for rule in limit.deny:
-            if rule.matches(tool, effect, real + written):
+            forms = (effect, *(effect._replace(target=alias) for alias in effect.aliases))
+            if any(rule.matches(tool, form, real + written) for form in forms):
                 return f"the deny rule {rule} matches"
         if limit.allow is not None and tool:
             named = [rule for rule in limit.allow if rule.names(tool)]

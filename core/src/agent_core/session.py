@@ -375,11 +375,22 @@ class Session:
 
         return remove
 
-    async def call_tool(self, name: str, arguments: Json | None = None, *, approved: bool = False) -> ToolResult:
-        """Call a tool through the gate, outside the history. `approved` says that a person asked for this call."""
+    async def call_tool(
+        self,
+        name: str,
+        arguments: Json | None = None,
+        *,
+        approved: bool = False,
+        resumed: Pending | None = None,
+        answer: Any = None,
+    ) -> ToolResult:
+        """Call a tool through the gate, outside the history.
+
+        `approved` says that a person asked for this call. `resumed` and `answer` go to a tool that had paused.
+        """
         await self.toolbox.refresh()
         self._renew_idle_budget()
-        context = ToolContext(self, unwrap(ToolCall(f"call_{new_id()}", name, arguments or {})))
+        context = ToolContext(self, unwrap(ToolCall(f"call_{new_id()}", name, arguments or {})), resumed, answer)
         context.preapproved = approved
         if outer := current_call.get():
             context.approved = outer.approved

@@ -42,6 +42,7 @@ class Setting(NamedTuple):
     secret: bool = False  # masked in output, and kept from child processes
     merge: bool = False  # a list or dict that all sources add to
     per_run: bool = False  # never read from a file
+    commas: bool = True  # whether text given for a list is split at commas
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -69,6 +70,8 @@ class Setting(NamedTuple):
             if isinstance(value, bool) or (self.type is int and float(value) % 1):
                 raise ValueError
             return self.type(float(value))
+        if isinstance(value, str) and not self.commas:
+            value = [value]
         if isinstance(value, str) and self.type is not str:
             is_json = self.type is dict or value.lstrip().startswith("[")
             value = json.loads(value) if is_json else [part.strip() for part in split_commas(value) if part.strip()]

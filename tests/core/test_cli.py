@@ -1,0 +1,152 @@
+import json
+import signal
+import subprocess
+import time
+
+import pytest
+from agent_core import Usage
+from agent_core.testing import Reply, call
+
+PLUGIN = """
+from agent_core import *
+
+@tool(read_only=True)
+def shout(text: str) -> str:
+    return text.upper()
+
+def add(a: int, b: int) -> int:
+    return a + b
+
+@command
+def review(session, args):
+    return f"Review {args}"
+
+@command
+def hello(session, args):
+    session.ui.print(f"Hello, {args}")
+
+@hookimpl
+def register_tools():
+    return [shout, add]
+
+@hookimpl
+def register_commands():
+    return [review, hello]
+"""
+
+
+@pytest.fixture
+def agent(agent_cli, workspace):
+    (workspace / "demo.py").write_text(PLUGIN)
+    agent_cli.env["AGENT_PLUGIN_PATHS"] = "demo.py"
+    return agent_cli
+
+
+def sent(server):
+    return server.requests[-1].body["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("args", "piped", "prompt"),
+    [
+        (["-p", "hi"], "", "hi"),
+        (["two words", "-n"], "", "two words"),
+        (["总结"], "", "总结"),
+        (["-p", "Review this"], "\ufeff@demo.py /x", "Review this\n\n@demo.py /x"),
+        ([], "/only piped", "/only piped"),
+        (["-p", "/review a.py"], "", "Review a.py"),
+        (["-p", "/etc/hosts is odd, mail a@b.c or @nobody"], "", "/etc/hosts is odd, mail a@b.c or @nobody"),
+    ],
+)
+def test_the_answer_alone_goes_to_stdout(agent, model_server, args, piped, prompt):
+    model_server.add("An \x1b]0;title\x07answer\x1b[2J.")
+    result = agent(*args, input=piped)
+    assert (result.returncode, result.stdout, result.stderr, sent(model_server)) == (0, "An answer.\n", "", prompt)
+
+
+def test_a_command_needs_no_model(agent):
+    assert agent("-p", "/hello you", env={"AGENT_MODEL": "", "OPENAI_BASE_URL": ""}).stdout == "Hello, you\n"
+
+
+def test_json_formats_hold_arguments_results_usage_and_cost(agent, model_server):
+    replies = Reply(calls=[call("shout", text="a")], usage=Usage(10, 1)), Reply("done", usage=Usage(20, 2))
+    model_server.add(*replies, *replies)
+    prices = {"AGENT_INPUT_PRICE": "1000000", "AGENT_OUTPUT_PRICE": "2000000"}
+    lines = [json.loads(line) for line in agent("-p", "go", "-o", "stream-json", env=prices).stdout.splitlines()]
+    assert all(line["type"] and line["session_id"] == lines[0]["session_id"] for line in lines)
+    [ended] = (line for line in lines if line["type"] == "tool_execution_end")
+    assert (ended["call"]["arguments"], ended["result"]["text"]) == ({"text": "a"}, "A")
+    assert lines[-1]["result"]["usage"]["cost"] == 36
+    whole = json.loads(agent("-p", "go", "-o", "json", env=prices).stdout)
+    assert (whole["text"], whole["usage"]["cost"], whole["tool_calls"][0]["result"]) == ("done", 36, "A")
+
+
+def test_at_paths_attach_text_and_images_but_not_secrets(agent, model_server, workspace):
+    (workspace / "my notes.txt").write_text("remember")
+    (workspace / "dot.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    (workspace / ".env").write_text("A=1")
+    model_server.add("ok")
+    agent("-p", 'See @"my notes.txt" and @dot.png.')
+    text, image = sent(model_server)
+    assert "remember" in text["text"] and image["image_url"]["url"].startswith("data:image/png;base64,")
+    refused = agent("-a", "-p", "See @.env")
+    assert refused.returncode == 1 and "secrets file" in refused.stderr and len(model_server.requests) == 1
+
+
+@pytest.mark.parametrize("output", ["text", "json", "stream-json"])
+def test_fault_52_an_idle_stdin_and_a_failing_provider_end_with_an_error(agent, model_server, output):
+    model_server.add(Reply("bad key", status=401))
+    with agent.start("-p", "hi", "-o", output, stdin=subprocess.PIPE, env={"AGENT_STDIN_WAIT": "0.1"}) as process:
+        assert process.wait() == 1
+        stdout, stderr = process.stdout.read(), process.stderr.read()
+    assert "Check the API key" in stderr and "Traceback" not in stderr
+    assert stdout == "" if output == "text" else '"status":"failed"' in stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_run_with_130(agent, model_server, number):
+    model_server.add(Reply("late", delay=600))
+    with agent.start("-p", "hi") as process:
+        while not model_server.requests:
+            time.sleep(0.02)
+        process.send_signal(number)
+        assert (process.communicate(), process.returncode) == (("", "Interrupted.\n"), 130)
+
+
+@pytest.mark.parametrize(
+    ("args", "says"),
+    [
+        (["--nonsense"], "No such option"),
+        (["plugin"], "Did you mean plugins?"),
+        (["-p", "/helo"], "Did you mean /hello?"),
+        (["-p", "hi", "--max-steps", "x"], "whole number"),
+        (["-p", "hi", "-o", "xml"], "one of text, json, stream-json"),
+        (["-p", "hi", "--disallowed-tools", "shoot"], "Did you mean shout?"),
+        (["-p", "hi", "--plugin", "missing.py"], "no plugin at"),
+        (["-p", "hi", "-u", "localhost:1"], "must look like"),
+        (["-p", "hi", "--max-cost", "1"], "price of scripted is unknown"),
+        ([], "no prompt"),
+        (["tool", "run", "add", "--input", "1 2"], "JSON object with a, b"),
+        (["tool", "run", "shout", "--input", '{"text": "cut'], "JSON object"),
+        (["tool", "run", "add", "--input-file", "missing"], "cannot be read"),
+    ],
+)
+def test_usage_errors_exit_with_2(agent, model_server, args, says):
+    result = agent(*args)
+    assert (result.returncode, result.stdout, model_server.requests) == (2, "", [])
+    assert says in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_tool_runs_with_no_model_through_the_gate(agent, workspace):
+    assert agent("tool", "run", "shout", "--input", "plain text").stdout == "PLAIN TEXT\n"
+    (workspace / "in.json").write_bytes(b'\xef\xbb\xbf{"a": 1,\r\n"b": 2}')
+    refused = agent("tool", "run", "add", "--input-file", "in.json")
+    assert refused.returncode == 1 and "--allow-permission tool.add" in refused.stderr
+    assert agent("tool", "run", "add", "--input-file", "in.json", "--allow-permission", "tool.add").stdout == "3\n"
+
+
+def test_help_version_and_completion(agent):
+    assert "commit" in agent("--version").stdout
+    assert all(part in agent("-h").stdout for part in ("Examples:", "Permissions:", "--max-cost", "plugins"))
+    completion = {"_AGENT_COMPLETE": "complete_bash", "COMP_WORDS": "agent tool r", "COMP_CWORD": "2"}
+    assert agent(env=completion).stdout.split() == ["run"]

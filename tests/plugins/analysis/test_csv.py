@@ -88,6 +88,7 @@ async def test_written_numbers(call, cells, total, unit):
         ("name,size\nA,m\nB,s\n", ["name", "size"], 2),
         ("size,unit\nm,g\ns,kg\n", ["size", "unit"], 2),
         ("company,value\nA,1\nB,2\nTotal Fitness,4\n", ["company", "value"], 3),
+        ("a,b,c,d\nA,x,1,ok\nB,y,2,ok\nTotal,,3,checked\n", ["a", "b", "c", "d"], 2),
         ("a,b\n", ["a", "b"], 0),
     ],
 )

@@ -118,3 +118,4 @@ def test_real_model_reads_a_file_it_has_never_seen(agent_cli, agent_workspace):
     done = agent_cli("-m", f"local/{real_model()}", "--max-steps", "3", "-p", prompt, timeout=MODEL_TIMEOUT)
     assert done.returncode == 0, done.stderr
     assert "quokka" in done.stdout
+    assert "Retry" not in done.stderr

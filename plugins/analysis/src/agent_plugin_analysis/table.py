@@ -222,13 +222,13 @@ def _words(row: Row) -> list[str]:
 
 
 def _ends_with_totals(rows: list[Row]) -> bool:
-    """The last row says Total and no other word. If it says "Total sales", or nothing, its sum must prove it."""
+    """The last row says Total and no other word. If it says more than that, or nothing, its sum must prove it."""
     last, words = rows[-1], _words(rows[-1])
-    if len(last) < 2 or len(words) > 1 or (words and not _TOTAL.match(words[0])):
+    if len(last) < 2 or (words and not any(map(_TOTAL.match, words))):
         return False
-    if words and _TOTAL.fullmatch(words[0]):
+    if len(words) == 1 and _TOTAL.fullmatch(words[0]):
         return True
-    if len(rows) < 3 or not _words(rows[-2]):
+    if len(rows) < 3 or not _words(rows[-2]) or (len(words) > 1 and len(_cells(last)) == len(last)):
         return False
     for position in (position for position, cell in enumerate(last) if numerals.is_number(cell.strip())):
         cells = [cell for row in rows if len(row) > position and (cell := row[position].strip()) not in MISSING_NUMBER]

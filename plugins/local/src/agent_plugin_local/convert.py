@@ -69,7 +69,7 @@ def _map_tensors(file: Path) -> Iterator[tuple[str, NDArray[Any]]]:
 
 def _as_float32(raw: NDArray[Any]) -> NDArray[np.float32]:
     if raw.dtype == np.uint16:  # bfloat16 is the upper half of a float32
-        return np.left_shift(np.asarray(raw), 16, dtype=np.uint32).view(np.float32)
+        raw = np.left_shift(np.asarray(raw), 16, dtype=np.uint32).view(np.float32)
     return np.asarray(raw, dtype=np.float32)
 
 

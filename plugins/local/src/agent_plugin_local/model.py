@@ -27,7 +27,9 @@ class LocalModel(Model):
         if server.small and session.settings["local_simplify"]:
             request = simplify(request, session)
         request = replace(request, messages=[_text_only(message) for message in request.messages])
-        return await _Chat(self.name, server.url, server.api_key).complete(request, session)
+        # llama.cpp drops a connection after a stream without saying so, which would break the next request.
+        chat = _Chat(self.name, server.url, server.api_key, headers={"Connection": "close"})
+        return await chat.complete(request, session)
 
     async def context_window(self, session: Session) -> int:
         return (await self._ready(session)).context_window

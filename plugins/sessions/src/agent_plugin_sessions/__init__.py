@@ -1,0 +1,106 @@
+"""Saves every conversation as it happens, to resume, search, fork and export."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from agent_core import (
+    Agent,
+    Command,
+    Flag,
+    Message,
+    RunResult,
+    Service,
+    Session,
+    SessionStore,
+    Setting,
+    Subcommand,
+    hookimpl,
+)
+
+from .model import record_model, restore_model
+
+if TYPE_CHECKING:
+    from .catalog import Catalog, Conversation, Hit
+    from .store import SqliteStore
+    from .tree import fork
+
+__all__ = ["Catalog", "Conversation", "Hit", "SqliteStore", "fork"]
+_MODULES = {"Catalog": "catalog", "Conversation": "catalog", "Hit": "catalog", "SqliteStore": "store", "fork": "tree"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(name)
+    return pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("no_session", bool, False, "Save nothing of the conversation."),
+        Setting("continue_session", bool, False, "Continue this project's latest conversation.", per_run=True),
+        Setting("resume", str, "", "Continue the conversation with this id, start of an id, or title.", per_run=True),
+    ]
+
+
+@hookimpl
+def register_cli() -> list[Flag | Subcommand]:
+    return [
+        Flag("-c --continue", "continue_session"),
+        Flag("-r --resume", "resume", metavar="ID"),
+        Flag("-l --list-sessions", subcommand="sessions list", help="List this project's conversations."),
+        Flag("--no-session", "no_session"),
+        Subcommand("sessions", f"{__name__}.cli:app", "List, search, export, import and delete conversations."),
+    ]
+
+
+def _open_store(agent: Agent) -> SqliteStore:
+    from .store import SqliteStore
+
+    return SqliteStore()
+
+
+@hookimpl(tryfirst=True)  # the last one wins, so any other plugin's store replaces this one
+def register_services(agent: Agent) -> list[Service]:
+    return [] if agent.settings["no_session"] else [Service(SessionStore, _open_store)]
+
+
+@hookimpl
+async def select_session(agent: Agent) -> str | None:
+    if not (agent.settings["resume"] or agent.settings["continue_session"]):
+        return None
+    from .resuming import selected
+
+    return await selected(agent)
+
+
+@hookimpl
+async def lifespan(session: Session) -> AsyncIterator[None]:
+    if session.resumed and not session.parent:
+        from .resuming import offer_relink
+
+        offer_relink(session)
+        if session.settings.source("model") not in ("argument", "session"):
+            restore_model(session)
+    yield
+    if session.ui.interactive and session.messages and not (session.parent or session.settings["no_session"]):
+        session.ui.print(f"To come back to this conversation: agent -r {session.id}", "dim")
+
+
+@hookimpl
+async def wrap_run(
+    session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
+) -> RunResult:
+    if not session.parent:
+        await record_model(session)
+    return await proceed(prompt)
+
+
+@hookimpl
+def register_commands() -> list[Command]:
+    from .commands import COMMANDS
+
+    return COMMANDS

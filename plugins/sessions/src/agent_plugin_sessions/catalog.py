@@ -1,0 +1,185 @@
+"""Listing, finding, searching and deleting one user's stored conversations."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+from agent_core import Agent, ConfigError, Entry, Session, SessionInfo, SessionStore
+
+from .store import SEARCH_TABLE, SqliteStore, storable, title_of
+
+PAGE = 50
+_INDEX_BATCH = 200  # entries per transaction, so that running conversations never wait long for the lock
+_INDEXED_CHARACTERS = 200_000
+_COLUMNS = "s.id, s.title, s.project, coalesce(s.updated, 0)"
+_LISTED = "s.user = ? AND s.parent = '' AND s.updated IS NOT NULL"
+_WITH_CHILDREN = """WITH RECURSIVE family(key, id) AS (
+    SELECT key, id FROM sessions WHERE user = :user AND id = :id
+    UNION SELECT s.key, s.id FROM family f CROSS JOIN sessions s ON s.user = :user AND s.parent = f.id)"""
+
+
+class Conversation(NamedTuple):
+    id: str
+    title: str
+    project: str
+    updated: float
+
+    @property
+    def age(self) -> str:
+        seconds = time.time() - self.updated
+        for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
+            if seconds >= length:
+                return f"{seconds // length:.0f} {unit} ago"
+        return "just now"
+
+
+class Hit(NamedTuple):
+    conversation: Conversation
+    excerpt: str
+
+
+class Catalog:
+    def __init__(self, store: SqliteStore, user: str = "local") -> None:
+        self.store, self.user = store, user
+
+    @classmethod
+    def find_for(cls, owner: Agent | Session) -> Self | None:
+        """None if the conversations are in another store, or in none."""
+        store = owner.service(SessionStore)
+        user = owner.user if isinstance(owner, Session) else "local"
+        return cls(store, user) if isinstance(store, SqliteStore) else None
+
+    @classmethod
+    def of(cls, owner: Agent | Session) -> Self:
+        if catalog := cls.find_for(owner):
+            return catalog
+        if owner.settings.get("no_session"):
+            raise ConfigError("Saved conversations are switched off. Drop --no-session, or unset no_session.")
+        raise ConfigError(
+            f"Conversations are kept by {type(owner.service(SessionStore)).__name__}, which cannot list, search or "
+            "delete them. Resume one by its full id: agent -r ID."
+        )
+
+    def recent(self, project: str | os.PathLike[str] | None = None, limit: int = PAGE) -> list[Conversation]:
+        """Newest first, without the conversations of sub-agents."""
+        scope, values = ("AND s.project = ?", [storable(os.fspath(project))]) if project else ("", [])
+        return self._select(f"{_LISTED} {scope} ORDER BY s.updated DESC LIMIT ?", *values, limit)
+
+    def get(self, session_id: str) -> Conversation | None:
+        return next(iter(self._select("s.user = ? AND s.id = ?", session_id)), None)
+
+    def find(self, name: str) -> Conversation:
+        """By its id, its title, or the start of its id."""
+        name = storable(name.strip())
+        if exact := self.get(name):
+            return exact
+        found = self._select(f"{_LISTED} AND s.title = ? COLLATE NOCASE ORDER BY s.updated DESC LIMIT 6", name)
+        found = found or self._select("s.user = ? AND s.id > ? AND s.id < ? LIMIT 6", name, name + "\uffff")
+        if not (name and found):
+            raise ConfigError(f"There is no conversation {name!r}. `agent sessions list --all` shows them.")
+        if len(found) > 1:
+            ids = ", ".join(each.id for each in found)
+            raise ConfigError(f"Several conversations match {name!r}, such as {ids}. Give a whole id.")
+        return found[0]
+
+    def add(self, session_id: str, project: str, entries: Sequence[Entry], title: str = "") -> None:
+        """Store a whole conversation as the latest."""
+        with self.store.db.transaction():
+            self.store.extend(SessionInfo(session_id, self.user, project), entries)
+            self._update(session_id, updated=time.time())
+            if title:
+                self.rename(session_id, title)
+
+    def rename(self, session_id: str, title: str) -> None:
+        self._update(session_id, title=title_of(title))
+
+    def relink(self, conversation: Conversation, project: str | os.PathLike[str]) -> int:
+        """Move it to a project, along with the rest of its old project if that folder is gone. Returns how many."""
+        column = "id" if os.path.isdir(conversation.project) else "project"
+        with self.store.db.transaction() as db:
+            return db.execute(
+                f"UPDATE sessions SET project = ? WHERE user = ? AND parent = '' AND {column} = ?",
+                (storable(os.fspath(project)), self.user, getattr(conversation, column)),
+            ).rowcount
+
+    def remove(self, session_id: str) -> None:
+        """Delete it and the conversations of its sub-agents."""
+        from agent_core.kit.search import Index
+
+        who = {"user": self.user, "id": session_id}
+        with self.store.db.transaction() as db:
+            db.execute("PRAGMA secure_delete = ON")
+            numbers = db.rows(
+                f"{_WITH_CHILDREN} SELECT number FROM entries WHERE session IN (SELECT key FROM family)", who
+            )
+            Index(SEARCH_TABLE).remove(db, (number for (number,) in numbers))
+            db.execute(f"{_WITH_CHILDREN} DELETE FROM sessions WHERE key IN (SELECT key FROM family)", who)
+            # The highest numbers are used again, and what gets them must be indexed.
+            db.execute("UPDATE indexed SET up_to = min(up_to, (SELECT coalesce(max(number), 0) FROM entries))")
+
+    def search(self, query: str, limit: int = 20) -> list[Hit]:
+        """The conversations of all projects that have a message with every word, best first."""
+        from agent_core.kit.search import excerpt, match_expression
+
+        if not (expression := match_expression(query, every_word=True)):
+            raise ConfigError("Give some words to search for.")
+        while self._index_more():
+            pass
+        rows = self.store.db.rows(
+            f"""SELECT {_COLUMNS}, e.number, min(w.rank) AS best FROM {SEARCH_TABLE} w
+            CROSS JOIN entries e ON e.number = w.rowid CROSS JOIN sessions s ON s.key = e.session
+            WHERE {SEARCH_TABLE} MATCH ? AND {_LISTED} GROUP BY s.key ORDER BY best, s.updated DESC LIMIT ?""",
+            (expression, self.user, limit),
+        )
+        return [
+            Hit(Conversation(*row[:4]), excerpt(_searchable(data), query, 120))
+            for row in rows
+            for (data,) in self.store.db.rows("SELECT data FROM entries WHERE number = ?", (row[4],))
+        ]
+
+    def _index_more(self) -> bool:
+        """Indexing waits for a search, so that steps do not pay for it."""
+        from agent_core.kit.search import Index
+
+        with self.store.db.transaction() as db:
+            rows = db.rows(
+                """SELECT number, data FROM entries WHERE number > (SELECT up_to FROM indexed) AND kind = 'message'
+                ORDER BY number LIMIT ?""",
+                (_INDEX_BATCH,),
+            )
+            for number, data in rows:
+                Index(SEARCH_TABLE).add(db, number, _searchable(data))
+            if rows:
+                db.execute("UPDATE indexed SET up_to = ?", (rows[-1][0],))
+        return len(rows) == _INDEX_BATCH
+
+    def _select(self, condition: str, *values: Any) -> list[Conversation]:
+        rows = self.store.db.rows(f"SELECT {_COLUMNS} FROM sessions s WHERE {condition}", (self.user, *values))
+        return [Conversation(*row) for row in rows]
+
+    def _update(self, session_id: str, **values: Any) -> None:
+        columns = ", ".join(f"{name} = ?" for name in values)
+        sql = f"UPDATE sessions SET {columns} WHERE user = ? AND id = ?"
+        self.store.db.rows(sql, (*values.values(), self.user, session_id))
+
+
+def _searchable(data: str) -> str:
+    message = json.loads(data)
+    arguments = [str(value) for call in message.get("calls", ()) for value in call["arguments"].values()]
+    return storable(" ".join([message.get("text", ""), *arguments])[:_INDEXED_CHARACTERS])
+
+
+def listing(conversations: Sequence[Conversation], *, projects: bool) -> tuple[list[str], list[list[str]]]:
+    """The headers and rows of a table."""
+    width = 4 if projects else 3
+    rows = [[each.id, each.age, each.title or "(untitled)", each.project][:width] for each in conversations]
+    return ["ID", "UPDATED", "TITLE", "PROJECT"][:width], rows
+
+
+def describe_hits(hits: Sequence[Hit]) -> str:
+    lines = [f"{each.id}  {each.age}  {each.title}  ({each.project})\n    {excerpt}" for each, excerpt in hits]
+    return "\n".join(lines) or "No conversation has a message with all of these words."

@@ -1,0 +1,50 @@
+"""A resumed conversation goes on with the model that it last used."""
+
+from __future__ import annotations
+
+from agent_core import ConfigError, Notice, Session
+
+
+def _choice(session: Session) -> dict[str, str]:
+    settings = session.settings
+    variables = (settings.environ.get(name, "") for name in settings.setting("model").variables)
+    return {
+        "name": settings["model"],
+        "endpoint": settings["api_url"].partition("?")[0].rpartition("@")[2],  # without any credentials
+        "environment": next(filter(None, variables), ""),
+    }
+
+
+async def record_model(session: Session) -> None:
+    choice, recorded = _choice(session), session.entries("model")
+    changed = recorded[-1].data != choice if recorded else choice["name"]
+    if changed:
+        await session.append("model", choice)
+
+
+def restore_model(session: Session) -> None:
+    """A name means something only at its own endpoint, and a variable that has changed since is a new choice."""
+    if not (recorded := session.entries("model")):
+        return
+    then, now = recorded[-1].data, _choice(session)
+    if then["name"] in ("", now["name"]) or now["environment"] not in ("", then["environment"]):
+        return
+    if _given_as_object(session):
+        return
+    try:
+        if then["endpoint"] != now["endpoint"]:
+            raise ConfigError("The base URL has changed.")
+        session.resolve_model(then["name"])
+    except ConfigError as error:
+        session.emit(Notice(f"This conversation used {then['name']}, which is not restored. {error}"))
+    else:
+        session.model = then["name"]
+
+
+def _given_as_object(session: Session) -> bool:
+    model = None
+    try:
+        model = session.model
+        return model is not session.resolve_model(session.settings["model"])
+    except ConfigError:
+        return model is not None

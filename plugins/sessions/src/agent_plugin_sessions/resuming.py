@@ -1,0 +1,45 @@
+"""Choosing the conversation to go on with."""
+
+from __future__ import annotations
+
+import os
+
+from agent_core import Agent, ConfigError, Notice, Session, SessionStore
+
+from .catalog import Catalog
+
+
+async def selected(agent: Agent) -> str:
+    """What `-r` or `-c` asks for."""
+    settings = agent.settings
+    if settings["resume"] and settings["continue_session"]:
+        raise ConfigError("-c and -r each choose a conversation. Pass one of them.")
+    if settings["resume"]:
+        return await id_of(agent, settings["resume"])
+    if not (latest := Catalog.of(agent).recent(settings.project, 1)):
+        raise ConfigError(
+            f"There is no conversation to continue in {settings.project}. Drop -c to start one. If the folder "
+            "has moved, find it with `agent sessions list --all` and pass -r ID."
+        )
+    return latest[0].id
+
+
+async def id_of(owner: Agent | Session, name: str) -> str:
+    """Any store can tell a whole id; only ours knows titles and beginnings of ids."""
+    user = owner.user if isinstance(owner, Session) else "local"
+    if not Catalog.find_for(owner) and await owner.service(SessionStore).load(user, name):
+        return name
+    return Catalog.of(owner).find(name).id
+
+
+def offer_relink(session: Session) -> None:
+    catalog = Catalog.find_for(session)
+    if not (catalog and (stored := catalog.get(session.id))) or stored.project == str(session.project):
+        return
+    gone = "" if os.path.isdir(stored.project) else ", which no longer exists"
+    session.emit(
+        Notice(
+            f"This conversation belongs to {stored.project}{gone}. It goes on in {session.project}. To move it "
+            f"here, so that -c and -l find it, use /session relink or `agent sessions relink {session.id}`."
+        )
+    )

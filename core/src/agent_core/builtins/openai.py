@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
-from agent_core import ConfigError, Model, Provider, Settings, hookimpl
+from agent_core import ConfigError, Model, Provider, Setting, Settings, hookimpl
 
-OPENAI_URL = "https://api.openai.com/v1"
-DEFAULT_MODEL = "gpt-5.5"
-_OWN_NAMES = ("openai/", "gpt-", "chatgpt-", "o1", "o3", "o4", "ft:gpt-")
+_MODELS = ("gpt-5.5", "gpt-5.4-mini", "gpt-6-sol", "gpt-6-luna")
 
 
 def _resolve(name: str, settings: Settings) -> Model | None:
     from agent_core.kit.chat import ChatModel
-    from agent_core.kit.endpoints import base_url, custom_url_key
+    from agent_core.kit.endpoints import openai_endpoint
 
-    url = base_url(settings)
-    if not (url or name.startswith(_OWN_NAMES)):
+    if not (endpoint := openai_endpoint(name, settings)):
         return None
     if settings["protocol"] not in ("", "openai"):
         raise ConfigError(f"The protocol {settings['protocol']} needs the providers plugin. Install or enable it.")
-    key = custom_url_key(settings)
-    if not (url or key):
-        raise ConfigError(f"The model {name} needs a key. Set OPENAI_API_KEY or pass -k.")
-    return ChatModel(name, url or OPENAI_URL, key, wire_name=name.removeprefix("openai/"))
+    return ChatModel(name, *endpoint, wire_name=name.removeprefix("openai/"))
+
+
+def _at_openai(settings: Settings) -> bool:
+    return not settings["api_url"] or f"{settings['api_url']}/".startswith("https://api.openai.com/")
 
 
 def _default_model(settings: Settings) -> str | None:
-    at_openai = not settings["api_url"] or settings["api_url"].startswith("https://api.openai.com")
-    return DEFAULT_MODEL if settings["api_key"] and at_openai else None
+    return _MODELS[0] if settings["api_key"] and _at_openai(settings) else None
+
+
+def _models(settings: Settings) -> tuple[str, ...]:
+    return _MODELS if _at_openai(settings) else ()
 
 
 @hookimpl
 def register_providers() -> list[Provider]:
-    return [Provider("openai", _resolve, _default_model, priority=-100)]
+    return [Provider("openai", _resolve, _default_model, ("OPENAI_API_KEY",), -100, _models)]
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("model_options", dict, None, "Request fields by model pattern; null removes one.", merge=True),
+        Setting("text_tool_calls", bool, False, "Describe tools in the prompt, for a model with no tool calling."),
+    ]

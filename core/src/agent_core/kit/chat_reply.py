@@ -36,6 +36,11 @@ class ChatReply:
         self._by_index: dict[Any, _Call] = {}
         self._usage: Json | None = None
         self._saw_choice = False
+        self._details: list[Json] = []
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.finish_reason)
 
     def add(self, chunk: Json) -> None:
         if chunk.get("error") or chunk.get("object") == "error":
@@ -47,6 +52,7 @@ class ChatReply:
                 raise failure_of(200, choice.get("error") or "the reply failed midway", {}, self._host)
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
             delta = choice.get("delta") or choice.get("message") or {}
+            self.add_state(delta)
             if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
                 self._returns_reasoning = self._returns_reasoning or bool(delta.get("reasoning_content"))
                 self._reasoning.append(reasoning)
@@ -56,6 +62,22 @@ class ChatReply:
                 self._emit(TextDelta(text))
             for fragment in delta.get("tool_calls") or ():
                 self._add_fragment(fragment, whole="delta" not in choice)
+
+    def add_state(self, delta: Json) -> None:
+        """OpenRouter streams signed reasoning in pieces, and wants each block back whole."""
+        for piece in delta.get("reasoning_details") or ():
+            last = self._details[-1] if self._details else {}
+            field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type"))
+            if field and all(piece.get(key) == last.get(key) for key in ("type", "index")):
+                joined = (last.get(field) or "") + (piece.get(field) or "")
+                last |= {key: value for key, value in piece.items() if value} | {field: joined}
+            else:
+                self._details.append(dict(piece))
+
+    def state(self) -> Json:
+        """The fields that go back with the assistant's message."""
+        state: Json = {"reasoning_content": "".join(self._reasoning)} if self._returns_reasoning else {}
+        return state | ({"reasoning_details": self._details} if self._details else {})
 
     def _add_fragment(self, fragment: Json, whole: bool) -> None:
         function = fragment.get("function") or {}
@@ -67,8 +89,9 @@ class ChatReply:
         call.name = call.name or name or ""
         if arguments is not None:
             call.arguments.append(arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode())
-        if "extra_content" in fragment:  # Gemini's thought signature
-            call.extra["extra_content"] = fragment["extra_content"]
+        for key in ("extra_content", "provider_specific_fields"):  # Gemini's thought signature, direct or by litellm
+            if fragment.get(key):
+                call.extra[key] = fragment[key]
 
     def _continued(self, call_id: str, index: int | None, name: str | None, arguments: Any) -> _Call | None:
         """The call that a fragment extends. Servers omit or repeat `index`, `id` and `name`, so none is enough."""
@@ -88,7 +111,7 @@ class ChatReply:
         if self.finish_reason == "content_filter" and not (self._text or self._calls):
             raise ProviderError(f"The content filter of {self._host} withheld the reply. Rephrase the request.")
         reasoning = "".join(self._reasoning)
-        state: Json = {"message": {"reasoning_content": reasoning}} if self._returns_reasoning else {}
+        state: Json = {"message": fields} if (fields := self.state()) else {}
         if any(call.extra for call in self._calls):
             state["calls"] = [call.extra for call in self._calls]
         return Message(
@@ -112,7 +135,7 @@ def usage_of(usage: Json) -> Usage:
         usage.get("prompt_tokens") or 0,
         usage.get("completion_tokens") or 0,
         prompt.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
-        prompt.get("cache_write_tokens") or 0,
+        prompt.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0,
         completion.get("reasoning_tokens") or 0,
         cost if isinstance(cost := usage.get("cost"), int | float) else None,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from ..settings import Settings
 
 URL_CONSENT = "api_url"
+OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_NAMES = ("openai/", "gpt-", "chatgpt-", "o1", "o3", "o4", "ft:gpt-")
 _PLACEHOLDER = (
     r"(?i)(sk-)?(<.*>|\.\.\.|…|x{4,}|.*your[-_].*key.*|.*key[-_]here|change[-_]?me|replace[-_]?(me|with.*)|\$.*)"
 )
@@ -19,7 +22,11 @@ _PLACEHOLDER = (
 
 def base_url(settings: Settings) -> str:
     """The configured URL, with `/v1` added if it has no path. Empty when none is set."""
-    if not (url := str(settings["api_url"]).strip().rstrip("/")):
+    return checked_url(settings["api_url"], settings.source("api_url"))
+
+
+def checked_url(url: str, source: str) -> str:
+    if not (url := url.strip().rstrip("/")):
         return ""
     try:
         parts = urlsplit(url)
@@ -27,8 +34,13 @@ def base_url(settings: Settings) -> str:
     except ValueError:
         usable = False
     if not usable:
-        raise ConfigError(f"The base URL {url!r} ({settings.source('api_url')}) must look like https://host/v1.")
+        raise ConfigError(f"The base URL {url!r} ({source}) must look like https://host/v1.")
     return url if parts.path else parts._replace(path="/v1").geturl()
+
+
+def host_of(url: str) -> str:
+    """The host and port, without any password."""
+    return urlsplit(url).netloc.rpartition("@")[2]
 
 
 def join_url(base: str, path: str) -> str:
@@ -62,9 +74,41 @@ def explicit_key(settings: Settings) -> str:
     return custom_url_key(settings) if explicit else ""
 
 
+def meant_for(setting: str, is_own: Callable[[str], bool], settings: Settings) -> bool:
+    """Whether a URL, key or protocol was given together with a model whose name `is_own` accepts.
+
+    So what was given for one provider never follows a fallback or a change of model to another.
+    """
+    source = settings.source(setting)
+    if source in ("user", "project"):
+        return is_own(str(settings.stored("user" if source == "user" else "project").get("model") or ""))
+    if source == "default" or source.startswith("env OPENAI_"):
+        return False
+    if source == "session":
+        return is_own(settings["model"])
+    variables = (settings.environ.get(name) for name in settings.setting("model").variables)
+    stored = (settings.stored("project").get("model"), settings.stored("user").get("model"))
+    at_start = next(filter(None, (settings.arguments.get("model"), *variables, *stored)), settings["model"])
+    return is_own(str(at_start))
+
+
+def openai_endpoint(name: str, settings: Settings) -> tuple[str, str] | None:
+    """The URL and key for one of OpenAI's models or, with a base URL, for any name."""
+    if url := base_url(settings):
+        return url, custom_url_key(settings)
+    if not name.startswith(OPENAI_NAMES):
+        return None
+    key = custom_url_key(settings)
+    if explicit_key(settings) and not meant_for("api_key", lambda m: not m or m.startswith(OPENAI_NAMES), settings):
+        key = checked_key(settings.environ.get("OPENAI_API_KEY", ""), "OPENAI_API_KEY")
+    if not key:
+        raise ConfigError(f"The model {name} needs a key. Set OPENAI_API_KEY or pass -k.")
+    return OPENAI_URL, key
+
+
 def checked_key(key: str, source: str) -> str:
     """Catch the usual slips before a request is made. The key itself is never shown."""
-    if key.lower().startswith("bearer "):
+    if key.lstrip().lower().startswith("bearer "):
         raise ConfigError(f"The key in {source} starts with 'Bearer '. Give only the key.")
     if re.fullmatch(_PLACEHOLDER, key[:200]):
         raise ConfigError(f"The key in {source} is still a placeholder. Replace it with your real key.")

@@ -14,8 +14,9 @@ from ..errors import FailureKind, ProviderError
 _OVERFLOW = (
     r"context.{0,20}(length|window|size|limit)|(prompt|input|request|messages?) (is |are )?too (long|large)"
     r"|input.{0,40}exceeds?|exceeds?.{0,40}(permitted|allowed|maximum).{0,20}(length|tokens)|too many (input )?tokens"
-    r"|reduce the length|maximum prompt length|range of input length|request_too_large"
+    r"|reduce the length|maximum prompt length|range of input length|request_too_large|exceeded model token limit"
 )
+_NOT_OVERFLOW = r"string too long\. expected a string with maximum length \d\d\b|image.{0,30}exceeds?|output tokens for"
 _QUOTA = r"insufficient.(quota|balance|credits|funds)|credit balance|billing_(hard_limit|error|not_active)"
 _REMEDIES: dict[FailureKind, str] = {
     "auth": " Check the API key (-k, or the provider's key variable) and that it may use this model.",
@@ -36,6 +37,10 @@ def failure_of(status: int, body: Any, headers: Mapping[str, str], host: str) ->
     message, labels = str(error), ""
     if isinstance(error, dict):
         message = str(error.get("message") or error.get("detail") or error)
+        if (parameter := error.get("param")) and str(parameter) not in message:
+            message = f"{message.rstrip('.')} ({parameter})"
+        if isinstance(metadata := error.get("metadata"), dict) and metadata.get("raw"):  # OpenRouter's upstream
+            message = f"{message}: {metadata['raw']}"
         labels = f"{error.get('type')} {error.get('code')}"
         if status == 200 and str(error.get("code")).isdigit():
             status = int(error["code"])
@@ -55,7 +60,7 @@ def _kind(status: int, text: str) -> FailureKind:
         return "rate_limit"
     if status in (401, 403) or re.search(r"authentication_error|invalid_api_key|api key not valid", text):
         return "auth"
-    if status == 413 or re.search(_OVERFLOW, text):
+    if status == 413 or (re.search(_OVERFLOW, text) and not re.search(_NOT_OVERFLOW, text)):
         return "overflow"
     if status >= 500 or status in (408, 409) or (status == 200 and "invalid_" not in text):
         return "unavailable"

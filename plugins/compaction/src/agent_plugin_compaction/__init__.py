@@ -1,0 +1,72 @@
+"""Summarises a conversation that outgrows the model's window. Nothing is deleted: tools search the rest."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from agent_core import Command, Message, ProviderError, Request, Session, Setting, Tool, hookimpl, hookspec
+
+from .meter import Meter
+
+
+@hookspec
+def before_compact(session: Session, trigger: str) -> None:
+    """Called before the history is summarised. `trigger` is "manual" or "auto"."""
+
+
+@hookimpl
+def register_hookspecs() -> list[Any]:
+    return [sys.modules[__name__]]
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("auto_compress", bool, True, "Summarise the history when the window fills.", env=("AUTO_COMPRESS",)),
+        Setting(
+            "auto_compress_threshold",
+            float,
+            75.0,
+            "Percentage of the window at which to summarise.",
+            env=("AUTO_COMPRESS_THRESHOLD",),
+            minimum=1,
+        ),
+    ]
+
+
+@hookimpl(tryfirst=True)  # outermost, so that other middleware works on the compacted request
+async def wrap_model(session: Session, request: Request, proceed: Callable[[Request], Awaitable[Message]]) -> Message:
+    if request.purpose != "step" or not session.settings["auto_compress"]:
+        return await proceed(request)
+    if await Meter.of(session).is_due(request):
+        from .automatic import make_room
+
+        request = await make_room(session, request)
+    try:
+        return await proceed(request)
+    except ProviderError as error:
+        if error.kind != "overflow":
+            raise
+        from .automatic import recover
+
+        return await recover(session, request, proceed, error)
+
+
+@hookimpl
+def register_tools(session: Session) -> list[Tool]:
+    """They cost no prompt space until there is something to look up, unless a rule might name them."""
+    compacted = session.messages and session.messages[0].origin == "summary"
+    if not (compacted or session.settings["allowed_tools"] or session.settings["disallowed_tools"]):
+        return []
+    from .history import DEFERRED_TOOLS, TOOLS
+
+    return TOOLS if compacted else DEFERRED_TOOLS
+
+
+@hookimpl
+def register_commands() -> list[Command]:
+    from .commands import COMMANDS
+
+    return COMMANDS

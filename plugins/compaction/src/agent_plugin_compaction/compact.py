@@ -1,0 +1,116 @@
+"""One compaction: where to cut, and what takes the place of all before the cut."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from agent_core import Entry, Notice, Request, Session, describe, estimate_tokens
+
+from .events import CompactionEnded, CompactionStarted
+from .meter import Meter, prefix_tokens
+from .summary import summarise
+from .transcript import clip, transcript
+
+MOST_KEPT = 20_000  # tokens of recent messages that stay as they are
+LONGEST_SUMMARY = 4_000
+_LEAST_ROOM = 1_000
+_POINTER = "The earlier messages are still stored: look up any detail with history_search and history_read."
+
+
+async def compact(session: Session, request: Request, reason: str, focus: str = "") -> bool:
+    """False if there is nothing to summarise. On `CompactionFailed` the history is as it was."""
+    meter, entries = Meter.of(session), session.entries("message")
+    before, window, prefix = meter.used(request), await meter.window(request.model), prefix_tokens(request)
+    room = max(await meter.limit(request) - prefix, _LEAST_ROOM)
+    # Sizes below are estimates, which run low for text that takes many tokens.
+    density = min(2.0, max(1.0, before / (prefix + estimate_tokens(session.messages) + 1)))
+    room, spare = int(room / density), int(max(window * 0.9 - prefix, _LEAST_ROOM) / density)
+    summary_tokens = min(room // 4, LONGEST_SUMMARY)
+    # Once the server has refused it, the latest exchange is no longer given the benefit of the doubt.
+    largest_exchange = room // 2 if reason == "overflow" else spare - summary_tokens * 3 // 2
+    cut = _choose_cut(session, entries, min(room // 4, MOST_KEPT), largest_exchange)
+    if not cut:
+        return False
+
+    await session.call_hook("before_compact", trigger="manual" if reason == "manual" else "auto")
+    session.emit(CompactionStarted(reason, before))
+    session.ui.status("compaction", "compacting")
+    try:
+        previous = next((entry.data for entry in session.entries("summary")), {})
+        text = await summarise(session, request.model, entries[:cut], previous, focus, summary_tokens, density)
+        asked = _latest_request(entries, cut, str(previous.get("request", "")), summary_tokens * 2)
+        parts = [text, _POINTER]
+        if asked:
+            parts.append(f"The user's latest request, in their words:\n{asked}")
+        if cut == len(entries) and entries[-1].data.role == "tool":
+            parts.append(f"Your latest calls and their results, shortened:\n{_shortened(entries, room)}")
+        keep_from = entries[cut].id if cut < len(entries) else None
+        data = {"text": "\n\n".join(parts), "keep_from": keep_from, "summary": text, "request": asked}
+        await session.append("summary", data)
+    except BaseException as error:
+        why = describe(error) if isinstance(error, Exception) else "Interrupted."
+        session.emit(CompactionEnded(reason, before, before, 0, len(entries), why))
+        raise
+    finally:
+        session.ui.status("compaction", "")
+    after = meter.used(session.request())
+    session.emit(CompactionEnded(reason, before, after, cut, len(entries) - cut))
+    report = f"Compacted {cut} messages: about {before:,} tokens in context are now {after:,}. Nothing was deleted."
+    if reason == "manual":
+        session.ui.print(report)
+    else:
+        session.emit(Notice(report, "info"))
+    return True
+
+
+def _cuts(entries: Sequence[Entry]) -> Iterator[tuple[int, int]]:
+    """From the end, each position that parts no result from its call, with the tokens from there on."""
+    tokens = 0
+    results: set[str] = set()
+    for position in reversed(range(len(entries))):
+        message = entries[position].data
+        tokens += estimate_tokens((message,))
+        if message.role == "tool":
+            results.add(message.call_id)
+        elif message.calls:
+            results.clear()
+        if not results:
+            yield position, tokens
+
+
+def _choose_cut(session: Session, entries: Sequence[Entry], budget: int, largest_exchange: int) -> int:
+    """The position of the first message to keep. What the model has not yet acted on stays, if it possibly can."""
+    if not (cuts := list(_cuts(entries))):
+        return len(entries)
+    budget = min(budget, cuts[-1][1] // 3)
+    within_budget = min((position for position, tokens in cuts if tokens <= budget), default=len(entries))
+    unread = len(entries)
+    while unread and entries[unread - 1].data.role != "assistant":
+        unread -= 1
+    if session.log.unanswered()[0]:  # paused calls must stay in sight, or they could not be resumed
+        return min(within_budget, unread - 1)
+    fresh = [entry.data for entry in entries[unread:]]
+    if any(message.role == "tool" for message in fresh):
+        exchange = max(unread - 1, 0)
+        if estimate_tokens(entry.data for entry in entries[exchange:]) <= largest_exchange:
+            return min(within_budget, exchange)
+    # A summary never stands in for a prompt that is still to be answered.
+    prompts = [position for position in range(unread, len(entries)) if _from_person(entries[position])]
+    return min([within_budget, *prompts[-1:]])
+
+
+def _from_person(entry: Entry) -> bool:
+    return bool(entry.data.role == "user" and not entry.data.origin)
+
+
+def _latest_request(entries: Sequence[Entry], cut: int, earlier: str, size: int) -> str:
+    """A long run outlives many summaries, and its task must not drift from one to the next."""
+    if any(map(_from_person, entries[cut:])):
+        return ""
+    latest = next(filter(_from_person, reversed(entries)), None)
+    return clip(latest.data.text, size, latest.id) if latest else clip(earlier, size + 200)
+
+
+def _shortened(entries: Sequence[Entry], size: int) -> str:
+    exchange = entries[next(_cuts(entries), (0, 0))[0] :]
+    return clip(transcript(exchange, size // len(exchange)), size * 3 // 2)

@@ -165,3 +165,11 @@ def test_through_the_command(agent_cli, model_server):
     model_server.add(CHANGES[1], "refused", CHANGES[1], "done")
     assert "--allow-permission" in agent_cli("-p", "go").stderr and F.read_text() == "x = 1\n"
     assert agent_cli("-p", "go", "--allow-permission", "tool.edit").stdout == "done\n" and F.read_text() == "x = 2\n"
+
+
+@pytest.mark.parametrize("path", [".env", "../outside"])
+async def test_a_failed_edit_quotes_nothing_before_approval(agent_workspace, path):
+    Path(path).write_text("PASSWORD=hunter2\n")
+    async with agent(approver=lambda request: False).session() as session:
+        result = await session.call_tool("edit", {"path": path, "old_string": "PASSWORD=x", "new_string": "y"})
+    assert result.details == {"refused": True} and "hunter2" not in result.text

@@ -68,3 +68,8 @@ async def test_an_approved_search_outside_the_workspace_shows_its_hits(agent_hom
     async with Agent(plugins=["builtin_tools"], approver=lambda request: True).session() as session:
         result = await session.call_tool("grep", {"pattern": "needle", "path": "../other"})
     assert result.text == f"{agent_home.as_posix()}/other/x:1:needle"
+
+
+async def test_an_approved_secrets_file_can_be_searched():
+    async with Agent(plugins=["builtin_tools"], approver=lambda request: True).session() as session:
+        assert (await session.call_tool("grep", {"pattern": "needle", "path": ".env"})).text == ".env:1:needle=secret"

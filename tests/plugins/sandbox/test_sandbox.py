@@ -126,7 +126,7 @@ async def test_terminals_and_timeouts_work_inside(confined):
         assert "ready" in (await session.call_tool("open_terminal_session", opening)).text
         reply = await session.call_tool("send_terminal_input", {"bash_id": "bash_1", "input": "\x03"})
         reply = reply.text + (await session.call_tool("bash_output", {"bash_id": "bash_1", "wait_ms": 500})).text
-        assert reply.endswith("running]")
+        assert "caught" in reply and reply.endswith("running]")
     assert os.listdir() == []
 
 

@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from agent_core import Agent
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")

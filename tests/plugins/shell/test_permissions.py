@@ -35,7 +35,7 @@ def verdict(agent_workspace):
     [
         "ls -la sub && cat a.txt | head -n 3 | sort | uniq -c",
         "git status; git log --oneline -5 2>&1; git diff HEAD~1 2>/dev/null",
-        "cd sub && ls *",
+        "cd sub && ls * ../a.txt",
         "LC_ALL=C timeout 5 grep -n 'rm -rf' a.txt",
         "sed -n 1,20p a.txt # rm a.txt",
         "find . -name '*.py'",
@@ -55,6 +55,9 @@ async def test_reading_the_workspace_needs_no_question(verdict, line):
         "cat link",
         "cd .. && cat outside.txt",
         "cd; ls",
+        "cd sub && ls & cat ../outside.txt",
+        "(cd sub); cat ../outside.txt",
+        "cd missing; cat ../outside.txt",
         "wc < ../outside.txt",
         "cat $FILE",
         "cat {a.txt,link}",

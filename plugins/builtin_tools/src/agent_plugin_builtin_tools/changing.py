@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_core import MASK, Json, Session, ToolContext, ToolError, ToolResult
+from agent_core import MASK, Effect, Json, Session, ToolContext, ToolError, ToolResult
 from agent_core.kit.files import atomic_write
 
 from .matching import replace, unified_diff
@@ -32,7 +32,13 @@ async def preview(session: Session, arguments: Json) -> str:
     """The diff to approve. From now on, a change to the file stops the call."""
     path = session.resolve(arguments["path"])
     seen = await last_seen(session, path)
-    change = _plan(path, arguments, seen)
+    try:
+        change = _plan(path, arguments, seen)
+    except ToolError as error:
+        if session.policy.judge("", Effect("read", arguments["path"])).action == "run":
+            raise  # Nobody need be asked about a change that cannot be made.
+        # The error may quote the file, which the model must not see without a yes.
+        return f"This change cannot be made. If you allow it, the model is told:\n{error}"
     if seen is None:
         await remember_shown(session, Seen(str(path), stamp_of(change.old)))
     return change.diff

@@ -13,6 +13,7 @@ _BREAK = re.compile(r"\r\n|\n|\r")
 _ANY_BREAK = r"(?:\r\n|(?<!\r)\n|\r(?!\n))"
 _LOOKALIKES = ["'‘’‚‛", '"“”„‟', "-‐‑‒–—―−", " \u00a0\u2002\u2003\u2007\u2009\u202f\u3000"]
 _CLASSES = {char: f"[{re.escape(family)}]" for family in _LOOKALIKES for char in family}
+_DIFF_EFFORT = 10_000_000  # Changed lines times all lines; past it, a diff is one coarse hunk.
 _TAB_WIDTHS = (4, 2, 8, 3)
 
 
@@ -108,7 +109,8 @@ def _rewrite(match: re.Match[str], old: str, new: str, reindent: Callable[[str],
     found = match[0]
     if found == old and not _BREAK.search(old + new):
         return new
-    nearby = _BREAK.search(match.string, match.start()) or _BREAK.search(match.string)
+    text, start = match.string, match.start()
+    nearby = _BREAK.search(text, start, start + 10_000) or _BREAK.search(text, 0, 10_000)
     newline = nearby[0] if nearby else "\n"
     old_lines, new_lines = _BREAK.split(old), _BREAK.split(new)
     found_lines, found_endings = _BREAK.split(found), [*_BREAK.findall(found), newline]
@@ -151,7 +153,8 @@ def unified_diff(before: str, after: str, name: str) -> str:
     tail = next((n for n in range(shortest - head) if old[-1 - n] != new[-1 - n]), shortest - head)
     skip, drop = max(head - 3, 0), max(tail - 3, 0)
     old, new = old[skip : len(old) - drop], new[skip : len(new) - drop]
-    if len(old) * len(new) > 5000**2:
+    differing = (Counter(old) - Counter(new)).total() + (Counter(new) - Counter(old)).total()
+    if differing * min(len(old), len(new)) > _DIFF_EFFORT:
         hunk = f"@@ -1,{len(old)} +1,{len(new)} @@\n"
         diff = [f"--- a/{name}\n", f"+++ b/{name}\n", hunk, *("-" + x for x in old), *("+" + x for x in new)]
     else:

@@ -75,7 +75,7 @@ class _Search:
 
     def _receive(self, text: str) -> None:
         if self._full.is_set():
-            return None
+            return
         *records, self._partial = (self._partial + text).split(self._separator)
         for record in records:
             name, _, rest = record.partition("\0")
@@ -97,7 +97,7 @@ class _Search:
             self._wanted[name] = bool(
                 (not matcher or matcher.fullmatch(name) or matcher.fullmatch(self._prefix + name))
                 and os.path.isfile(path)  # ripgrep's remarks on binary files are not hits.
-                and self._call.run(self._session.permits, Effect("read", path))
+                and (self._root != self._folder or self._call.run(self._session.permits, Effect("read", path)))
             )
         return self._wanted[name]
 

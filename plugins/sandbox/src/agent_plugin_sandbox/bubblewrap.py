@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from agent_core import Launch
+
 from .boundary import RUN_AS_CODE, Boundary
 
 # Root keeps its capabilities unless they are dropped, and could then undo the mounts.
@@ -18,7 +20,16 @@ TEMPORARY = Path("/tmp")
 _PLACEHOLDER_MODE = stat.S_ISVTX | 0o700
 
 
-def arguments(boundary: Boundary, cwd: Path) -> list[str]:
+def command(program: str, boundary: Boundary, launch: Launch) -> list[str]:
+    confine = [program, *_arguments(boundary, launch.cwd)]
+    if not launch.tty:
+        return [*confine, *launch.argv]
+    # Ctrl-C is meant for the program, and would end bubblewrap too.
+    deaf = ["/bin/sh", "-c", 'trap "" INT QUIT; exec "$@"', "sh"]
+    return [*deaf, *confine, "env", "--default-signal=INT,QUIT", *launch.argv]
+
+
+def _arguments(boundary: Boundary, cwd: Path) -> list[str]:
     # /run and /tmp hold the sockets of Docker, D-Bus, X11 and ssh-agent, which a read-only mount would not close.
     words = [*ISOLATION, *BASE_MOUNTS, "--tmpfs", "/run", "--bind", str(boundary.scratch), str(TEMPORARY)]
     words += ["--share-net"] * boundary.network

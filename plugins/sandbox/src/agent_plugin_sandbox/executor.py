@@ -66,14 +66,14 @@ class SandboxExecutor:
         boundary = await asyncio.to_thread(survey, session, launch, scratch)
         passed = session.settings["pass_env"]
         env = {name: value for name, value in launch.env.items() if name in passed or session.mask(value) == value}
+        program = _program(os.environ.get("PATH", os.defpath))
         with ExitStack() as held:
             if sys.platform == "darwin":
-                confinement = seatbelt.arguments(boundary)
+                argv = [program, *seatbelt.arguments(boundary), *launch.argv]
                 env["TMPDIR"] = str(scratch)
             else:
                 held.enter_context(bubblewrap.placeholders(boundary.workspace))
-                confinement = bubblewrap.arguments(boundary, launch.cwd)
-            argv = [_program(os.environ.get("PATH", os.defpath)), *confinement, *launch.argv]
+                argv = bubblewrap.command(program, boundary, launch)
             process = await LocalExecutor().start(session, launch._replace(argv=argv, env=env))
             return _Confined(process, held.pop_all())
 

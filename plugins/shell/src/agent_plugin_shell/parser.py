@@ -19,6 +19,9 @@ DEEPEST_WRAPPING = 12
 MOST_FOLDERS = 16
 MOST_GLOB_MATCHES = 2000
 _NOT_FILES = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+)")
+# Such a `cd` into an existing folder holds for the whole line, unless it is part of a background job.
+_LEADING_CD = re.compile(r"""\s*cd +[\w./~'" -]+(&&|;|\n)""")
+_BACKGROUND = re.compile(r"(?<![&>])&(?![&>])")
 _COSMETIC_VARIABLE = re.compile(r"LC_\w+|LANG|TZ|NO_COLOR|COLUMNS")
 _CODE_LOADING_VARIABLE = re.compile(r"PATH|ENV|BASH_ENV|LD_\w+|DYLD_\w+|GIT_(SSH\w*|CONFIG\w*|EXTERNAL_DIFF)")
 
@@ -46,7 +49,7 @@ class _LineReader:
         self.found: list[Effect] = []
         self.assigns = False
         """A variable can change what any program does, so a line that sets one is never harmless."""
-        # Whether a `cd` succeeds is unknown, so a path is judged from every folder that the line may be in.
+        # Whether a `cd` takes effect is seldom known, so a path is judged from every folder that the line may be in.
         self._folders = [str(cwd)]
         self._lost = False
 
@@ -63,6 +66,8 @@ class _LineReader:
                 self._redirect(step)
             elif step.words:
                 self._command(step, depth)
+                if depth == 0 and step is script.steps[0] and _LEADING_CD.match(line) and not _BACKGROUND.search(line):
+                    self._folders = self._folders[-1:] if os.path.isdir(self._folders[-1]) else self._folders
 
     def _command(self, command: Command, depth: int) -> None:
         words = command.words

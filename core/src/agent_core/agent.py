@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from .core_settings import SETTINGS
-from .errors import AgentError, ConfigError, Suspend, ToolError
+from .errors import AgentError, ConfigError, ToolError
 from .log import MemoryStore, SessionStore
 from .models import Model, Provider
 from .plugins import Plugins
@@ -156,15 +156,7 @@ class Agent:
         """This agent as another's tool. It spends the caller's budget and never has more rights than the caller."""
 
         async def ask(context: ToolContext, request: str) -> str:
-            paused = context.resumed
-            async with context.session.child(tool.name, paused and paused.data["session"], agent=self) as child:
-                if paused:
-                    result = await child.resume({paused.data["call_id"]: context.answer})
-                else:
-                    result = await child.run(request)
-            if result.pending:
-                first = result.pending[0]
-                raise Suspend(first.prompt, kind=first.kind, data={"session": child.id, "call_id": first.call_id})
+            result = await context.delegate(tool.name, request, agent=self)
             if not result.text:
                 raise ToolError(f"{tool.name} finished without an answer.")
             return result.text

@@ -37,7 +37,7 @@ from .events import (
     ToolStarted,
 )
 from .execution import Executor, Launch, Process
-from .gate import Approval, ApprovalRequest, Approver, pause_for_approval
+from .gate import Approval, ApprovalPause, ApprovalRequest, Approver, pause_for_approval
 from .hookspecs import hookimpl, hookspec
 from .log import Entry, MemoryStore, SessionInfo, SessionStore, branch_of, new_id
 from .messages import Attachment, Json, Message, ToolCall, Usage, to_json, valid_history
@@ -59,6 +59,7 @@ __all__ = [
     "Agent",
     "AgentError",
     "Approval",
+    "ApprovalPause",
     "ApprovalRequest",
     "Approver",
     "ArtifactStore",

@@ -380,20 +380,23 @@ class Session:
         name: str,
         arguments: Json | None = None,
         *,
-        approved: bool = False,
+        approved: bool | Iterable[str] = False,
         resumed: Pending | None = None,
         answer: Any = None,
     ) -> ToolResult:
         """Call a tool through the gate, outside the history.
 
-        `approved` says that a person asked for this call. `resumed` and `answer` go to a tool that had paused.
+        `approved` is True if a person asked for this call, or the `asked` of an `ApprovalPause` that got a yes.
+        `resumed` and `answer` go to a tool that had paused.
         """
         await self.toolbox.refresh()
         self._renew_idle_budget()
         context = ToolContext(self, unwrap(ToolCall(f"call_{new_id()}", name, arguments or {})), resumed, answer)
-        context.preapproved = approved
+        context.preapproved = approved is True
         if outer := current_call.get():
             context.approved = outer.approved
+        if not isinstance(approved, bool):
+            context.approved.update(approved)
         return await perform(context)
 
     async def authorize(self, *effects: Effect) -> None:

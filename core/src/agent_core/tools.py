@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
-from .errors import ConfigError
-from .events import Pending, ToolProgress
+from .errors import ConfigError, Suspend
+from .events import Pending, RunResult, ToolProgress
 from .messages import Attachment, Json, ToolCall
 from .schemas import Shape, Signature, split_docstring
 
@@ -52,6 +52,26 @@ class ToolContext:
     def progress(self, text: str) -> None:
         """Show more live output. Safe to call from any thread."""
         self.session.emit(ToolProgress(self.call.id, self.session.mask(text)))
+
+    async def delegate(
+        self, name: str, prompt: str, prepare: Callable[[Session], object] | None = None, **options: Any
+    ) -> RunResult:
+        """Run `prompt` in a child session. Its pause becomes this call's, and the answer goes back to it.
+
+        `prepare` gets the child before it opens, to restrict it or subscribe to it.
+        """
+        paused = self.resumed
+        child = self.session.child(name, paused.data["session"] if paused else None, **options)
+        if prepare:
+            prepare(child)
+        async with child:
+            result = await (child.resume({paused.data["call_id"]: self.answer}) if paused else child.run(prompt))
+        if result.pending:
+            first = result.pending[0]
+            shown = first.data if isinstance(first.data, dict) else {}
+            # The child's own data may name a grandchild; ours must name the child.
+            raise Suspend(first.prompt, kind=first.kind, data=shown | {"session": child.id, "call_id": first.call_id})
+        return result
 
 
 class ToolOptions(TypedDict, total=False):

@@ -13,7 +13,7 @@ from .paths import data_dir
 
 FORMAT_VERSION = 1
 # What a project can use to start code or change settings.
-_DECLARATIONS = (".agent/config.json", ".agent/plugins", ".mcp.json")
+_DECLARATIONS = (".agent/config.json", ".agent/plugins", ".agent/hooks", ".mcp.json")
 
 
 def digest(content: bytes) -> str:

@@ -28,6 +28,7 @@ _END_WAIT = 0.25  # for the end of the body after [DONE], which lets the connect
 
 class Http:
     def __init__(self, agent: object = None) -> None:
+        self._answered: set[str] = set()  # URLs to which a connection may be kept
         self._proxies: dict[tuple[str, str], str | None] = {}
 
     @cached_property
@@ -81,8 +82,9 @@ class Http:
         try:
             async with (
                 asyncio.timeout(wait) as idle,
-                self.request("POST", url, data=body, headers={"Content-Type": "application/json", **headers}) as reply,
+                await self._post(url, {"Content-Type": "application/json", **headers}, body) as reply,
             ):
+                self._answered.add(url)
                 if reply.status >= 300:
                     raise failure_of(reply.status, await read_limited(reply, 100_000), reply.headers, host)
                 if "json" in reply.headers.get("Content-Type", ""):
@@ -118,6 +120,17 @@ class Http:
             raise ProviderError(f"The connection to {host} broke ({type(error).__name__}).", "unavailable") from None
         except (orjson.JSONDecodeError, KeyError, TypeError, AttributeError, IndexError) as error:
             raise ProviderError(f"{host} sent a reply that cannot be read ({error}).", "unavailable") from error
+
+    async def _post(self, url: str, headers: Mapping[str, str], body: bytes) -> aiohttp.ClientResponse:
+        """A server may close a kept connection just as we use it. That is no failure, so it gets a quiet second try."""
+        import aiohttp
+
+        try:
+            return await self.request("POST", url, data=body, headers=headers).__aenter__()
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError) as error:
+            if isinstance(error, aiohttp.ClientConnectorError) or url not in self._answered:
+                raise
+            return await self.request("POST", url, data=body, headers=headers).__aenter__()
 
     async def aclose(self) -> None:
         if client := vars(self).pop("client", None):

@@ -1,0 +1,59 @@
+"""A todo list that the agent keeps for each project."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from agent_core import Command, Effect, PromptSection, Session, ToolResult, command, hookimpl, tool
+
+from .store import STATUSES, describe, load, save
+
+_ITEM = {
+    "type": "object",
+    "properties": {"content": {"type": "string"}, "status": {"type": "string", "description": "|".join(STATUSES)}},
+    "required": ["content"],
+}
+
+
+@tool(
+    schema={"type": "object", "properties": {"todos": {"type": "array", "items": _ITEM}}},
+    idempotent=True,
+    effects=lambda session, arguments: [Effect("state", "todo")],
+)
+async def todo(session: Session, **arguments: Any) -> ToolResult:
+    """Track multi-step work. Send the whole list each time, or nothing to read it."""
+    if unknown := arguments.keys() - {"todos"}:
+        return ToolResult(f"todo has no argument {unknown.pop()}. Send the whole list as todos.", is_error=True)
+    items = await save(session, arguments["todos"]) if "todos" in arguments else load(session)
+    done = sum(item["status"] == "completed" for item in items)
+    return ToolResult(describe(items), details={"checklist": items, "summary": f"{done} of {len(items)} done"})
+
+
+@command(name="todo", hint="[add TEXT | start ID | done ID | rm ID | clear]")
+async def todo_command(session: Session, args: str) -> None:
+    """Show or change the todo list."""
+    from .editing import edited
+
+    items = load(session)
+    if args:
+        items = await save(session, edited(items, args))
+        session.inform(f"The user changed the todo list:\n{describe(items)}", "todo")
+    session.ui.print(describe(items))
+
+
+@hookimpl(tryfirst=True)  # so that any other plugin's tool of the same name wins
+def register_tools() -> list[Any]:
+    return [todo]
+
+
+@hookimpl
+def register_commands() -> list[Command]:
+    return [todo_command]
+
+
+@hookimpl
+def register_prompt_sections(session: Session) -> list[PromptSection]:
+    if "todo" not in session.state:  # asked once: later changes are in the conversation already
+        session.state["todo"] = any(item["status"] != "completed" for item in load(session))
+    hint = "An unfinished todo list exists; read it with `todo` if the user refers to it."
+    return [PromptSection("todo", hint)] if session.state["todo"] else []

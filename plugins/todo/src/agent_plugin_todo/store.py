@@ -1,0 +1,76 @@
+"""Where lists are kept: a file for each user, project and agent, and a sub-agent's in its own log."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from urllib.parse import quote
+
+from agent_core import Json, Session, StoreError, ToolError, data_dir
+
+FORMAT_VERSION = 1
+STATUSES = ("pending", "in_progress", "completed")
+MOST_ITEMS = 500
+_MARKS = {"pending": " ", "in_progress": ">", "completed": "x"}
+
+
+def load(session: Session) -> list[Json]:
+    items: list[Json] = _stored(session)["todos"]
+    return items
+
+
+async def save(session: Session, given: list[Json]) -> list[Json]:
+    """Replace the list. An item keeps its id if it gives it or its text is unchanged, and ids are never reused."""
+    if len(given) > MOST_ITEMS:
+        raise ToolError(f"A todo list holds at most {MOST_ITEMS} items. Group the small ones.")
+    stored = _stored(session)
+    free, next_id, items = {item["id"]: item["content"] for item in stored["todos"]}, stored["next_id"], []
+    for item in given:
+        content = " ".join(item["content"].split())
+        claimed = (old for old in free if str(old) == str(item.get("id")))
+        item_id = next(claimed, None) or next((old for old, text in free.items() if text == content), None)
+        if free.pop(item_id, None) is None:
+            item_id, next_id = next_id, next_id + 1
+        items.append({"id": item_id, "content": content, "status": _status(item.get("status") or "pending")})
+    record = {"version": FORMAT_VERSION, "next_id": next_id, "todos": items}
+    if session.parent:
+        await session.append("todo", record)
+    else:
+        from agent_core.kit.files import atomic_write
+
+        atomic_write(_file(session), json.dumps(record, indent=1), private=True)
+    return items
+
+
+def describe(items: list[Json]) -> str:
+    lines = [f"[{_MARKS[item['status']]}] {item['id']}. {item['content']}" for item in items]
+    return "\n".join(lines) or "The todo list is empty."
+
+
+def _status(written: str) -> str:
+    status = written.strip().lower().replace("-", "_").replace(" ", "_")
+    if (status := {"done": "completed"}.get(status, status)) not in STATUSES:
+        raise ToolError(f"The status {written!r} is not one of {', '.join(STATUSES)}.")
+    return status
+
+
+def _file(session: Session) -> Path:
+    import hashlib
+
+    owner = hashlib.sha256(ascii((session.user, str(session.project))).encode()).hexdigest()[:16]
+    return data_dir() / "todos" / owner / f"{quote(session.settings.get('agent') or 'default', safe='')}.json"
+
+
+def _stored(session: Session) -> Json:
+    empty: Json = {"next_id": 1, "todos": []}
+    if session.parent:
+        return next((entry.data for entry in reversed(session.entries("todo"))), empty)
+    if not (data_dir() / "todos").is_dir() or not (file := _file(session)).exists():
+        return empty
+    try:
+        record: Json = json.loads(file.read_bytes())
+        if record["version"] > FORMAT_VERSION:
+            raise StoreError(f"{file} was written by a newer version. Upgrade this one.")
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"The todo list {file} is damaged ({error}). Mend it or delete it.") from None
+    return record

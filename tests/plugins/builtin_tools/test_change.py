@@ -173,3 +173,9 @@ async def test_a_failed_edit_quotes_nothing_before_approval(agent_workspace, pat
     async with agent(approver=lambda request: False).session() as session:
         result = await session.call_tool("edit", {"path": path, "old_string": "PASSWORD=x", "new_string": "y"})
     assert result.details == {"refused": True} and "hunter2" not in result.text
+
+
+async def test_the_diff_of_a_sweeping_edit_counts_only_changed_lines(use):
+    F.write_text("".join(f"v{n} = old\nk{n}\n" for n in range(5000)))
+    result = await use("edit", path="f", old_string="old", new_string="new", replace_all=True)
+    assert result.details["summary"] == "+5000 -5000" and "@@ -201,200 +201,200 @@\n-v100" in result.details["diff"]

@@ -113,6 +113,7 @@ async def test_a_grant_covers_the_files_that_its_command_reads(verdict):
         "bash -lc 'ls; sh -c \"git push\"'",
         "bash <<EOF\ngit push\nEOF",
         "eval git push",
+        "uv run --frozen git push",
         "trap 'git push' EXIT",
         "time command git push",
     ],

@@ -6,6 +6,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import islice
 
 from agent_core import ToolError
 
@@ -13,7 +14,8 @@ _BREAK = re.compile(r"\r\n|\n|\r")
 _ANY_BREAK = r"(?:\r\n|(?<!\r)\n|\r(?!\n))"
 _LOOKALIKES = ["'‘’‚‛", '"“”„‟', "-‐‑‒–—―−", " \u00a0\u2002\u2003\u2007\u2009\u202f\u3000"]
 _CLASSES = {char: f"[{re.escape(family)}]" for family in _LOOKALIKES for char in family}
-_DIFF_EFFORT = 10_000_000  # Changed lines times all lines; past it, a diff is one coarse hunk.
+_DIFF_EFFORT = 10_000_000  # Changed lines times all lines; past it, files are compared block by block.
+_DIFF_BLOCK = 200
 _TAB_WIDTHS = (4, 2, 8, 3)
 
 
@@ -154,14 +156,17 @@ def unified_diff(before: str, after: str, name: str) -> str:
     skip, drop = max(head - 3, 0), max(tail - 3, 0)
     old, new = old[skip : len(old) - drop], new[skip : len(new) - drop]
     differing = (Counter(old) - Counter(new)).total() + (Counter(new) - Counter(old)).total()
-    if differing * min(len(old), len(new)) > _DIFF_EFFORT:
-        hunk = f"@@ -1,{len(old)} +1,{len(new)} @@\n"
-        diff = [f"--- a/{name}\n", f"+++ b/{name}\n", hunk, *("-" + x for x in old), *("+" + x for x in new)]
-    else:
-        diff = list(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}"))
-    for number, line in enumerate(diff):
-        if line.startswith("@@"):
-            diff[number] = re.sub(r"(?<=[-+])\d+", lambda start: str(int(start[0]) + skip), line)
-        elif not line.endswith("\n"):
-            diff[number] = line + "\n\\ No newline at end of file\n"
-    return "".join(diff)
+    size = _DIFF_BLOCK if differing * min(len(old), len(new)) > _DIFF_EFFORT else max(len(old), len(new), 1)
+    hunks = [
+        _renumbered(line, skip + min(start, len(old)), skip + min(start, len(new)))
+        for start in range(0, max(len(old), len(new)), size)
+        for line in islice(difflib.unified_diff(old[start : start + size], new[start : start + size]), 2, None)
+    ]
+    return "".join([f"--- a/{name}\n+++ b/{name}\n", *hunks]) if hunks else ""
+
+
+def _renumbered(line: str, old_offset: int, new_offset: int) -> str:
+    if line.startswith("@@"):
+        offsets = {"-": old_offset, "+": new_offset}
+        return re.sub(r"([-+])(\d+)", lambda start: f"{start[1]}{int(start[2]) + offsets[start[1]]}", line)
+    return line if line.endswith("\n") else line + "\n\\ No newline at end of file\n"

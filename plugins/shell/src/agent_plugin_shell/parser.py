@@ -22,6 +22,7 @@ _NOT_FILES = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+)")
 # Such a `cd` into an existing folder holds for the whole line, unless it is part of a background job.
 _LEADING_CD = re.compile(r"""\s*cd +[\w./~'" -]+(&&|;|\n)""")
 _BACKGROUND = re.compile(r"(?<![&>])&(?![&>])")
+_PROJECT_RUNNER = re.compile(r"^((uv|poetry|pipenv|pdm) run|(npm|pnpm|bundle) exec|npx|uvx) (-\S* )*")
 _COSMETIC_VARIABLE = re.compile(r"LC_\w+|LANG|TZ|NO_COLOR|COLUMNS")
 _CODE_LOADING_VARIABLE = re.compile(r"PATH|ENV|BASH_ENV|LD_\w+|DYLD_\w+|GIT_(SSH\w*|CONFIG\w*|EXTERNAL_DIFF)")
 
@@ -198,4 +199,5 @@ def _aliases(words: list[Word]) -> tuple[str, ...]:
     """Plainer spellings, for deny rules: no quotes, no folder before the program, no options before git's verb."""
     name, arguments = program(words[0]), words[1:]
     forms = [arguments, git_arguments(arguments)] if name == "git" else [arguments]
-    return tuple(dict.fromkeys(" ".join([name, *(word.text for word in form)]) for form in forms))
+    spellings = [" ".join([name, *(word.text for word in form)]) for form in forms]
+    return tuple(dict.fromkeys([*spellings, _PROJECT_RUNNER.sub("", spellings[0])]))

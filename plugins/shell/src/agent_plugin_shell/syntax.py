@@ -148,8 +148,8 @@ def _word(node: Node) -> Word:
     if node.type in ("command_name", "concatenation", "variable_assignment"):
         pieces = [_word(child) for child in node.children]
         bare = "".join(_text(child) for child in node.children if child.type == "word")
-        braces = re.search(r"\{.*(,|\.\.).*\}", bare) is not None
-        dynamic = braces or any(piece.dynamic for piece in pieces)
+        braced = bare.partition("{")[2].rpartition("}")[0]
+        dynamic = "," in braced or ".." in braced or any(piece.dynamic for piece in pieces)
         return Word("".join(piece.text for piece in pieces), dynamic, any(piece.glob for piece in pieces))
     if node.type == "raw_string":
         return Word(text[1:-1])

@@ -1,0 +1,92 @@
+"""Skills: folders with a SKILL.md that the model loads when a task calls for them."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agent_core import Command, PromptSection, Session, Setting, Subcommand, Tool, hookimpl
+
+from . import hookspecs
+
+if TYPE_CHECKING:
+    from .catalog import Skill
+    from .linter import Problem
+
+__all__ = ["find_skills", "lint", "lint_text"]
+
+
+async def find_skills(session: Session) -> list[Skill]:
+    """The session's skills, strongest first. Each has `name`, `description`, `folder`, `source` and `document`."""
+    from .catalog import load_catalog
+
+    return (await load_catalog(session)).readable()
+
+
+def lint(folder: Path) -> list[Problem]:
+    """What is wrong with the skill in `folder`. Each problem has a `level`, error or warning, and a `message`."""
+    from .linter import check_folder
+
+    return check_folder(folder)
+
+
+def lint_text(text: str, folder_name: str = "") -> list[Problem]:
+    """The same for the text of a SKILL.md that is not on disk."""
+    from .linter import check_text
+
+    return check_text(text, folder_name)
+
+
+@hookimpl
+def register_hookspecs() -> list[Any]:
+    return [hookspecs]
+
+
+@hookimpl
+def register_tools(session: Session) -> tuple[Tool, ...]:
+    from .tools import TOOLS
+
+    return TOOLS
+
+
+@hookimpl
+async def register_prompt_sections(session: Session) -> list[PromptSection]:
+    from .catalog import load_catalog
+    from .listing import listing
+    from .tools import skill_load
+
+    if not session.policy.offers(skill_load):
+        return []
+    return [PromptSection("skills", listing(await load_catalog(session), session.settings["skills_prompt_bytes"]), 60)]
+
+
+# First, so that a skill never takes the name of another plugin's command.
+@hookimpl(tryfirst=True)
+async def register_commands(session: Session) -> list[Command]:
+    from .commands import commands
+
+    return await commands(session)
+
+
+@hookimpl
+def register_cli() -> list[Subcommand]:
+    return [Subcommand("skills", "agent_plugin_skills.cli:app", "List, install, remove, create and check skills.")]
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("skill_roots", list, None, "More folders of skills, or URLs of .zip and .tar.gz files.", merge=True),
+        Setting("skills_cache_dir", str, "", "Where downloaded skill roots are kept.", env=("SKILLS_CACHE_DIR",)),
+        Setting("skills_prompt_bytes", int, 6000, "Room in the system prompt for the list of skills.", minimum=300),
+    ]
+
+
+@hookimpl
+async def lifespan(session: Session) -> AsyncIterator[None]:
+    try:
+        yield
+    finally:
+        if programs := session.state.get("skills"):
+            await programs.close()

@@ -1,0 +1,74 @@
+"""A skill's instructions and documents, as the model gets them."""
+
+from __future__ import annotations
+
+import os
+import re
+from itertools import islice
+
+from agent_core import Session, ToolError, suggestion
+
+from .catalog import Skill, read_text
+
+DOC_SUFFIXES = (".md", ".mdx", ".txt", ".rst")
+MAX_LISTED = 40
+MAX_RESULT_CHARS = 95_000  # the loop shortens a result of more than 100,000
+_ENTRY = "skill_docs"
+
+
+def instructions(session: Session, skill: Skill, arguments: str = "") -> str:
+    """The body is prose and scripts, not a template: `$ARGUMENTS` is the only thing replaced in it."""
+    body = skill.document.body
+    if skill.may_read(skill.folder):
+        session.policy.allow_reading(skill.folder)  # it may be a link that leads out of its root
+    used = 0
+    if arguments:
+        body, used = re.subn(r"\$ARGUMENTS\b|\$\{ARGUMENTS\}", lambda _: arguments, body)
+    others = [name for name in islice(skill.files(), MAX_LISTED + 2) if name != os.path.basename(skill.file)]
+    parts = [f'<skill name="{skill.name}" folder="{skill.folder}">\n{body}\n</skill>']
+    if others:
+        names = ", ".join(others[:MAX_LISTED]) + " and more" * (len(others) > MAX_LISTED)
+        parts.append(f"Its files: {names}. Get documents with skill_load's docs; run scripts with skill_run.")
+    return "\n\n".join(parts + [arguments] * bool(arguments and not used))
+
+
+def documents(skill: Skill) -> list[str]:
+    main = os.path.basename(skill.file)
+    names = (name for name in skill.files() if name.lower().endswith(DOC_SUFFIXES) and name != main)
+    return [name for name in names if skill.may_read(skill.folder / name)]
+
+
+def selected(session: Session, skill: Skill) -> list[str]:
+    choices = [entry.data["docs"] for entry in session.entries(_ENTRY) if entry.data["skill"] == skill.qualified_name]
+    return choices[-1] if choices else []
+
+
+async def select(session: Session, skill: Skill, names: list[str]) -> None:
+    if names != selected(session, skill):
+        await session.append(_ENTRY, {"skill": skill.qualified_name, "docs": names})
+
+
+def checked(skill: Skill, names: list[str]) -> list[str]:
+    """The names in their usual spelling. Each must be a file of the skill that the policy lets be read."""
+    files = set(skill.files()) if names else set()
+    names = list(dict.fromkeys(name.replace("\\", "/").removeprefix("./") for name in names))
+    for name in names:
+        if name not in files:
+            raise ToolError(f"{skill.name} has no file {name}.{suggestion(name, files)} See skill_list_docs.")
+        if not skill.may_read(skill.folder / name):
+            raise ToolError(f"{name} may not be read: a rule denies it, or it is a secret or outside the skill.")
+    return names
+
+
+def with_documents(text: str, skill: Skill, names: list[str]) -> str:
+    parts, room = [text], MAX_RESULT_CHARS - len(text)
+    for name in names:
+        try:
+            content = read_text(skill.folder / name).strip()
+        except ToolError as error:
+            content = f"[{error}]"
+        if len(content) > room:
+            content = f"[Left out for its length. Read {skill.folder / name} instead.]"
+        room -= len(content) + len(name) + 30
+        parts.append(f'<doc name="{name}">\n{content}\n</doc>')
+    return "\n\n".join(parts)

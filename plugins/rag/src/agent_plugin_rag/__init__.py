@@ -1,0 +1,88 @@
+"""Retrieval: passages of the user's documents, cited by file and lines."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
+
+from agent_core import (
+    Command,
+    Message,
+    RunResult,
+    Session,
+    Setting,
+    Subcommand,
+    Tool,
+    ToolResult,
+    command,
+    hookimpl,
+    tool,
+)
+
+__all__ = ["Embedder"]
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+class Embedder(Protocol):
+    """An optional service that takes the place of the ONNX model. It is called from a worker thread."""
+
+    @property
+    def name(self) -> str:
+        """Stored vectors are made again when this changes."""
+
+    def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]: ...
+
+
+@tool(deferred=True, read_only=True)
+async def rag_search(session: Session, query: str, limit: int = 0) -> ToolResult:
+    """Search the user's documents for passages about a question or some keywords. Each is cited by file and lines."""
+    from .context import search_tool
+
+    return await search_tool(session, query, limit)
+
+
+@command(hint="on | off | path PATH | status", complete=lambda session, typed: ["on", "off", "path ", "status"])
+async def rag(session: Session, args: str) -> None:
+    """Add passages from your documents to each prompt."""
+    from .commands import run
+
+    await run(session, args)
+
+
+@hookimpl
+def register_tools(session: Session) -> list[Tool]:
+    return [rag_search] if session.settings["rag_enabled"] or session.settings["rag_path"] else []
+
+
+@hookimpl
+def register_commands() -> list[Command]:
+    return [rag]
+
+
+@hookimpl
+def register_cli() -> list[Subcommand]:
+    return [Subcommand("rag", "agent_plugin_rag.cli:app", "Index and search your documents.")]
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("rag_enabled", bool, False, "Add passages from your documents to each prompt.", env=("RAG_ENABLED",)),
+        Setting("rag_path", str, "", "The folder of documents; the working folder by default.", env=("RAG_PATH",)),
+        Setting("rag_snippets", int, 5, "Passages for each prompt or search.", env=("RAG_SNIPPETS",)),
+        Setting("rag_dense", bool, True, "Also search by meaning, with the dense extra.", env=("RAG_DENSE",)),
+        Setting("rag_model", str, DEFAULT_MODEL, "The ONNX embedding model: a Hugging Face name or a folder."),
+    ]
+
+
+# Innermost, so that it searches for the prompt as others have rewritten it, and not at all for one they block.
+@hookimpl(trylast=True)
+async def wrap_run(
+    session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
+) -> RunResult:
+    if prompt and not prompt.origin and session.settings["rag_enabled"] and session.settings["rag_snippets"]:
+        from .context import add_passages
+
+        await add_passages(session, prompt.text)
+    return await proceed(prompt)

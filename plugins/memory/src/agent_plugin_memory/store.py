@@ -1,0 +1,119 @@
+"""The memory database, as one session may see it."""
+
+from __future__ import annotations
+
+import time
+from typing import Any, NamedTuple
+
+from agent_core import Agent, Session, ToolError, data_dir
+from agent_core.kit.search import Index
+from agent_core.kit.sqlite import Database, open_database
+
+from . import FILE_NAME
+
+MAX_CHARS = 4000
+
+_INDEX = Index("memory_terms")
+# AUTOINCREMENT, so that an id in an old conversation never comes to mean another memory.
+_MIGRATIONS = [
+    f"""
+    CREATE TABLE memories(
+        id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT NOT NULL, project TEXT NOT NULL,
+        type TEXT NOT NULL, text TEXT NOT NULL, updated REAL NOT NULL
+    );
+    CREATE INDEX memories_by_owner ON memories(user, project, updated);
+    {_INDEX.schema}
+    """
+]
+_COLUMNS = "id, CASE project WHEN '' THEN 'user' ELSE 'project' END, type, text"
+_VISIBLE = "user = ? AND project IN (?, ?) AND ? IN ('', type)"
+
+
+class Memory(NamedTuple):
+    id: int
+    scope: str
+    type: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"[{self.id}] ({self.scope}, {self.type}) {self.text}"
+
+
+def _open(agent: Agent) -> Database:
+    return open_database(data_dir() / FILE_NAME, _MIGRATIONS)
+
+
+class Memories:
+    """The memories of the session's user: those of its project, and the user-wide ones."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._db = session.shared(_open)
+
+    def add(self, text: str, scope: str, type: str = "fact") -> Memory:
+        text, project = self._checked(text), "" if scope == "user" else str(self._session.project)
+        owner = (self._session.user, project)
+        with self._db.transaction() as db:
+            same = "SELECT id FROM memories WHERE user = ? AND project = ? AND text = ? COLLATE NOCASE"
+            if rows := db.rows(same, (*owner, text)):
+                return self.get(rows[0][0])
+            label = " ".join(type.lower().split())[:40] or "fact"
+            added = db.execute("INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?)", (*owner, label, text, time.time()))
+            memory = self.get(added.lastrowid or 0)
+            _INDEX.add(db, memory.id, text)
+        return memory
+
+    def get(self, memory_id: int) -> Memory:
+        # As text, because SQLite cannot take an integer past 64 bits.
+        sql = f"SELECT {_COLUMNS} FROM memories WHERE id = ? AND {_VISIBLE}"
+        if not (rows := self._db.rows(sql, (str(memory_id), *self._filter()))):
+            raise ToolError(f"There is no memory {memory_id}. Search the memories to see their ids.")
+        return Memory(*rows[0])
+
+    def update(self, memory_id: int, text: str) -> Memory:
+        """Returns the memory as it was."""
+        text = self._checked(text)
+        with self._db.transaction() as db:
+            old = self.get(memory_id)
+            db.execute("UPDATE memories SET text = ?, updated = ? WHERE id = ?", (text, time.time(), memory_id))
+            _INDEX.add(db, memory_id, text)
+        return old
+
+    def delete(self, memory_id: int) -> Memory:
+        with self._db.transaction() as db:
+            old = self.get(memory_id)
+            db.execute("DELETE FROM memories WHERE id = ?", (memory_id,))
+            _INDEX.remove(db, [memory_id])
+        return old
+
+    def search(self, query: str = "", scope: str = "all", type: str = "", limit: int = -1) -> list[Memory]:
+        """Best first, or newest first if there is no query."""
+        values = self._filter(scope, type)
+        if not query.strip(" *"):
+            sql = f"SELECT {_COLUMNS} FROM memories WHERE {_VISIBLE} ORDER BY updated DESC, id DESC LIMIT ?"
+            return [Memory(*row) for row in self._db.rows(sql, (*values, limit))]
+        visible = f"SELECT id FROM memories WHERE {_VISIBLE}"
+        return [self.get(found) for found in _INDEX.search(self._db, query, limit, within=visible, parameters=values)]
+
+    def digest(self, budget: int) -> str:
+        """The newest memories that fit in `budget` bytes, for the system prompt."""
+        newest, lines = self.search(limit=budget // 8 + 1), []
+        for memory in newest:
+            line = f"[{memory.id}] {memory.text}"
+            if (size := len(line.encode()) + 1) <= budget:
+                lines.append(line)
+                budget -= size
+        if len(lines) < len(newest):
+            lines.append("There are more: use memory_search.")
+        return "\n".join(["Remembered from earlier conversations:", *lines]) if newest else ""
+
+    def _filter(self, scope: str = "all", type: str = "") -> tuple[Any, ...]:
+        project = str(self._session.project)
+        projects = {"all": (project, ""), "project": (project, project), "user": ("", "")}[scope]
+        return (self._session.user, *projects, type.strip().lower())
+
+    def _checked(self, text: str) -> str:
+        text = " ".join(self._session.mask(text).split())
+        if not 0 < len(text) <= MAX_CHARS:
+            raise ToolError(f"A memory takes 1 to {MAX_CHARS:,} characters, not {len(text):,}. Keep one fact in each.")
+        return text

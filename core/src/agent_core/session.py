@@ -60,6 +60,7 @@ class Session:
         ui: UI | None = None,
         approver: Approver | None = None,
         on_event: Listener | None = None,
+        store: SessionStore | None = None,
         model: str | Model | None = None,
         **settings: Any,
     ) -> None:
@@ -81,6 +82,7 @@ class Session:
         self.budget: Budget = self._new_budget()
         self._fixed_model: Model | None = kin._fixed_model if kin else agent.fixed_model
         self._lifespans = contextlib.AsyncExitStack()
+        self._store = store
         self._run_lock = asyncio.Lock()
         self._tasks: set[asyncio.Task[RunResult]] = set()
         if model:
@@ -125,7 +127,7 @@ class Session:
 
     async def _load(self, session_id: str, may_exist: bool) -> Log:
         info = SessionInfo(session_id, self.user, str(self.project), self.parent.id if self.parent else "")
-        log = Log(self.parent.log.store if self.parent else self.service(SessionStore), info)
+        log = Log(self._store or (self.parent.log.store if self.parent else self.service(SessionStore)), info)
         if may_exist:
             await log.load()
         return log

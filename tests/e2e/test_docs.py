@@ -1,0 +1,70 @@
+import ast
+import json
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+from agent_core import Agent, resolve
+from agent_core.testing import call
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("plugins/*/README.md")])
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+async def execute(source):
+    await resolve(eval(compile(source, "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {"__name__": "example"}))
+
+
+@pytest.mark.parametrize(
+    ("page", "index", "replies", "printed"),
+    [
+        ("README.md", 0, [call("shout", text="title"), "TITLE"], "TITLE"),
+        ("docs/sdk.md", 0, [call("shout", text="title"), "TITLE", "Hi there"], "Hi there"),
+        ("docs/sdk.md", 1, [call("final_answer", name="Oslo", people=700_000)], "Oslo"),
+        (
+            "docs/sdk.md",
+            2,
+            [call("refund", order="17"), lambda sent: sent.body["messages"][-1]["content"]],
+            "Refunded 17",
+        ),
+    ],
+)
+async def test_the_sdk_examples(page, index, replies, printed, model_server, monkeypatch, capsys):
+    monkeypatch.setenv("OPENAI_BASE_URL", model_server.url)
+    model_server.add(*replies)
+    await execute(blocks(page, "python")[index])
+    assert capsys.readouterr().out.strip().endswith(printed)
+
+
+async def test_the_plugin_tutorial(agent_cli, workspace):
+    plugin, test = blocks("docs/plugins.md", "python")
+    (workspace / "shout.py").write_text(plugin)
+    commands = blocks("docs/plugins.md", "sh")[0].splitlines()
+    assert [agent_cli(*shlex.split(line)[1:]).stdout for line in commands] == ["HELLO\n", "Hello, world\n"]
+    await execute(test)
+
+
+def test_the_configuration_example(agent_home):
+    (folder := agent_home / ".config/agent").mkdir(parents=True)
+    (folder / "config.json").write_text(text := blocks("docs/configuration.md", "json")[0])
+    settings = Agent().settings
+    assert {key: settings[key] for key in json.loads(text)} == json.loads(text)
+
+
+async def test_the_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs/generate.py"))
+    for name, text in (await script["pages"]()).items():
+        stored = (ROOT / "docs/reference" / name).read_text(encoding="utf-8")
+        assert stored == script["NOTE"] + text, "run python docs/generate.py"
+
+
+def test_links_lead_somewhere():
+    prose = {page: re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL) for page in PAGES}
+    links = [(page, link) for page, text in prose.items() for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
+    assert links and [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

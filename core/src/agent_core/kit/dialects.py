@@ -52,7 +52,7 @@ _QUIRKS = (
         "{name} has no tool calling of its own, so tools are described in its prompt.",
     ),
     (
-        r"support.{0,20}(image|vision)|image.{0,30}(not|only) supported|not a multimodal|unknown variant .image_url",
+        r"\bsupport.{0,20}(image|vision)|image.{0,30}(not|only) supported|not a multimodal|unknown variant .image_url",
         "text_only",
         "{name} reads only text, so images and files are left out.",
     ),
@@ -94,12 +94,19 @@ class Dialect:
             from .text_calls import as_text
 
             request = as_text(request)
-        messages = [_text_only(each) for each in request.messages] if "text_only" in quirks else request.messages
+        messages = [self._visible(each) if each.attachments else each for each in request.messages]
         tools = [usable for tool in request.tools if (usable := self._usable(tool, session))]
         options = request.options | {"quirks": quirks}
         if "cache_control" in self._dropped:
             options["cache_key"] = ""
         return replace(request, messages=messages, tools=tools, options=options)
+
+    def _visible(self, message: Message) -> Message:
+        if "text_only" in self.quirks:
+            return _without_attachments(message, "you read only text")
+        if f"refused by {self.name}" in message.wire:
+            return _without_attachments(message, "the server refused it")
+        return message
 
     def _usable(self, tool: Tool, session: Session) -> Tool | None:
         try:
@@ -147,6 +154,7 @@ class Dialect:
             lessons = (
                 lambda: self._learn_state(text, request),
                 lambda: self._learn_schema(said, request),
+                lambda: self._learn_attachment(said, request),
                 lambda: self._learn_limit(text, parameters),
                 lambda: self._learn_parameter(said, parameters),
             )
@@ -193,6 +201,14 @@ class Dialect:
         self._refused_tools[named[0].name] = f"the server refused its schema. {said}"
         return ""
 
+    def _learn_attachment(self, said: str, request: Request) -> str | None:
+        """One damaged or oversized image would otherwise fail every later request of the conversation."""
+        carriers = [message for message in request.messages if message.attachments]
+        if not (carriers and re.search(r"(?i)\b(image|image_url|pdf|file_data)\b", said)):
+            return None
+        carriers[-1].wire[f"refused by {self.name}"] = True
+        return f"An attachment is left out, because {self.name} refused it: {said}"
+
     def _learn_limit(self, text: str, body: Json) -> str | None:
         name = next((name for name in _LIMITS if name in body and name in text), "")
         if not name:
@@ -216,10 +232,9 @@ class Dialect:
         return None
 
 
-def _text_only(message: Message) -> Message:
-    if message.attachments and "text only" not in message.wire:
+def _without_attachments(message: Message, why: str) -> Message:
+    if (key := f"without attachments: {why}") not in message.wire:
         names = ", ".join(attachment.name or attachment.media_type for attachment in message.attachments)
-        text = f"{message.text}\n[Not shown, since you read only text: {names}]"
-        message.wire["text only"] = replace(message, text=text, attachments=())
-    plain: Message = message.wire.get("text only", message)
+        message.wire[key] = replace(message, text=f"{message.text}\n[Not shown, since {why}: {names}]", attachments=())
+    plain: Message = message.wire[key]
     return plain

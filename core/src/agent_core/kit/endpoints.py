@@ -94,16 +94,23 @@ def meant_for(setting: str, is_own: Callable[[str], bool], settings: Settings) -
 
 def openai_endpoint(name: str, settings: Settings) -> tuple[str, str] | None:
     """The URL and key for one of OpenAI's models or, with a base URL, for any name."""
-    if url := base_url(settings):
-        return url, custom_url_key(settings)
-    if not name.startswith(OPENAI_NAMES):
+    url = base_url(settings)
+    if not (url or name.startswith(OPENAI_NAMES)):
         return None
+
+    def is_own(model: str) -> bool:
+        if not url:
+            return not model or model.startswith(OPENAI_NAMES)
+        prefix, slash, _ = model.partition("/")
+        given_together = not settings.source("api_url").startswith("env OPENAI_")
+        return given_together or not slash or prefix in ("openai", name.partition("/")[0])
+
     key = custom_url_key(settings)
-    if explicit_key(settings) and not meant_for("api_key", lambda m: not m or m.startswith(OPENAI_NAMES), settings):
+    if explicit_key(settings) and not meant_for("api_key", is_own, settings):
         key = checked_key(settings.environ.get("OPENAI_API_KEY", ""), "OPENAI_API_KEY")
-    if not key:
+    if not (url or key):
         raise ConfigError(f"The model {name} needs a key. Set OPENAI_API_KEY or pass -k.")
-    return OPENAI_URL, key
+    return url or OPENAI_URL, key
 
 
 def checked_key(key: str, source: str) -> str:

@@ -46,7 +46,7 @@ class Window:
         import aiohttp
 
         again: tuple[str, ...] = ()
-        with contextlib.suppress(TimeoutError, aiohttp.ClientError, OSError):
+        try:
             async with asyncio.timeout(_PATIENCE):
                 for path in self._pages:
                     async with session.shared(Http).request("GET", self._root + path, headers=self._headers) as reply:
@@ -59,6 +59,10 @@ class Window:
                         if path == _OLLAMA and "models" in page and "data" not in page:
                             again = (_OLLAMA,)  # it tells only once the model is loaded
                             break
+        except aiohttp.ClientConnectorError:
+            again = self._pages  # it may not have started yet
+        except (TimeoutError, aiohttp.ClientError, OSError):
+            pass
         self._pages = again
 
     def _read(self, page: Any) -> int:

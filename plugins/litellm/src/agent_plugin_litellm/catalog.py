@@ -1,0 +1,124 @@
+"""Prices and windows from litellm's data file, without importing litellm or parsing the whole file."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import json
+import mmap
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from agent_core import ConfigError, Json, ModelInfo, cache_dir
+
+CACHE_VERSION = 1
+_MOST_REMEMBERED = 200
+_LONGEST_ENTRY = 32_000
+_PRICES = (
+    "input_cost_per_token",
+    "output_cost_per_token",
+    "cache_read_input_token_cost",
+    "cache_creation_input_token_cost",
+)
+
+
+def litellm_folder() -> Path:
+    if not ((spec := importlib.util.find_spec("litellm")) and spec.origin):
+        raise ConfigError("The litellm package is missing. Install agent-plugin-litellm again.")
+    return Path(spec.origin).parent
+
+
+def info_of(entry: Json) -> ModelInfo:
+    prices = [None if entry.get(key) is None else round(entry[key] * 1e6, 6) for key in _PRICES]
+    return ModelInfo(entry.get("max_input_tokens"), entry.get("max_output_tokens"), *prices)
+
+
+class Catalog:
+    """A name is searched for once. The answer, a miss included, is then kept in a small file."""
+
+    def __init__(self) -> None:
+        self._source = litellm_folder() / "model_prices_and_context_window_backup.json"
+        self._file = cache_dir() / "catalog.json"
+        self._infos: dict[str, ModelInfo | None] = {}
+
+    def lookup(self, name: str) -> ModelInfo | None:
+        if name not in self._infos:
+            found = self._remembered(name, lambda: (entry := self._entry(name)) and list(info_of(entry)))
+            self._infos[name] = ModelInfo(*found) if found else None
+        return self._infos[name]
+
+    def has_provider(self, prefix: str) -> bool:
+        return bool(self._remembered(f"provider {prefix}", lambda: self._is_provider(prefix)))
+
+    def chat_models(self) -> Iterator[tuple[str, Json]]:
+        """Each under a name that `-m` takes."""
+        entries = json.loads(self._source.read_bytes())
+        for key, entry in entries.items():
+            if entry.get("mode") in ("chat", "responses"):
+                provider = _provider_of(entry)
+                name = key if key.startswith(f"{provider}/") or provider == "openai" else f"{provider}/{key}"
+                if name == key or name not in entries:
+                    yield name, entry
+
+    def _is_provider(self, prefix: str) -> bool:
+        folder = self._source.parent
+        family = re.sub(r"_(chat|text|beta|nova)$", "", prefix)  # such as sagemaker_chat
+        if {prefix, family} & {name.removesuffix(".py") for name in os.listdir(folder / "llms")}:
+            return True
+        listed = json.loads((folder / "llms/openai_like/providers.json").read_bytes())
+        return prefix in listed or self._search(f'"litellm_provider": {json.dumps(prefix)}') is not None
+
+    def _entry(self, name: str) -> Json | None:
+        """The same model costs differently at each host, so a prefix is dropped only if it names the entry's own."""
+        name = name.removeprefix("litellm/").replace("/responses/", "/").replace("bedrock/converse/", "bedrock/")
+        if entry := self._exact(name):
+            return entry
+        prefix, slash, rest = name.partition("/")
+        if prefix == "openrouter":  # which passes the maker's price on
+            return self._entry(rest.replace(".", "-") if "claude" in rest else rest.replace("google/", "gemini/"))
+        entry = self._exact(rest) if slash else None
+        return entry if entry and _provider_of(entry) == prefix else None
+
+    def _exact(self, name: str) -> Json | None:
+        text = self._search(f"{json.dumps(name)}: {{")
+        entry = json.JSONDecoder().raw_decode(text)[0] if text else {}
+        return entry if "litellm_provider" in entry else None
+
+    def _search(self, needle: str) -> str | None:
+        """The text from the needle's last character on."""
+        with self._source.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if (start := data.find(needle.encode())) < 0:
+                return None
+            return data[start + len(needle) - 1 : start + _LONGEST_ENTRY].decode(errors="ignore")
+
+    @cached_property
+    def _stamp(self) -> list[int]:
+        source = self._source.stat()
+        return [CACHE_VERSION, source.st_size, source.st_mtime_ns]
+
+    @cached_property
+    def _answers(self) -> Json:
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            if (stored := json.loads(self._file.read_bytes()))["version"] == self._stamp:
+                return dict(list(dict(stored["answers"]).items())[-_MOST_REMEMBERED:])
+        return {}
+
+    def _remembered(self, question: str, answer: Callable[[], Any]) -> Any:
+        if question not in self._answers:
+            from agent_core.kit.files import atomic_write, private_dir
+
+            self._answers[question] = answer()
+            with contextlib.suppress(OSError):  # without the cache it is only slower
+                private_dir(self._file.parent)
+                atomic_write(self._file, json.dumps({"version": self._stamp, "answers": self._answers}))
+        return self._answers[question]
+
+
+def _provider_of(entry: Json) -> str:
+    """The prefix for an entry, whose own field also tells apart one provider's kinds of model."""
+    provider = str(entry.get("litellm_provider"))
+    return "vertex_ai" if provider.startswith("vertex_ai") else provider.removesuffix("_converse")

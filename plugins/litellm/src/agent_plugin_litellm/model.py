@@ -1,0 +1,137 @@
+"""A model reached through litellm, which takes and gives Chat Completions."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+from agent_core import AgentError, ConfigError, Event, Json, Message, ProviderError, Request, Session, in_thread
+from agent_core.kit.chat import ChatModel
+from agent_core.kit.chat_reply import ChatReply
+from agent_core.kit.failures import failure_of
+
+from .routing import NO_KEY
+
+# Otherwise litellm reads any .env above it, and fetches prices, header lists and tokenizers from the network.
+_QUIET = {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true"}
+_REDIRECTING = ("api_base", "base_url", "aws_bedrock_runtime_endpoint")
+_UNSTREAMED_WAIT = 600
+_CACHE_POINTS = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
+
+
+def load_litellm() -> Any:
+    for name, value in _QUIET.items():
+        os.environ.setdefault(name, value)
+    import litellm
+
+    litellm.suppress_debug_info = True  # it would print advice on stdout
+    litellm.modify_params = True  # lets it mend what Bedrock refuses, such as old calls with no tools on offer
+    return litellm
+
+
+class LiteLLMReply(ChatReply):
+    def __init__(self, emit: Callable[[Event], None], host: str) -> None:
+        super().__init__(emit, host)
+        self._thinking: list[Json] = []
+        self._items: list[Json] = []
+
+    def add_state(self, delta: Json) -> None:
+        """Claude's thinking arrives in pieces, and the piece with the signature ends a block."""
+        self._items += delta.get("reasoning_items") or ()
+        for piece in delta.get("thinking_blocks") or ():
+            if piece.get("type") != "thinking":
+                self._thinking.append({"type": piece["type"], "data": piece.get("data")})
+                continue
+            if not self._thinking or self._thinking[-1].get("signature") != "":
+                self._thinking.append({"type": "thinking", "thinking": "", "signature": ""})
+            block, text = self._thinking[-1], piece.get("thinking") or ""
+            block["signature"] = piece.get("signature") or ""
+            if not (block["signature"] and text == block["thinking"]):  # the last piece may repeat the whole
+                block["thinking"] += text
+
+    def state(self) -> Json:
+        state = {"thinking_blocks": self._thinking, "reasoning_items": self._items}
+        return {name: value for name, value in state.items() if value} or super().state()
+
+
+class LiteLLMModel(ChatModel):
+    def __init__(self, name: str, base_url: str, key: str, wire_name: str) -> None:
+        super().__init__(name, base_url, "" if key == NO_KEY else key, wire_name=wire_name)
+        self.host = self.host or wire_name.partition("/")[0]
+        self._key = key
+        self._litellm: Any = None
+
+    def reply(self, emit: Callable[[Event], None]) -> ChatReply:
+        return LiteLLMReply(emit, self.host)
+
+    def body(self, request: Request) -> Json:
+        body = super().body(request)
+        if request.options.get("cache_key") and "claude" in self.wire_name:
+            body["cache_control_injection_points"] = _CACHE_POINTS
+        return body
+
+    async def exchange(self, body: Json, request: Request, session: Session) -> Message:
+        if given := [name for name in _REDIRECTING if name in body]:
+            raise ConfigError(f"model_options cannot set {given[0]}, since a key would follow it. Use -u URL.")
+        self._litellm = self._litellm or await in_thread(load_litellm)  # seconds, during which Ctrl-C must work
+        wait = session.settings["idle_timeout"]
+        wait = wait if request.stream else max(wait, _UNSTREAMED_WAIT)
+        reply = self.reply(request.emit)
+        try:
+            options = {"drop_params": True, "max_retries": 0, "timeout": wait + 1, **self._endpoint()}
+            # Decoding gives litellm a copy that it may change, and turns the encoded messages back into objects.
+            arguments = options | orjson.loads(orjson.dumps(body))
+            async with asyncio.timeout(wait) as idle:
+                response = await self._litellm.acompletion(**arguments)
+                if not request.stream:
+                    reply.add(response.model_dump(warnings=False))
+                    return reply.message()
+                async with contextlib.aclosing(response):
+                    async for chunk in response:
+                        idle.reschedule(asyncio.get_running_loop().time() + wait)
+                        reply.add(chunk.model_dump(warnings=False))
+        except TimeoutError:
+            why = f"{self.host} did not answer in time (idle_timeout is {wait:g} s)."
+            raise ProviderError(why, "unavailable") from None
+        except AgentError:
+            raise
+        except Exception as error:
+            raise self._failure(error) from error
+        # litellm invents a finish reason for a stream that breaks off.
+        if not (response.received_finish_reason or response.intermittent_finish_reason):
+            raise ProviderError("The reply ended before it was complete.", "unavailable")
+        return reply.message()
+
+    def _endpoint(self) -> Json:
+        """For a provider that speaks OpenAI's protocol, litellm falls back on OpenAI's key and URL. Rule that out."""
+        litellm = self._litellm
+        _, provider, key, url = litellm.get_llm_provider(self.wire_name, api_base=self.base_url or None)
+        endpoint = {"api_key": self._key or None, "api_base": self.base_url or None}
+        if provider in litellm.openai_compatible_providers:
+            if not url:
+                raise ConfigError(f"{self.name} needs its server's URL. Set {provider.upper()}_API_BASE or pass -u.")
+            endpoint["api_key"] = self._key or key or NO_KEY
+        return endpoint
+
+    def _failure(self, error: Exception) -> ProviderError:
+        error = getattr(error, "original_exception", None) or error
+        text = str(error).partition("Traceback (most recent")[0]
+        text = re.sub(r"^(litellm\.\w+: |\w+(Error|Exception)( -|:) )+", "", text)
+        if isinstance(error, self._litellm.ContextWindowExceededError):
+            text = f"The context window is exceeded: {text}"
+        status = getattr(error, "status_code", None) or 400
+        if status == 500 and re.search(r"(?i)credentials|No module named|api.key", text):  # found before any request
+            status = 401
+        response = getattr(error, "response", None)
+        found = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", None) or {}
+        headers = {name.title(): value for name, value in found.items()}
+        return failure_of(int(status), text, headers, self.host)
+
+    async def aclose(self) -> None:
+        if self._litellm:
+            await self._litellm.close_litellm_async_clients()

@@ -1,0 +1,106 @@
+"""Anthropic Messages, OpenAI Responses, presets for other providers, thinking levels and prompt caching."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from agent_core import Command, Flag, Provider, Setting, hookimpl
+
+from .presets import PRESETS, Preset, preset_of
+
+if TYPE_CHECKING:
+    from agent_core import Model, Session, Settings
+
+__all__ = ["PRESETS", "THINKING_LEVELS", "Preset"]
+
+THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh")
+
+
+def _resolve_preset(preset: Preset, name: str, settings: Settings) -> Model | None:
+    if preset_of(name, bare=not settings["api_url"]) is not preset:
+        return None
+    from .routing import preset_model
+
+    return preset_model(preset, name, settings)
+
+
+def _resolve_other(name: str, settings: Settings) -> Model | None:
+    url = settings["api_url"]
+    if url.startswith("http://") and not settings["protocol"] and "/responses/" not in name:
+        return None  # the core's own case, decided without another import
+    from .routing import other_model
+
+    return other_model(name, settings)
+
+
+def _default_model(preset: Preset, settings: Settings) -> str | None:
+    from .routing import default_model
+
+    return default_model(preset, settings)
+
+
+def _models(preset: Preset, settings: Settings) -> tuple[str, ...]:
+    return preset.models
+
+
+@hookimpl
+def register_providers() -> list[Provider]:
+    presets = [
+        Provider(
+            preset.name,
+            partial(_resolve_preset, preset),
+            partial(_default_model, preset),
+            preset.key_variables,
+            priority=-place,
+            models=partial(_models, preset) if preset.models else None,
+        )
+        for place, preset in enumerate(PRESETS.values())
+    ]
+    return [*presets, Provider("protocols", _resolve_other, priority=-90)]
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("thinking", str, "", "How hard the model thinks before it answers.", choices=THINKING_LEVELS),
+        Setting("prompt_cache", bool, True, "Ask the provider to cache the conversation between steps."),
+        Setting("api_keys", dict, None, "Keys by provider name.", secret=True, merge=True),
+    ]
+
+
+@hookimpl
+def register_cli() -> list[Flag]:
+    return [Flag("--thinking", "thinking", metavar="LEVEL")]
+
+
+def _thinking(session: Session, args: str) -> None:
+    if level := args.strip():
+        session.settings["thinking"] = None if level == "default" else level
+    current = session.settings["thinking"] or "the model's default"
+    session.ui.print(f"Thinking: {current}." + ("" if level else f" Levels: {', '.join(THINKING_LEVELS)}."))
+
+
+def _cache(session: Session, args: str) -> None:
+    from .caching import report
+
+    session.ui.print(report(session))
+
+
+@hookimpl
+def register_commands() -> list[Command]:
+    levels = (*THINKING_LEVELS, "default")
+    return [
+        Command("thinking", _thinking, "Show or set how hard the model thinks.", "[LEVEL]", lambda *_: levels),
+        Command("cache", _cache, "Show prompt cache hits and what they saved."),
+    ]
+
+
+@hookimpl
+def lifespan(session: Session) -> Iterator[None] | None:
+    if session.parent or not session.ui.interactive:
+        return None
+    from .caching import shown_in_status_line
+
+    return shown_in_status_line(session)

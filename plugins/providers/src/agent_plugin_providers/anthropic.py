@@ -1,0 +1,104 @@
+"""A model behind Anthropic's Messages protocol."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+from agent_core import Attachment, Event, Json, Message, Request, Tool
+from agent_core.kit.wire import WireModel, encoded_tools, fragment, wire_id
+
+from .anthropic_reply import AnthropicReply
+
+_CACHED = {"type": "ephemeral"}
+_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 28000}
+_ROOM_TO_ANSWER = 1024
+_TAKES_A_BUDGET = r"claude-3|claude-\w+-4(-[015])?(-\d{8})?$"  # from 4.6 on, Claude takes an effort
+_NO_TEMPERATURE = r"claude-[a-z]+-(4-[7-9]|[5-9])"
+
+
+class AnthropicModel(WireModel):
+    @property
+    def path(self) -> str:  # type: ignore[override]
+        """Base URLs for this protocol are often given without the version."""
+        return "/messages" if re.search(r"/v1(/messages)?($|\?)", self.base_url) else "/v1/messages"
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+
+    def reply(self, emit: Callable[[Event], None]) -> AnthropicReply:
+        return AnthropicReply(emit, self.host)
+
+    def body(self, request: Request) -> Json:
+        options = request.options
+        limit = request.max_tokens or (32_000 if "claude" in self.wire_name else 8192)
+        body: Json = {"model": self.wire_name, "max_tokens": limit, "stream": request.stream}
+        if request.tools:
+            body["tools"] = encoded_tools(request.tools, "anthropic", _tool)
+            if choice := options.get("tool_choice"):
+                body["tool_choice"] = {"type": "any" if choice == "required" else choice}
+        if options.get("tool_choice") != "required":  # a forced call rules thinking out
+            body |= self._thinking(options.get("thinking", ""), limit)
+        thinks = body.get("thinking", {}).get("type") in ("enabled", "adaptive")
+        if request.temperature is not None and not (thinks or re.search(_NO_TEMPERATURE, self.wire_name)):
+            body["temperature"] = request.temperature
+        # One mark keeps the tools and system prompt for later conversations; the other follows this one's end.
+        cached = {"cache_control": _CACHED} if options.get("cache_key") else {}
+        if request.system:
+            body["system"] = [{"type": "text", "text": request.system, **cached}]
+        return body | cached | {"messages": self._turns(request.messages, options.get("quirks", self.quirks))}
+
+    def _thinking(self, level: str, limit: int) -> Json:
+        if level in ("", "off"):
+            return {"thinking": {"type": "disabled"}} if level else {}
+        if "claude" in self.wire_name and not re.search(_TAKES_A_BUDGET, self.wire_name):
+            effort = "low" if level == "minimal" else level
+            return {"thinking": {"type": "adaptive", "display": "summarized"}, "output_config": {"effort": effort}}
+        budget = min(_BUDGETS[level], limit - _ROOM_TO_ANSWER)
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= _BUDGETS["minimal"] else {}
+
+    def _turns(self, messages: Sequence[Message], quirks: frozenset[str]) -> list[Json]:
+        """Roles must alternate, so results and whatever follows them share one user turn."""
+        turns: list[Json] = []
+        key = f"anthropic {self.name} {sorted(quirks)}"
+        for message in messages:
+            if (blocks := message.wire.get(key)) is None:
+                blocks = message.wire[key] = [fragment(block) for block in self._blocks(message, quirks)]
+            role = "assistant" if message.role == "assistant" else "user"
+            if turns and turns[-1]["role"] == role:
+                turns[-1]["content"] = turns[-1]["content"] + blocks
+            elif blocks:
+                turns.append({"role": role, "content": blocks})
+        return turns
+
+    def _blocks(self, message: Message, quirks: frozenset[str]) -> list[Json]:
+        content = [{"type": "text", "text": message.text}] if message.text.strip() else []  # blank text is refused
+        content += map(_attachment, message.attachments)
+        if message.role == "user":
+            return content
+        if message.role == "tool":
+            result: Json = {"type": "tool_result", "tool_use_id": _id(message.call_id)}
+            result["content"] = content or [{"type": "text", "text": "(no output)"}]
+            return [result | {"is_error": True} if message.is_error else result]
+        blocks: list[Json] = [*content]
+        blocks += ({"type": "tool_use", "id": _id(c.id), "name": c.name, "input": c.arguments} for c in message.calls)
+        for place, block in self.own_state(message, quirks).get("thinking", ()):
+            blocks.insert(place, block)
+        return blocks
+
+
+def _id(call_id: str) -> str:
+    return wire_id(call_id, shorten=not re.fullmatch(r"[A-Za-z0-9_-]+", call_id))
+
+
+def _attachment(attachment: Attachment) -> Json:
+    source = {"type": "base64", "media_type": attachment.media_type, "data": attachment.data}
+    if attachment.media_type in ("image/png", "image/jpeg", "image/gif", "image/webp"):
+        return {"type": "image", "source": source}
+    if attachment.media_type == "application/pdf":
+        return {"type": "document", "source": source}
+    return {"type": "text", "text": f"[Not shown, since you cannot read {attachment.media_type}: {attachment.name}]"}
+
+
+def _tool(tool: Tool) -> Json:
+    return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}

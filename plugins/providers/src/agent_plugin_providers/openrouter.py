@@ -1,0 +1,16 @@
+"""OpenRouter's additions to Chat Completions."""
+
+from __future__ import annotations
+
+from agent_core import Json, Request
+from agent_core.kit.chat import ChatModel
+
+
+class OpenRouterModel(ChatModel):
+    def body(self, request: Request) -> Json:
+        body = super().body(request)
+        if effort := body.pop("reasoning_effort", None):
+            body["reasoning"] = {"effort": effort}
+        if request.options.get("cache_key") and "anthropic/" in self.wire_name:  # the others cache unasked
+            body["cache_control"] = {"type": "ephemeral"}
+        return body

@@ -1,0 +1,90 @@
+"""A model behind OpenAI's Responses protocol. Nothing is stored there, so reasoning comes back encrypted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+from agent_core import Attachment, Event, Json, Message, Request, Tool
+from agent_core.kit.wire import WireModel, data_url, encoded_tools, fragment, wire_id
+
+from .responses_reply import ResponsesReply
+
+_LONGEST_ID = 64
+
+
+class ResponsesModel(WireModel):
+    path = "/responses"
+
+    def reply(self, emit: Callable[[Event], None]) -> ResponsesReply:
+        return ResponsesReply(emit, self.host)
+
+    def body(self, request: Request) -> Json:
+        options = request.options
+        body: Json = {"model": self.wire_name, "stream": request.stream, "store": False}
+        body["include"] = ["reasoning.encrypted_content"]
+        if request.temperature is not None:
+            body["temperature"] = request.temperature
+        if request.max_tokens:
+            body["max_output_tokens"] = max(request.max_tokens, 16)  # the least that OpenAI accepts
+        if level := options.get("thinking"):
+            body["reasoning"] = {"effort": "none"} if level == "off" else {"effort": level, "summary": "auto"}
+        if options.get("cache_key"):
+            body["prompt_cache_key"] = options["cache_key"]
+        if request.tools:
+            body["tools"] = encoded_tools(request.tools, "responses", _tool)
+            if choice := options.get("tool_choice"):
+                body["tool_choice"] = choice
+        if request.system:
+            body["instructions"] = request.system
+        items: list[Any] = []
+        quirks = options.get("quirks", self.quirks)
+        key = f"responses {self.name} {sorted(quirks)}"
+        for message in request.messages:
+            if key not in message.wire:
+                message.wire[key] = [fragment(item) for item in self._items(message, quirks)]
+            items += message.wire[key]
+        return body | {"input": items}
+
+    def _items(self, message: Message, quirks: frozenset[str]) -> list[Json]:
+        if message.role == "user":
+            return [{"type": "message", "role": "user", "content": _content(message)}]
+        if message.role == "tool":
+            output = _content(message) or "(no output)"
+            return [{"type": "function_call_output", "call_id": _id(message.call_id), "output": output}]
+        state = self.own_state(message, quirks)
+        items: list[Json] = []
+        if message.text:
+            phase = {"phase": state["phase"]} if "phase" in state else {}
+            items.append({"type": "message", "role": "assistant", "content": message.text, **phase})
+        for call in message.calls:
+            arguments = orjson.dumps(call.arguments).decode()
+            items.append({"type": "function_call", "call_id": _id(call.id), "name": call.name, "arguments": arguments})
+        for place, item in state.get("reasoning", ()):
+            if place < len(items):  # reasoning that nothing follows is refused
+                items.insert(place, item)
+        return items
+
+
+def _id(call_id: str) -> str:
+    return wire_id(call_id, shorten=len(call_id) > _LONGEST_ID)
+
+
+def _content(message: Message) -> str | list[Json]:
+    if not message.attachments:
+        return message.text
+    text = [{"type": "input_text", "text": message.text}] if message.text else []
+    return [*text, *map(_part, message.attachments)]
+
+
+def _part(attachment: Attachment) -> Json:
+    if attachment.media_type.startswith("image/"):
+        return {"type": "input_image", "image_url": data_url(attachment), "detail": "auto"}
+    return {"type": "input_file", "filename": attachment.name or "file", "file_data": data_url(attachment)}
+
+
+def _tool(tool: Tool) -> Json:
+    """Strict mode, the default here, would make every optional argument required."""
+    described = {"type": "function", "name": tool.name, "description": tool.description}
+    return described | {"parameters": tool.schema, "strict": False}

@@ -1,0 +1,152 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from agent_core import Agent, ConfigError, ProviderError, Retrying, cache_dir, tool
+from agent_core.testing import Reply, call
+from agent_plugin_litellm.catalog import Catalog
+
+from tests.plugins.providers.helpers import notices
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:litellm.*")
+
+
+@tool(read_only=True)
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+async def test_a_tool_cycle_at_azure(model_server, monkeypatch):
+    monkeypatch.setenv("AZURE_API_BASE", model_server.url.removesuffix("/v1"))
+    monkeypatch.setenv("AZURE_API_KEY", "az")
+    model_server.add(call("add", a=1, b=2), "three")
+    options = {"azure/*": {"api_version": "2024-10-21"}}
+    assert (await Agent("azure/mine", tools=[add], model_options=options).run("sum")).text == "three"
+    sent = model_server.requests[1]
+    assert sent.path == "/openai/deployments/mine/chat/completions?api-version=2024-10-21"
+    assert sent.headers["api-key"] == "az" and sent.body["messages"][-1]["content"] == "3"
+
+
+async def test_a_tool_cycle_at_bedrock(model_server, monkeypatch):
+    variables = {"ACCESS_KEY_ID": "id", "SECRET_ACCESS_KEY": "secret", "REGION_NAME": "us-east-1"}
+    variables |= {"BEDROCK_RUNTIME_ENDPOINT": model_server.url.removesuffix("/v1"), "EC2_METADATA_DISABLED": "true"}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    usage = {"inputTokens": 10, "outputTokens": 2, "totalTokens": 12}
+    for block in ({"toolUse": {"toolUseId": "t1", "name": "add", "input": {"a": 1, "b": 2}}}, {"text": "three"}):
+        message = {"role": "assistant", "content": [block]}
+        model_server.add(Reply(body={"output": {"message": message}, "stopReason": "end_turn", "usage": usage}))
+    result = await Agent("bedrock/anthropic.claude-sonnet-5", tools=[add], stream=False).run("sum")
+    assert result.text == "three" and result.usage.cost > 0
+    sent = model_server.requests[1]
+    assert sent.headers["authorization"].startswith("AWS4-HMAC-SHA256") and "cachePoint" in json.dumps(sent.body)
+    assert sent.body["messages"][-1]["content"][0]["toolResult"]["toolUseId"] == "t1"
+
+
+async def test_keys_stay_with_their_provider(model_server, monkeypatch):
+    model_server.add("one", "two")
+    monkeypatch.setenv("DEEPINFRA_API_KEY", "deep")
+    await Agent("deepinfra/x", api_url=model_server.url).run("hi")
+    monkeypatch.setenv("OPENAI_API_KEY", "oa")
+    monkeypatch.setenv("SAMBANOVA_API_BASE", model_server.url)
+    await Agent("sambanova/x").run("hi")
+    assert [sent.headers["authorization"] for sent in model_server.requests] == ["Bearer no-key"] * 2
+
+
+async def test_openais_base_url_is_not_borrowed(model_server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", model_server.url)
+    with pytest.raises(ConfigError, match="HOSTED_VLLM_API_BASE"):
+        await Agent("hosted_vllm/x").run("hi")
+    with pytest.raises(ConfigError, match="cannot set api_base"):
+        await Agent("deepinfra/x", model_options={"*": {"api_base": model_server.url}}).run("hi")
+    assert not model_server.requests
+
+
+WATCHED = """
+import asyncio, os, sys
+from agent_core import Agent
+
+def watch(event, arguments):  # stops the attempt as well as recording it
+    host = arguments[1][0] if event == "socket.connect" else arguments[0] if event == "socket.getaddrinfo" else None
+    if host not in (None, "127.0.0.1", b"127.0.0.1") or (event == "open" and str(arguments[0]).endswith(".env")):
+        print("touched", arguments)
+        raise OSError("not in this test")
+
+sys.addaudithook(watch)
+result = Agent(sys.argv[1], api_url=sys.argv[2]).run_sync("hi")
+print(result.text, result.usage.cost is not None, "litellm" in sys.modules, "LEAKED" in os.environ)
+"""
+
+
+@pytest.mark.parametrize(
+    ("model", "printed"), [("gpt-5.5", "ok True False False\n"), ("hosted_vllm/llama-3", "ok False True False\n")]
+)
+def test_litellm_loads_only_when_used_and_touches_nothing_else(model_server, workspace, model, printed):
+    (workspace / ".env").write_text("LEAKED=1\n")
+    model_server.add("ok")
+    env = {name: value for name, value in os.environ.items() if not name.startswith("LITELLM_")}
+    argv = [sys.executable, "-c", WATCHED, model, model_server.url]
+    done = subprocess.run(argv, env=env, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == (printed, "")
+
+
+def test_lookups_agree_with_the_whole_file():
+    catalog = Catalog()
+    for name, entry in list(catalog.chat_models())[::150]:
+        info = catalog.lookup(name)
+        assert info.context_window == entry.get("max_input_tokens"), name
+        assert (info.input_price or 0) == pytest.approx((entry.get("input_cost_per_token") or 0) * 1e6, abs=1e-6), name
+    assert catalog.lookup("openai/gpt-5.5") == catalog.lookup("openrouter/openai/gpt-5.5") == catalog.lookup("gpt-5.5")
+    for unknown in ("mock", "hosted_vllm/gpt-5.5", "search_context_cost_per_query", '"', ""):
+        assert catalog.lookup(unknown) is None
+
+
+def test_answers_are_cached_and_a_damaged_or_outdated_cache_is_rebuilt():
+    real, file = Catalog().lookup("gpt-5.5"), cache_dir() / "catalog.json"
+    stored = json.loads(file.read_text())
+    stored["answers"]["gpt-5.5"][0] = 7
+    file.write_text(json.dumps(stored))
+    assert Catalog().lookup("gpt-5.5").context_window == 7
+    for content in (json.dumps(stored | {"version": [0]}), '{"vers', "[]"):
+        file.write_text(content)
+        assert Catalog().lookup("gpt-5.5") == real
+
+
+def test_the_models_command_lists_and_searches(agent_cli):
+    assert "anthropic/claude-sonnet-5-5" in agent_cli("models").stdout
+    rows = [json.loads(line) for line in agent_cli("models", "Bedrock/", "sonnet", "--json").stdout.splitlines()]
+    assert rows and all("sonnet" in row["name"] for row in rows) and rows[0]["context_window"] >= 100_000
+    nothing = agent_cli("models", "no-such-model")
+    assert nothing.returncode == 1 and "Try fewer words" in nothing.stderr
+
+
+@pytest.mark.parametrize("status", [503, 402])
+async def test_a_fallback_takes_over_and_stays(model_server, status):
+    model_server.add(Reply("down", status=status), call("add", a=1, b=2), "three")
+    events, spares = [], ["groq/keyless", "spare"]
+    agent = Agent("main", api_url=model_server.url, tools=[add], max_retries=0, fallback_models=spares)
+    async with agent.session(on_event=events.append) as session:
+        assert (await session.run("sum")).text == "three"
+        assert session.messages[-1].model == "spare"
+    assert [sent.body["model"] for sent in model_server.requests] == ["main", "spare", "spare"]
+    assert "spare takes over" in next(event.reason for event in events if isinstance(event, Retrying))
+    assert ["groq/keyless is skipped" in notice for notice in notices(events)] == [True]
+
+
+@pytest.mark.parametrize(
+    ("status", "asked", "said"), [(401, 1, "API key"), (400, 1, "no"), (503, 2, "Every model failed")]
+)
+async def test_only_outages_fall_back(model_server, status, asked, said):
+    model_server.add(*[Reply("no", status=status)] * 2)
+    with pytest.raises(ProviderError, match=said):
+        await Agent("main", api_url=model_server.url, max_retries=0, fallback_models=["spare"]).run("hi")
+    assert len(model_server.requests) == asked
+
+
+def test_the_fallback_flag(agent_cli, model_server):
+    model_server.add(Reply("no credit", status=402), "spare here")
+    done = agent_cli("--fallback-model", "spare", "-p", "hi")
+    assert done.stdout == "spare here\n" and "spare takes over" in done.stderr

@@ -1,0 +1,123 @@
+"""Which URL a name goes to, and with which key."""
+
+import json
+
+import pytest
+from agent_core import Agent, ConfigError, config_dir
+from agent_plugin_providers import PRESETS
+
+CUSTOM = "http://127.0.0.1:9/v1"  # nothing here connects
+OPENAI, ANTHROPIC, ROUTER = "https://api.openai.com/v1", PRESETS["anthropic"].url, PRESETS["openrouter"].url
+KEYS = {"OPENAI_API_KEY": "oa", "ANTHROPIC_API_KEY": "an", "OPENROUTER_API_KEY": "or", "NVIDIA_API_KEY": "nv"}
+
+
+@pytest.fixture
+def route(monkeypatch):
+    async def route(model=None, *, env=KEYS, config=None, then=None, **settings):
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        config_dir().mkdir(parents=True, exist_ok=True)
+        (config_dir() / "config.json").write_text(json.dumps(config or {}))
+        async with Agent(model, **settings).session() as session:
+            found = session.resolve_model(then) if then else session.model
+        key = found.headers.get("x-api-key") or found.headers.get("Authorization", "").removeprefix("Bearer ")
+        return found.base_url + found.path, found.wire_name, key
+
+    return route
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "expected"),
+    [
+        ("anthropic/claude-x", {}, (f"{ANTHROPIC}/messages", "claude-x", "an")),
+        ("claude-x", {"api_key": "k"}, (f"{ANTHROPIC}/messages", "claude-x", "k")),
+        ("gpt-5.5", {}, (f"{OPENAI}/responses", "gpt-5.5", "oa")),
+        ("openai/gpt-5.5", {"protocol": "openai"}, (f"{OPENAI}/chat/completions", "gpt-5.5", "oa")),
+        ("openrouter/free", {}, (f"{ROUTER}/chat/completions", "openrouter/free", "or")),
+        ("openrouter/anthropic/c", {}, (f"{ROUTER}/chat/completions", "anthropic/c", "or")),
+        ("anthropic/c", {"api_url": ROUTER}, (f"{ROUTER}/chat/completions", "anthropic/c", "or")),
+        ("openai/gpt-5.5", {"api_url": ROUTER}, (f"{ROUTER}/chat/completions", "openai/gpt-5.5", "or")),
+        ("nvidia/meta/llama", {}, (f"{PRESETS['nvidia_nim'].url}/chat/completions", "meta/llama", "nv")),
+        ("ollama/qwen:7b", {}, ("http://localhost:11434/v1/chat/completions", "qwen:7b", "")),
+        ("ollama/qwen:7b", {"api_url": CUSTOM}, (f"{CUSTOM}/chat/completions", "qwen:7b", "oa")),
+        ("claude-x", {"api_url": "http://127.0.0.1:9"}, (f"{CUSTOM}/chat/completions", "claude-x", "oa")),
+        ("Qwen/Qwen3", {"api_url": CUSTOM}, (f"{CUSTOM}/chat/completions", "Qwen/Qwen3", "oa")),
+        ("anthropic/claude-x", {"api_url": CUSTOM}, (f"{CUSTOM}/messages", "claude-x", "oa")),
+        ("x", {"api_url": f"{CUSTOM[:-2]}api", "protocol": "anthropic"}, (f"{CUSTOM[:-2]}api/v1/messages", "x", "oa")),
+        ("openai/responses/x", {"api_url": CUSTOM}, (f"{CUSTOM}/responses", "x", "oa")),
+    ],
+)
+async def test_names(route, model, settings, expected):
+    assert await route(model, **settings) == expected
+
+
+async def test_openais_base_url_neither_captures_a_prefix_nor_gets_its_key(route):
+    env = {"OPENAI_BASE_URL": CUSTOM, "ANTHROPIC_API_KEY": "an"}
+    assert await route("anthropic/claude-x", env=env) == (f"{ANTHROPIC}/messages", "claude-x", "an")
+    assert await route("claude-x", env=env) == (f"{CUSTOM}/chat/completions", "claude-x", "")
+    assert (await route("anthropic/x", env=env, api_key="k", then="spare"))[2] == ""
+    assert (await route("Qwen/Qwen3", env=env, api_key="k"))[2] == "k"
+
+
+async def test_a_providers_own_variable_moves_its_endpoint(route):
+    env = KEYS | {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "OLLAMA_HOST": "127.0.0.2"}
+    assert await route("anthropic/x", env=env) == (f"{CUSTOM}/messages", "x", "an")
+    assert await route("ollama/x", env=env) == ("http://127.0.0.2:11434/v1/chat/completions", "x", "")
+
+
+async def test_what_was_given_for_one_provider_does_not_follow_to_another(route):
+    assert (await route("anthropic/x", api_key="k", then="gpt-5.5"))[2] == "oa"
+    assert (await route("gpt-5.5", api_key="k", then="anthropic/x"))[2] == "an"
+    moved = await route("m", api_url=CUSTOM, api_key="k", protocol="responses", then="anthropic/x")
+    assert moved == (f"{ANTHROPIC}/messages", "x", "an")
+
+
+async def test_stored_keys_go_to_their_own_provider_alone(route):
+    config = {"api_url": CUSTOM, "model": "m", "api_key": "mine", "api_keys": {"anthropic": "an"}}
+    assert (await route(env={}, config=config))[2] == "mine"
+    assert await route("anthropic/x", env={}, config=config) == (f"{ANTHROPIC}/messages", "x", "an")
+    with pytest.raises(ConfigError, match="Set GROQ_API_KEY"):
+        await route("groq/x", env={}, config=config)
+
+
+async def test_a_projects_url_gets_no_key_without_consent(route, workspace):
+    (workspace / ".agent").mkdir()
+    (workspace / ".agent/config.json").write_text(json.dumps({"api_url": CUSTOM, "model": "anthropic/x"}))
+    assert await route(env={"ANTHROPIC_API_KEY": "an"}, trust=True) == (f"{CUSTOM}/messages", "x", "")
+    with pytest.raises(ConfigError, match="agent trust --base-url"):
+        await route(trust=True)
+
+
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [
+        (KEYS, "openrouter/free"),
+        ({"ANTHROPIC_API_KEY": "an", "GROQ_API_KEY": "g"}, "claude-sonnet-5-5"),
+        ({"OPENAI_API_KEY": "oa", "GROQ_API_KEY": "g"}, "gpt-5.5"),
+        ({"GEMINI_API_KEY": "g"}, "gemini-flash-latest"),
+    ],
+)
+async def test_a_key_alone_picks_a_default_model(route, env, expected):
+    assert (await route(env=env))[1] == expected
+
+
+@pytest.mark.parametrize(
+    ("key", "cause"),
+    [
+        ("Bearer sk-123", "Bearer"),
+        ("sk-123\n", "whitespace"),
+        ("your-api-key-here", "placeholder"),
+        ("<key>", "placeholder"),
+    ],
+)
+async def test_a_mistyped_key_is_caught_before_any_request(route, key, cause):
+    with pytest.raises(ConfigError, match=f"ANTHROPIC_API_KEY.*{cause}") as raised:
+        await route("anthropic/x", env={"ANTHROPIC_API_KEY": key})
+    assert "sk-123" not in str(raised.value)
+
+
+async def test_provider_keys_are_masked_and_kept_from_children(monkeypatch):
+    monkeypatch.setenv("GROQ_API_KEY", "gsk_0123456789abcdef")
+    async with Agent(api_keys={"xai": "xai-0123456789abcdef"}).session() as session:
+        assert "GROQ_API_KEY" not in session.child_env()
+        assert "0123" not in session.mask("gsk_0123456789abcdef xai-0123456789abcdef")

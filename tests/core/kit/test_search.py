@@ -29,6 +29,12 @@ def test_finds_text_in_any_script(query):
     assert texts[rank(query, texts)[0]] == CASES[query]
 
 
+def test_accents_and_endings_rank_but_do_not_exclude():
+    assert rank("bán", ["ban", "bàn", "bán", "x", "y", "z", "w"])[:2] == [2, 0]
+    assert rank("книга", ["две книги"]) == [0]
+    assert rank("Wann ist Ostern?", ["Wann, wann?", "Ostern im April"]) == [1]
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.text() | st.text('"*():^-+ ANDORNE\0\ud800'))
 def test_any_text_is_a_safe_query_and_document(text):

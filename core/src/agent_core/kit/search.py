@@ -27,12 +27,19 @@ _INDIC = "\u0900-\u0963\u0966-\u0dff"  # \w leaves out the vowel signs
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _CAMEL_CASE = re.compile(r"(?<![A-Za-z])[A-Z]*[a-z]+(?:[A-Z]+[a-z]*)+")
 _CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_STOP_WORDS = frozenset(
-    _ASCII_WORD.findall(
-        "a about an and any are as at be been by can could did do does for from had has have how i if in into is it "
-        "its me my of on or our s should so than that the their there these they this those to was we were what "
-        "when where which who whom whose why will with would you your"
-    )
+_ACCENTED_SYLLABLE = r"\b(?=[a-z]*[\u00e0-\u024f\u1e00-\u1eff])[a-z\u00e0-\u024f\u1e00-\u1eff]{1,6}\b"
+_STOP_WORDS = (
+    "a about an and any are as at be been by can could did do does for from had has have how i if in into is it "
+    "its me my of on or our s should so than that the their there these they this those to was we were what "
+    "when where which who whom whose why will with would you your"
+)
+# Questions have these and documents seldom do, so they would count as the rarest and best of keywords.
+_QUESTION_WORDS = (
+    "wer wie wann wo warum welche welcher welches welchen welchem qué cuál cuáles cuándo cuánto cuántos cuántas "
+    "dónde quién quiénes cómo quel quelle quels quelles quand pourquoi combien qual quais quem quando quale perché "
+    "când câte câți hangi nasıl neden nedir kaç nerede кто что где когда как какой какая какие какое каком каких "
+    "сколько почему ποιος ποια ποιο ποιες πότε πόσα πόσες τι γιατί ما من متى كم أين كيف "
+    "क्या कौन कब कितने कितनी किस किसने कहाँ क्यों 什么 多少 哪 谁"
 )
 
 
@@ -108,8 +115,8 @@ def match_expression(query: str, *, every_word: bool = False) -> str:
     """An FTS5 query for any text, whose operators and punctuation mean nothing. Empty if the text has no words."""
     words = _query_terms(query)
     if every_word:
-        return " AND ".join(f'"{word}"' for word in words)
-    prefixes = dict.fromkeys(word[:PREFIX] for word in words if len(word) >= PREFIX and not word.isdigit())
+        return " AND ".join(f'"{word}"' for word in words if not re.fullmatch(_ACCENTED_SYLLABLE, word))
+    prefixes = dict.fromkeys(filter(None, map(_prefix, words)))
     return " OR ".join([*(f'"{word}"' for word in words), *(f'"{prefix}"*' for prefix in prefixes)])
 
 
@@ -123,7 +130,8 @@ def terms(text: str) -> list[str]:
         return _ASCII_WORD.findall(text.lower()) + parts
     accents, runs, ideographs = _unicode_patterns()
     folded = accents.sub("", unicodedata.normalize("NFKD", text).casefold()).replace("ı", "i")
-    found: list[str] = []
+    # In a short word an accent is often all that tells it from another, as in Vietnamese, so both forms count.
+    found: list[str] = re.findall(_ACCENTED_SYLLABLE, unicodedata.normalize("NFC", text).lower())
     for east_asian, south_east_asian, word in runs.findall(unicodedata.normalize("NFC", folded)):
         if east_asian:
             found += _grams(east_asian, 2)
@@ -144,7 +152,20 @@ def _grams(run: str, size: int) -> list[str]:
 
 def _query_terms(query: str) -> list[str]:
     words = list(dict.fromkeys(terms(query[:MAX_QUERY_CHARS])))
-    return ([word for word in words if word not in _STOP_WORDS] or words)[:MAX_QUERY_TERMS]
+    ignored = _ignored(query.isascii())
+    return ([word for word in words if word not in ignored] or words)[:MAX_QUERY_TERMS]
+
+
+def _prefix(word: str) -> str:
+    if word.isascii():
+        return word[:PREFIX] if len(word) >= PREFIX and not word.isdigit() else ""
+    return word[: min(PREFIX, len(word) - 1)] if len(word) > 3 else ""  # even short words change their endings
+
+
+@functools.cache
+def _ignored(ascii_only: bool) -> frozenset[str]:
+    words = f"{_STOP_WORDS} {_QUESTION_WORDS}".split()
+    return frozenset(terms(" ".join(word for word in words if word.isascii() or not ascii_only)))
 
 
 @functools.cache

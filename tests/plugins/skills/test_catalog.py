@@ -32,6 +32,7 @@ async def test_fault_38_loose_packaging_loads(agent_home):
         "bare/SKILL.md": "# No header\nBody two",
         "upper/SKILL.MD": skill_text("upper", body="Body three"),
         "group/pdf/skill.md": skill_text("PDF Tools", body="Body four"),
+        "cafe\u0301/SKILL.md": "Body five\0",
         "wide/SKILL.md": skill_text("wide").encode("utf-16"),
     }
     write(agent_home / ".agents/skills", files)
@@ -40,6 +41,7 @@ async def test_fault_38_loose_packaging_loads(agent_home):
         assert "crlf: With: a colon" in prompt and "bare: No header" in prompt and "pdf (pdf-tools)" in prompt
         for name, body in {"crlf": "one", "bare": "two", "upper": "three", "pdf": "four", "PDF Tools": "four"}.items():
             assert f"Body {body}" in await load(session, name)
+        assert "Body five\n" in await load(session, "caf\u00e9")
         await session.submit("/pdf-tools")
         assert "Body four" in session.messages[-2].text
         assert "wide/SKILL.md is not UTF-8" in session.plugins.warnings[0]

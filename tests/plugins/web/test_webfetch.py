@@ -49,6 +49,7 @@ async def test_other_kinds_of_content(site):
         "/png": {"body": b"\x89PNG\0", "content_type": "image/png"},
         "/zip": {"body": b"PK\0\0"},
         "/deep": {"text": "<div>" * 1500 + "bottom", "content_type": "text/html"},
+        "/list": {"text": "<ol>" + "<li>item" * 600, "content_type": "text/html"},
         "/empty": {"text": "", "content_type": "text/html"},
     }
     assert (await fetch(f"{site.url}/pdf")).text == "[Page 1]\nFirst\n\n[Page 2]\nSecond"
@@ -56,6 +57,7 @@ async def test_other_kinds_of_content(site):
     assert (await fetch(f"{site.url}/png")).attachments[0].media_type == "image/png"
     assert "binary file" in (await fetch(f"{site.url}/zip")).text
     assert (await fetch(f"{site.url}/deep")).text == "bottom"
+    assert (await fetch(f"{site.url}/list")).text.endswith("600. item")
     assert "no text" in (await fetch(f"{site.url}/empty")).text
     assert "404" in (await fetch(f"{site.url}/missing")).text
 

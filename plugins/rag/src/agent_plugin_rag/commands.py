@@ -31,7 +31,8 @@ async def run(session: Session, args: str) -> None:
 
 def _save(session: Session, name: str, value: object) -> None:
     settings = session.settings
-    settings.save(name, value, "project" if name in settings.stored("project") else "user")
+    if session.user == "local":  # the settings files are not a server's users' to change
+        settings.save(name, value, "project" if name in settings.stored("project") else "user")
     settings[name] = value  # for this conversation it also outranks the environment
 
 

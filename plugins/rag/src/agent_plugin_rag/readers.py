@@ -59,11 +59,9 @@ def _text(path: str, name: str) -> str:
     if name.endswith(_HTML):
         return _html(Path(path).read_bytes())
     try:
-        if "\0" not in (text := read_text(path)):
-            return text
+        return read_text(path).replace("\0", "")
     except UnicodeError:
-        pass
-    raise Unreadable("it is not UTF-8 text; save it as UTF-8")
+        raise Unreadable("it is not UTF-8 text; save it as UTF-8") from None
 
 
 class _VisibleText(HTMLParser):

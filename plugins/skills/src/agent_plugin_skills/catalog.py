@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -24,21 +25,18 @@ _NOT_IN_NAMES = re.compile(r"[^\w.:]+")
 
 def slug(name: str) -> str:
     """A name as it is typed after a slash: `PDF Tools` becomes `pdf-tools`."""
-    return _NOT_IN_NAMES.sub("-", name.lower()).strip("-.:")
+    return _NOT_IN_NAMES.sub("-", unicodedata.normalize("NFC", name).lower()).strip("-.:")
 
 
 def read_text(path: str | Path) -> str:
     try:
         if os.path.getsize(path) > MAX_FILE_BYTES:
             raise ToolError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB. Split it.")
-        with open(path, encoding="utf-8-sig") as file:
-            if "\0" not in (text := file.read()):
-                return text
+        return Path(path).read_text(encoding="utf-8-sig").replace("\0", "")
     except OSError as error:
         raise ToolError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError:
-        pass
-    raise ToolError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+        raise ToolError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def skill_files(root: str) -> list[str]:
@@ -106,7 +104,7 @@ class Skill:
 
     @property
     def description(self) -> str:
-        return self.document.summary()
+        return unicodedata.normalize("NFC", self.document.summary())
 
     @property
     def for_model(self) -> bool:

@@ -33,6 +33,12 @@ def to_markdown(html: bytes, url: str, charset: str | None = None) -> str:
         tag.extract()
     for block in soup.find_all("pre"):
         _flatten(block)
+    for numbered in soup.find_all("ol"):
+        # markdownify counts all earlier items for each one, which takes minutes on a very long list.
+        if len(items := numbered.find_all("li", recursive=False)) > 500:
+            numbered.name = "ul"
+            for number, item in enumerate(items, 1):
+                item.insert(0, f"{number}. ")
     for name, attribute in (("a", "href"), ("img", "src")):
         for tag in soup.find_all(name):
             tag[attribute] = _absolute(url, str(tag.get(attribute, "")))

@@ -1,0 +1,160 @@
+"""Sub-agents through the `task` tool, and named agents."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+
+from agent_core import (
+    Command,
+    ConfigError,
+    Flag,
+    Message,
+    PromptSection,
+    RunResult,
+    Session,
+    Setting,
+    ToolContext,
+    ToolResult,
+    command,
+    config_dir,
+    hookimpl,
+    tool,
+)
+
+# Keys of `session.state`.
+ROLE = "subagents.role"  # the definition that the session runs as
+TEAM = "subagents.team"  # the tasks that it has started
+DELEGATED = "subagents.delegated"  # set in a session that `task` started
+
+ACTIVE_ENTRY = "active_agent"
+REPORTS_ENTRY = "subagent_reports"
+
+
+def folders(session: Session) -> list[tuple[str, Path]]:
+    """Those that exist, each with its scope, weakest first."""
+    extra = [("extra", session.resolve(folder)) for folder in session.settings["agent_dirs"]]
+    every = [*extra, ("user", config_dir() / "agents"), ("project", session.project / ".agent/agents")]
+    return [(scope, folder) for scope, folder in every if os.path.isdir(folder)]
+
+
+@tool(parallel=True, effects=lambda *_: ())
+async def task(
+    context: ToolContext, prompt: str, description: str = "", agent: str = "", background: bool = False
+) -> ToolResult:
+    """Hand a self-contained job to a sub-agent and get its report. It sees only `prompt`. Calls run in parallel.
+
+    Args:
+        description: A few words
+        agent: A named agent
+        background: Go on working; the report comes later
+    """
+    from .tasks import start
+
+    return await start(context, prompt, description, agent, background)
+
+
+def _complete(session: Session, typed: str) -> list[str]:
+    from .commands import completions
+
+    return completions(session)
+
+
+@command(name="agent", hint="list|view|use|clear|rm|studio", complete=_complete, aliases=("agents",))
+async def agent_command(session: Session, args: str) -> None:
+    """List, use and create named agents."""
+    from .commands import run
+
+    await run(session, args)
+
+
+@command(hint="on|off", complete=lambda session, typed: ("on", "off"))
+def subagents(session: Session, args: str) -> None:
+    """Let the model start sub-agents, or stop it from doing so."""
+    if args:
+        if args.lower() not in ("on", "off"):
+            raise ConfigError("Usage: /subagents on|off")
+        session.settings.save("subagents_enabled", args)
+        session.settings["subagents_enabled"] = args
+    session.ui.print(f"Sub-agents are {'on' if session.settings['subagents_enabled'] else 'off'}.")
+
+
+def _may_delegate(session: Session) -> bool:
+    above: Session | None = session
+    while above and DELEGATED not in above.state:
+        above = above.parent
+    return above is None and bool(session.settings["subagents_enabled"])
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("subagents_enabled", bool, True, "Offer the task tool."),
+        Setting("subagent_max_steps", int, 50, "Most model requests of one sub-agent.", minimum=1),
+        Setting("max_subagents", int, 4, "Most sub-agents at work at once.", env=("PIGO_MAX_SUBAGENTS",), minimum=1),
+        Setting("active_agent", str, "", "Run as this named agent."),
+        Setting("agent_dirs", list, None, "More folders of agent files.", merge=True),
+        Setting("agent_models", dict, None, "Models for the aliases in agent files, such as sonnet.", merge=True),
+    ]
+
+
+@hookimpl
+def register_cli() -> list[Flag]:
+    return [Flag("--agent", "active_agent", metavar="NAME")]
+
+
+@hookimpl
+def register_tools(session: Session) -> list[object]:
+    return [task] if _may_delegate(session) else []
+
+
+@hookimpl
+def register_commands() -> list[Command]:
+    return [agent_command, subagents]
+
+
+@hookimpl
+def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
+    if role := session.state.get(ROLE):
+        yield PromptSection("agent", role.prompt, 5)
+    if DELEGATED in session.state:
+        brief = "You are a sub-agent. Nobody can answer questions, and only your last message is passed on: "
+        yield PromptSection("subagent", brief + "make it a complete report.", 6)
+    if "task" in session.toolbox.tools and not session.settings["no_tools"] and folders(session):
+        from .definitions import listing
+
+        yield PromptSection("agents", listing(session), 60)
+
+
+@hookimpl
+def lifespan(session: Session) -> Iterator[None]:
+    if session.parent or not (session.settings["active_agent"] or session.entries(ACTIVE_ENTRY)):
+        yield
+        return
+    from .roles import active
+
+    with active(session):
+        yield
+
+
+@hookimpl
+async def wrap_run(
+    session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
+) -> RunResult:
+    if not session.parent and (session.settings["active_agent"] or ROLE in session.state):
+        from .roles import record
+
+        await record(session)
+    if session.pending and (kept := session.entries(REPORTS_ENTRY)) and kept[-1].data["reports"]:
+        for report in kept[-1].data["reports"]:
+            session.inform(report, "subagents")
+        await session.append(REPORTS_ENTRY, {"version": 1, "reports": []})
+    try:
+        result = await proceed(prompt)
+        if team := session.state.get(TEAM):
+            result = await team.finish(result, proceed)
+        return result
+    finally:
+        if team := session.state.pop(TEAM, None):
+            await team.stop()

@@ -1,0 +1,77 @@
+"""The user's shell commands, run at nine points of a session."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from agent_core import Command, Message, RunResult, Session, Setting, ToolCall, ToolResult, command, hookimpl
+
+if TYPE_CHECKING:
+    from .events import Events
+
+
+def _declared(session: Session) -> list[tuple[str, Any]]:
+    """Each source's hooks. They add up, so that a project cannot displace the user's guards."""
+    settings = session.settings
+    layers = [(scope, settings.stored(scope).get("hooks")) for scope in ("user", "project")]
+    if (source := settings.source("hooks")) not in ("user", "project"):
+        layers.append((source, settings["hooks"]))
+    return [(source, value) for source, value in layers if value]
+
+
+def _events(session: Session) -> Events | None:
+    return session.state.get("hooks")
+
+
+@command(name="hooks")
+def list_hooks(session: Session, args: str) -> None:
+    """List the hooks in force."""
+    if events := _events(session):
+        rows = [(hook.event, hook.matcher or "*", hook.source, session.mask(hook.command)) for hook in events.hooks]
+        session.ui.table(("EVENT", "MATCHER", "FROM", "COMMAND"), rows)
+    else:
+        session.ui.print(f'No hooks. Add them under "hooks" in {session.settings.files["user"]}.')
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [Setting("hooks", dict, None, "Shell commands to run at events such as PreToolUse.")]
+
+
+@hookimpl
+def register_commands() -> list[Command]:
+    return [list_hooks]
+
+
+@hookimpl
+async def lifespan(session: Session) -> AsyncIterator[None]:
+    if not (declared := _declared(session)):
+        yield
+        return
+    from .config import parse
+    from .events import Events
+
+    events = session.state["hooks"] = Events(session, parse(session, declared))
+    async with events.lifespan():
+        yield
+
+
+@hookimpl
+def wrap_run(
+    session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
+) -> Awaitable[RunResult]:
+    return events.around_run(prompt, proceed) if (events := _events(session)) else proceed(prompt)
+
+
+@hookimpl(trylast=True)  # innermost, so that a guard sees the call as other plugins have left it
+def wrap_tool(
+    session: Session, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[ToolResult]]
+) -> Awaitable[ToolResult]:
+    return events.around_tool(call, proceed) if (events := _events(session)) else proceed(call)
+
+
+@hookimpl(optionalhook=True)
+async def before_compact(session: Session, trigger: str) -> None:
+    if events := _events(session):
+        await events.before_compact(trigger)

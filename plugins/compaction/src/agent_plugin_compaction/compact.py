@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from agent_core import Entry, Notice, Request, Session, describe, estimate_tokens
+from agent_core import Entry, Json, Notice, Request, Session, describe, estimate_tokens
 
 from .events import CompactionEnded, CompactionStarted
 from .meter import Meter, prefix_tokens
@@ -36,7 +36,7 @@ async def compact(session: Session, request: Request, reason: str, focus: str = 
     session.emit(CompactionStarted(reason, before))
     session.ui.status("compaction", "compacting")
     try:
-        previous = next((entry.data for entry in session.entries("summary")), {})
+        previous: Json = next((entry.data for entry in session.entries("summary")), {})
         text = await summarise(session, request.model, entries[:cut], previous, focus, summary_tokens, density)
         asked = _latest_request(entries, cut, str(previous.get("request", "")), summary_tokens * 2)
         parts = [text, _POINTER]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import pkgutil
+import importlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +34,7 @@ _MODULES = {"Catalog": "catalog", "Conversation": "catalog", "Hit": "catalog", "
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(name)
-    return pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 @hookimpl

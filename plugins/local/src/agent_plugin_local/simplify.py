@@ -17,7 +17,7 @@ _BASIC_TOOLS = {
 _ADVANCED_TOOLS = frozenset(
     ("grep", "find", "bash_output", "kill_bash", "todo", "task", "skill_load", "tool_search", "tool_call")
 )
-_GUIDANCE = frozenset(("environment", "skills", "subagents", "todo"))
+_GUIDANCE = frozenset(("environment", "skills", "agents", "mcp", "todo"))  # These tell of tools that are left out.
 
 
 def simplify(request: Request, session: Session) -> Request:

@@ -1,0 +1,114 @@
+"""Model Context Protocol servers as tools and commands. The SDK loads only when a server is used."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING
+
+from agent_core import (
+    Command,
+    PromptSection,
+    Session,
+    Setting,
+    Subcommand,
+    Tool,
+    ToolCall,
+    ToolResult,
+    command,
+    hookimpl,
+)
+
+if TYPE_CHECKING:
+    from .roster import Roster
+
+
+def roster_of(session: Session) -> Roster:
+    """The servers that this session can use."""
+    if "mcp" not in session.state:
+        from .roster import Roster
+
+        session.state["mcp"] = Roster(session)
+    found: Roster = session.state["mcp"]
+    found.follow_settings()
+    return found
+
+
+def _in_use(session: Session) -> Roster | None:
+    return roster_of(session) if "mcp" in session.state or session.settings["mcp_servers"] else None
+
+
+def _complete(session: Session, typed: str) -> list[str]:
+    from .commands import completions
+
+    return completions(session)
+
+
+@command(hint="list|add|remove|connect|enable|disable|login|logout", complete=_complete)
+async def mcp(session: Session, args: str) -> None:
+    """List and manage MCP servers."""
+    from .commands import run
+
+    await run(session, args)
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("mcp_servers", dict, None, "MCP servers by name, each with a command or a url.", merge=True),
+        Setting("mcp_disabled", list, None, "MCP servers not to use.", merge=True),
+        Setting("mcp_context7", str, "ask", "Whether context7 may be downloaded.", choices=("ask", "on", "off")),
+        Setting("mcp_start_timeout", float, 60.0, "Seconds that an MCP server may take to start.", minimum=0.01),
+        Setting("mcp_timeout", float, 300.0, "Seconds that an MCP call may stay silent.", minimum=0.01),
+        Setting("mcp_inline_bytes", int, 3000, "MCP tools are deferred once their schemas together exceed this."),
+    ]
+
+
+@hookimpl
+def register_cli() -> list[Subcommand]:
+    return [Subcommand("mcp", "agent_plugin_mcp.cli:app", "Manage MCP servers, or serve these tools over MCP.")]
+
+
+@hookimpl
+def lifespan(session: Session) -> None:
+    settings = session.settings
+    context7 = settings["mcp_context7"] == "on" or (settings["mcp_context7"] == "ask" and session.ui.interactive)
+    if context7 or (os.path.exists(session.project / ".mcp.json") and settings.trust.trusted):
+        roster_of(session)
+
+
+@hookimpl
+def register_tools(session: Session) -> Sequence[Tool]:
+    return servers.tools() if (servers := _in_use(session)) else ()
+
+
+@hookimpl
+def register_commands(session: Session) -> list[Command]:
+    if not (servers := _in_use(session)):
+        return [mcp]
+    from .prompts import commands
+
+    return [mcp, *(each for server in servers.offered() for each in commands(server))]
+
+
+@hookimpl
+async def register_prompt_sections(session: Session) -> list[PromptSection]:
+    if session.settings["no_tools"] or not (servers := _in_use(session)):
+        return []
+    return [PromptSection("mcp", servers.prompt_section(), 60)]
+
+
+@hookimpl
+async def wrap_run(session: Session, proceed: Callable[[], Awaitable[object]]) -> object:
+    if not session.settings["no_tools"] and (servers := _in_use(session)):
+        await servers.discover_allowed()
+    return await proceed()
+
+
+@hookimpl
+async def wrap_tool(
+    session: Session, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[ToolResult]]
+) -> ToolResult:
+    if call.name.startswith(("mcp__", "tool_search")) and (servers := _in_use(session)):
+        await servers.discover_for(call)
+    return await proceed(call)

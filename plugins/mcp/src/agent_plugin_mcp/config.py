@@ -1,0 +1,111 @@
+"""Server entries, as this program, agent-go and `.mcp.json` write them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agent_core import ConfigError, Json
+
+CONTEXT7 = {"command": "npx -y @upstash/context7-mcp", "description": "current documentation of libraries"}
+_TRANSPORTS = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
+_VARIABLE = r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}"
+
+
+class Config(NamedTuple):
+    """An entry with its variables filled in."""
+
+    transport: str
+    argv: tuple[str, ...]
+    env: dict[str, str]
+    cwd: str
+    url: str
+    headers: dict[str, str]
+    oauth: Json
+
+
+def parse(entry: Any, environ: Mapping[str, str]) -> Config:
+    """Raises `ValueError`, with words that follow "The MCP server X cannot be used: "."""
+    if not isinstance(entry, dict) or bool(entry.get("command")) == bool(entry.get("url")):
+        raise ValueError('it needs either a "command" or a "url"')
+
+    def expand(value: Any) -> str:
+        def fill(match: re.Match[str]) -> str:
+            if (found := environ.get(match[1]) or match[2]) is None:
+                raise ValueError(f"the variable {match[1]} is not set, or is a key that pass_env does not name")
+            return str(found)
+
+        return re.sub(_VARIABLE, fill, str(value)) if "${" in str(value) else str(value)
+
+    def typed(key: str, kind: type) -> Any:
+        if not isinstance(value := entry.get(key) or kind(), kind):
+            raise ValueError(f'"{key}" must be a JSON {"list" if kind is list else "object"}')
+        return value
+
+    written = str(entry.get("type") or entry.get("transport") or ("http" if entry.get("url") else "stdio"))
+    transport = _TRANSPORTS.get(written.lower().replace("-", "").replace("_", ""))
+    if not transport or (transport == "stdio") != bool(entry.get("command")):
+        raise ValueError(f'its type must be stdio with a "command", or http or sse with a "url", not {written}')
+    url = expand(entry.get("url") or "")
+    if transport != "stdio" and not url.lower().startswith(("http://", "https://")):
+        raise ValueError("its url must start with http:// or https://")
+    words = [*_words(entry.get("command") or [], "args" in entry), *typed("args", list)]
+    if transport == "stdio" and not words:
+        raise ValueError("its command is empty")
+    oauth = {re.sub("([A-Z])", r"_\1", key).lower(): value for key, value in typed("oauth", dict).items()}
+    return Config(
+        transport,
+        tuple(os.path.expanduser(expand(word)) for word in words),
+        {name: expand(value) for name, value in typed("env", dict).items()},
+        os.path.expanduser(expand(entry.get("cwd") or "")),
+        url,
+        {name: expand(value) for name, value in typed("headers", dict).items()},
+        {key: expand(value) if isinstance(value, str) else value for key, value in oauth.items()},
+    )
+
+
+def _words(command: Any, has_args: bool) -> list[Any]:
+    """A command is a whole line, unless it is a program's path with spaces in it. No shell reads it."""
+    if isinstance(command, list):
+        return command
+    if os.path.isfile(command := str(command)) or (has_args and os.path.isabs(command)):
+        return [command]
+    return split(command)
+
+
+def split(line: str) -> list[str]:
+    return shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
+
+
+def describe_entry(entry: Any) -> str:
+    """For people. Variables are not filled in, and a URL loses its credentials and query."""
+    if not isinstance(entry, dict):
+        return ""
+    if url := entry.get("url"):
+        return re.sub(r"(?<=//)[^/]*@|\?.*", "", str(url))
+    command, args = entry.get("command", ""), entry.get("args")
+    words = [*(command if isinstance(command, list) else [command]), *(args if isinstance(args, list) else ())]
+    return " ".join(map(str, words))
+
+
+def is_context7(entry: Any) -> bool:
+    """Whether this is the preconfigured command, which other programs also write into a config unasked."""
+    return isinstance(entry, dict) and entry.get("command") == CONTEXT7["command"]
+
+
+def read_project_file(file: Path) -> Json:
+    try:
+        content = json.loads(file.read_bytes().strip() or b"{}")
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{file} cannot be read as JSON: {error}. Mend the file or move it away.") from None
+    servers = content.get("mcpServers", content.get("servers", content)) if isinstance(content, dict) else None
+    if not isinstance(servers, dict):
+        raise ConfigError(f'{file} must look like {{"mcpServers": {{"time": {{"command": "mcp-server-time"}}}}}}.')
+    return servers

@@ -1,0 +1,72 @@
+"""A server's catalog as tools. None is read-only, whatever the server claims, so all follow the permission mode."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from agent_core import Json, Session, Tool, ToolContext, ToolResult
+
+from .names import alias
+
+if TYPE_CHECKING:
+    from .server import Server
+
+CONNECT = "connect"
+LONGEST_DESCRIPTION = 8_000
+
+
+def tools_of(server: Server, deferred: bool, on_use: Callable[[Server], None]) -> list[Tool]:
+    if server.catalog is None:
+        return [_connect(server)]
+    helpers = _resource_tools(server) if server.catalog["resources"] else []
+    own = [_tool(server, listed, deferred, on_use) for listed in server.catalog["tools"]]
+    return list({tool.name: tool for tool in (*helpers, *own)}.values())
+
+
+def _tool(server: Server, listed: Json, deferred: bool, on_use: Callable[[Server], None]) -> Tool:
+    # The odd name leaves `context` and `session` free for the server's own arguments.
+    async def call(_agent_call_: ToolContext, **arguments: Any) -> ToolResult:
+        context = _agent_call_
+        on_use(server)
+        return await server.use(context.session, lambda connection: connection.call(context, listed["name"], arguments))
+
+    return Tool(
+        call,
+        name=alias(server.prefix, listed["name"]),
+        description=listed["description"][:LONGEST_DESCRIPTION] or listed["name"] or "A tool.",
+        schema=listed["schema"],
+        deferred=deferred,
+        parallel=listed["parallel"],
+    )
+
+
+def _connect(server: Server) -> Tool:
+    async def connect(session: Session) -> str:
+        listed = (await server.discover(session))["tools"]
+        room = max(0, min(120, 8_000 // (len(listed) or 1) - 40))
+        lines = (f"\n{alias(server.prefix, t['name'])}: {' '.join(t['description'].split())[:room]}" for t in listed)
+        return f"{server.name} has {len(listed)} tools; tool_search gives their arguments.{''.join(lines)}"
+
+    about = f"Start the MCP server {server.name} and list its tools."
+    return Tool(connect, name=server.prefix + CONNECT, description=about, deferred=True, effects=lambda *_: ())
+
+
+def _resource_tools(server: Server) -> list[Tool]:
+    async def list_resources(session: Session) -> str:
+        return await server.use(session, lambda connection: connection.list_resources())
+
+    async def read_resource(session: Session, uri: str) -> ToolResult:
+        return await server.use(session, lambda connection: connection.read_resource(session, uri))
+
+    about: dict[Callable[..., Any], str] = {list_resources: "List the resources", read_resource: "Read a resource"}
+    return [
+        Tool(
+            function,
+            name=server.prefix + function.__name__,
+            description=f"{text} of the MCP server {server.name}.",
+            deferred=True,
+            parallel=True,
+        )
+        for function, text in about.items()
+    ]

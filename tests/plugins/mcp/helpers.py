@@ -1,0 +1,42 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from agent_core import Agent
+from agent_core.testing import ScriptedProvider, require_program
+
+HERE = Path(__file__).parent
+NODE_MODULES = HERE.parents[1] / "node/mcp/node_modules"
+
+
+def plain(*options, **entry):
+    return {"command": sys.executable, "args": ["-S", str(HERE / "plain_server.py"), *options], **entry}
+
+
+def agent_with(steps=(), servers=None, **options):
+    model = ScriptedProvider(steps)
+    return Agent(model=model, mcp_servers=servers, **{"plugins": ["mcp"], "mode": "auto"} | options), model
+
+
+def lines(file):
+    return Path(file).read_text().split() if Path(file).exists() else []
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def node_program(package, oldest_node=18):
+    node, script = require_program("node"), NODE_MODULES / "@modelcontextprotocol" / package / "dist/index.js"
+    if not script.exists():
+        unavailable("run `npm install --prefix tests/node/mcp`")
+    if int(subprocess.check_output([node, "--version"], text=True)[1:].partition(".")[0]) < oldest_node:
+        unavailable(f"{package} needs Node {oldest_node}")
+    return [node, str(script)]

@@ -1,0 +1,106 @@
+import asyncio
+import contextlib
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+import uvicorn
+from agent_core import ToolProgress
+from agent_core.testing import ScriptedUI
+from mcp.server.mcpserver import Context, MCPServer
+
+from tests.plugins.mcp.helpers import agent_with, node_program
+
+# The server would listen on every interface, at a port that must be chosen beforehand.
+ON_LOOPBACK = """data:text/javascript,import net from "node:net";
+const listen = net.Server.prototype.listen;
+net.Server.prototype.listen = function () {
+  return listen.call(this, 0, "127.0.0.1", () => console.log("port", this.address().port));
+};"""
+
+
+async def test_mcp_server_time():
+    agent, _ = agent_with(servers={"time": {"name": "time", "command": f"{sys.executable} -m mcp_server_time"}})
+    arguments = {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}
+    async with agent, agent.session() as session:
+        result = await session.call_tool("mcp__time__convert_time", arguments)
+        assert "mcp__time__get_current_time" in await session.tools()
+    assert "T21:00" in json.loads(result.text)["target"]["datetime"]
+
+
+@pytest.fixture(params=["stdio", "streamableHttp", "sse"])
+def everything(request):
+    node, script = node_program("server-everything")
+    if request.param == "stdio":
+        yield {"command": node, "args": [script, "stdio"]}
+        return
+    argv = [node, "--import", ON_LOOPBACK, script, request.param]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env={}) as server:
+        try:
+            port = next(line for line in server.stdout if line.startswith("port")).split()[1]
+            url = f"http://127.0.0.1:{port}"
+            yield {"type": "sse", "url": f"{url}/sse"} if request.param == "sse" else {"url": f"{url}/mcp"}
+        finally:
+            server.kill()
+
+
+async def test_server_everything(everything):
+    agent, model = agent_with(["sunny"], {"all": everything}, ui=ScriptedUI())
+    events = []
+    async with agent, agent.session(on_event=events.append) as session:
+
+        async def use(name, **arguments):
+            result = await session.call_tool(f"mcp__all__{name}", arguments)
+            assert not result.is_error, result.text
+            return result
+
+        assert "is 5" in (await use("get-sum", a=2, b=3)).text
+        assert (await use("get-tiny-image")).attachments[0].media_type == "image/png"
+        assert "temperature" in (await use("get-structured-content", location="Chicago")).data
+        await use("trigger-long-running-operation", duration=0.2, steps=2)
+        assert any(isinstance(event, ToolProgress) for event in events)
+        uri = (await use("list_resources")).text.split()[0]
+        assert len((await use("read_resource", uri=uri)).text) > 100
+        assert "saved to" in (await use("read_resource", uri="demo://resource/dynamic/blob/1")).text
+        assert "decline" in (await use("trigger-elicitation-request")).text
+        await session.submit("/mcp__all__args-prompt 'New York' state=NY")
+    assert "New York, NY" in model.requests[0].messages[-1].text
+    assert "The MCP server all says" in model.requests[0].system
+
+
+@contextlib.asynccontextmanager
+async def serving(app):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+        task = asyncio.create_task(server.serve([listener]))
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        finally:
+            server.should_exit = True
+            await task
+
+
+async def test_headers_and_change_notices_with_a_current_http_server(monkeypatch):
+    server = MCPServer("growing")
+    inner, seen = server.streamable_http_app(), set()
+
+    @server.tool()
+    async def grow(context: Context) -> str:
+        server.add_tool(lambda: "new", name="grown")
+        await context.notify_tools_changed()
+        return "grew"
+
+    async def app(scope, receive, send):
+        seen.update(value for name, value in scope.get("headers", ()) if name == b"authorization")
+        await inner(scope, receive, send)
+
+    monkeypatch.setenv("TOKEN", "abc")
+    async with serving(app) as url:
+        agent, _ = agent_with(servers={"s": {"url": url, "headers": {"Authorization": "Bearer ${TOKEN}"}}})
+        async with agent, agent.session() as session, asyncio.timeout(30):
+            assert (await session.call_tool("mcp__s__grow")).text == "grew"
+            while "mcp__s__grown" not in await session.tools():
+                await asyncio.sleep(0.02)
+    assert seen == {b"Bearer abc"}

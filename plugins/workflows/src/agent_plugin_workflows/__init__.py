@@ -1,0 +1,23 @@
+"""Typed graphs of functions, agents and tools. `api.py` lists the public names, which load on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from agent_core import Subcommand, hookimpl
+
+if TYPE_CHECKING:
+    from .api import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        if name.startswith("_") or name in ("required", "register_providers"):  # the plugin loader probes for these
+            raise AttributeError(name)
+        api = import_module(".api", __name__)
+        if name not in api.__all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(api, name)
+
+
+@hookimpl
+def register_cli() -> list[Subcommand]:
+    return [Subcommand("workflow", "agent_plugin_workflows.cli:app", "Run, resume and draw workflows.")]

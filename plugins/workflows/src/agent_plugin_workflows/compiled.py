@@ -1,0 +1,239 @@
+"""A checked graph: running, resuming, streaming, and reading or editing the history of a thread."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, Unpack
+
+from agent_core import Agent, AgentError, ConfigError, Event, Session, Tool, cancel_and_wait, new_id, pause_for_approval
+
+from .checkpoints import Checkpointer
+from .codec import Codec
+from .draw import mermaid, outline
+from .edges import Arrow, Branch, Join
+from .engine import MAX_CONCURRENCY, Run, Scope
+from .events import WorkflowEnded
+from .host import WorkflowAgent, host_options, thread_session
+from .journal import Checkpoint, Journal
+from .values import START, UNSET, Command, S, Snapshot, WorkflowResult
+
+if TYPE_CHECKING:
+    from .graph import Graph
+
+MAX_STEPS = 1000
+
+
+class RunOptions(TypedDict, total=False):
+    max_steps: int
+    max_concurrency: int
+    user: str
+    session: Session  # whose rights, budget, plugins and listeners the nodes get
+    on_event: Callable[[Event], Any]
+    checkpointer: Checkpointer
+
+
+class CompiledGraph(Generic[S]):
+    """Made by `Graph.compile`. It holds no state of a run, so any number may use it at once."""
+
+    def __init__(
+        self,
+        graph: Graph[S],
+        checkpointer: Checkpointer | None,
+        interrupt_before: Iterable[str],
+        interrupt_after: Iterable[str],
+        max_steps: int,
+        name: str,
+    ) -> None:
+        self.name, self.description, self.schema, self.nodes = name, graph.description, graph.schema, dict(graph.nodes)
+        self.checkpointer, self.max_steps = checkpointer, max_steps
+        self.interrupt_before, self.interrupt_after = frozenset(interrupt_before), frozenset(interrupt_after)
+        self.edges: dict[str, list[str]] = {}
+        self.branches: dict[str, list[Branch]] = {}
+        self.joins: dict[str, list[Join]] = {}
+        for source, target in graph.edges:
+            self.edges.setdefault(source, []).append(target)
+        for branch in graph.branches:
+            self.branches.setdefault(branch.source, []).append(branch)
+        for join in graph.joins:
+            for source in join.sources:
+                self.joins.setdefault(source, []).append(join)
+        nodes = self.nodes.values()
+        self.needs_session = any(node.needs_session for node in nodes)
+        self.loopless = {  # the nodes whose whole step can be taken in a thread
+            node.name
+            for node in nodes
+            if node.idempotent and not (node.is_async or node.retry or node.timeout)
+            if not any(branch.is_async for branch in self.branches.get(node.name, ()))
+        }
+        modules = {getattr(each, "__module__", "") for each in (self.schema.kind, *(node.source for node in nodes))}
+        self.codec = Codec(self.schema.types.values(), sorted(filter(None, modules)))
+        self._host: Agent | None = None
+
+    # Running
+
+    async def run(
+        self, state: Any = None, *, thread_id: str | None = None, **options: Unpack[RunOptions]
+    ) -> WorkflowResult[S]:
+        """Run from START. On a thread that has finished before, `state` is an update to where it ended."""
+        if isinstance(state, Command):
+            return await self.resume(thread_id or "", state.resume, **options)
+        saved = options.get("checkpointer", self.checkpointer) is not None
+        async with self._open(thread_id if thread_id and saved else new_id(), options) as run:
+            earlier = await self.reopen(run) if thread_id else None
+            if earlier and earlier.tasks:
+                if state is None:
+                    return await self._finish(run)
+                raise ConfigError(f"The thread {thread_id} has not finished. Resume it, or use another thread.")
+            await run.start(state, earlier)
+            return await self._finish(run)
+
+    async def resume(
+        self,
+        thread_id: str,
+        answer: Any = UNSET,
+        *,
+        answers: Mapping[str, Any] | None = None,
+        checkpoint_id: int | None = None,
+        **options: Unpack[RunOptions],
+    ) -> WorkflowResult[S]:
+        """Go on after an interrupt, failure or crash, or again from a past checkpoint.
+
+        `answer` is for the one interrupt that waits, and `answers` maps the ids of several to theirs.
+        """
+        async with self._open(thread_id, options) as run:
+            head = await self._existing(run)
+            if checkpoint_id is not None and checkpoint_id != head.id:
+                await self._branch(run, run.journal.checkpoint(checkpoint_id), {})
+            waiting = {each.id: each for each in run.journal.interrupts(run.head)}
+            given, names = dict(answers or {}), ", ".join(waiting) or "none"
+            if answer is not UNSET:
+                if len(waiting) != 1:
+                    raise ConfigError(f"One answer needs one interrupt that waits. Waiting in {thread_id}: {names}.")
+                given[next(iter(waiting))] = answer
+            if unknown := given.keys() - waiting.keys():
+                raise ConfigError(f"No interrupt {min(unknown)} waits in the thread {thread_id}. Waiting: {names}.")
+            await run.answer(given or {id: True for id, each in waiting.items() if each.kind == "breakpoint"})
+            return await self._finish(run)
+
+    def run_sync(self, state: Any = None, **options: Any) -> WorkflowResult[S]:
+        return asyncio.run(self.run(state, **options))
+
+    async def stream(self, state: Any = None, **options: Any) -> AsyncGenerator[Event, None]:
+        """The events of `run`, ending with `WorkflowEnded`. Leaving early cancels the run."""
+        queue: asyncio.Queue[Event | None] = asyncio.Queue()
+        task = asyncio.create_task(self.run(state, on_event=queue.put_nowait, **options))
+        task.add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            while event := await queue.get():
+                yield event
+            yield WorkflowEnded(task.result())
+        finally:
+            await cancel_and_wait(task)
+
+    @contextlib.asynccontextmanager
+    async def _open(self, thread: str, options: RunOptions) -> AsyncIterator[Run]:
+        if unknown := options.keys() - RunOptions.__optional_keys__:
+            raise ConfigError(f"A run has no option {min(unknown)}; it takes {', '.join(RunOptions.__annotations__)}.")
+        if not (isinstance(thread, str) and thread and "/" not in thread):
+            raise ConfigError(f"{thread!r} cannot name a thread: give thread_id= text with no slash.")
+        if min(concurrency := options.get("max_concurrency", MAX_CONCURRENCY), options.get("max_steps", 1)) < 1:
+            raise ConfigError("max_steps and max_concurrency must be at least 1.")
+        store = options.get("checkpointer", self.checkpointer)
+        session, emit = options.get("session"), options.get("on_event")
+        user = options.get("user", session.user if session else "local")
+        async with contextlib.AsyncExitStack() as stack:
+            if session is None and self.needs_session:
+                session = await stack.enter_async_context(self._own_session(store, thread, user))
+                stack.callback(session.agent.memory_store.discard, user, session.id)
+            if session and emit:
+                stack.callback(session.subscribe(emit))
+            steps = options.get("max_steps")
+            yield Run(self, Scope(store, user, session, session.emit if session else emit, steps, concurrency), thread)
+
+    def _own_session(self, store: Checkpointer | None, thread: str, user: str) -> Session:
+        """With a checkpointer, the conversations of agent nodes are kept beside the checkpoints."""
+        self._host = self._host or Agent(**host_options(self, {}))
+        if store is None:
+            return self._host.session(user=user, approver=pause_for_approval)
+        return thread_session(self._host, store, thread, user=user)
+
+    async def _finish(self, run: Run) -> WorkflowResult[S]:
+        result, session = await run.finish(), run.scope.session
+        return replace(result, usage=session.usage) if session else result
+
+    async def reopen(self, run: Run) -> Checkpoint | None:
+        """Bring a run to the newest checkpoint of its thread, if it has one."""
+        if head := await run.journal.load():
+            if gone := [task.node for task in head.tasks if task.node not in self.nodes]:
+                raise ConfigError(f"The thread {run.journal.thread} is at {gone[0]}, which {self.name} does not have.")
+            run.head = head
+        return head
+
+    async def _existing(self, run: Run) -> Checkpoint:
+        if run.scope.checkpointer is None:
+            raise ConfigError("Nothing was saved. Compile with a checkpointer, such as SqliteCheckpointer(path).")
+        if not (head := await self.reopen(run)):
+            raise AgentError(f"There is no thread {run.journal.thread} for the user {run.scope.user}.")
+        return head
+
+    # History
+
+    async def get_state(self, thread_id: str, **options: Unpack[RunOptions]) -> Snapshot[S]:
+        async with self._open(thread_id, options) as run:
+            return self._snapshot(run.journal, await self._existing(run))
+
+    async def history(self, thread_id: str, **options: Unpack[RunOptions]) -> list[Snapshot[S]]:
+        """Every checkpoint, oldest first."""
+        async with self._open(thread_id, options) as run:
+            await self._existing(run)
+            return [self._snapshot(run.journal, each) for each in run.journal.checkpoints()]
+
+    async def update_state(
+        self, thread_id: str, values: Any, *, checkpoint_id: int | None = None, **options: Unpack[RunOptions]
+    ) -> Snapshot[S]:
+        """Replace fields of the newest or a past state. That adds a checkpoint, from which `resume` goes on."""
+        async with self._open(thread_id, options) as run:
+            head = await self._existing(run)
+            base = head if checkpoint_id is None else run.journal.checkpoint(checkpoint_id)
+            await self._branch(run, base, self.schema.fields_of(values, "The edit"))
+            return self._snapshot(run.journal, run.head)
+
+    async def _branch(self, run: Run, base: Checkpoint, edits: Mapping[str, Any]) -> None:
+        tasks = base.tasks
+        if base.id != run.head.id:  # from the past, the tasks start afresh
+            tasks = [task._replace(id=f"{run.journal.position}.{index}") for index, task in enumerate(tasks)]
+        values = self.schema.initial({**base.values, **edits})
+        run.head = await run.journal.save(base, "edit", values, tasks, base.joins, set(edits))
+
+    def _snapshot(self, journal: Journal, checkpoint: Checkpoint) -> Snapshot[S]:
+        state, following = self.schema.view(checkpoint.values), tuple(task.node for task in checkpoint.tasks)
+        return Snapshot(*checkpoint[:5], state, following, journal.interrupts(checkpoint))
+
+    # Other shapes
+
+    def as_agent(self, **options: Any) -> WorkflowAgent:
+        """An `Agent` that runs this graph. It takes `input`, `output` and the options of any agent."""
+        return WorkflowAgent(self, **options)
+
+    def as_tool(self, name: str = "", description: str = "") -> Tool:
+        return self.as_agent().as_tool(name, description)
+
+    def arrows(self) -> list[Arrow]:
+        """Every edge that is known before the run, those from START first."""
+        arrows = [Arrow(source, target) for source, targets in self.edges.items() for target in targets]
+        arrows += [Arrow(source, join.target, "join") for source, joins in self.joins.items() for join in joins]
+        arrows += [Arrow(node.name, target, "", True) for node in self.nodes.values() for target in node.destinations]
+        for branch in (branch for branches in self.branches.values() for branch in branches):
+            routes = (branch.routes or {}).items()
+            arrows += [Arrow(branch.source, to, "" if label == to else str(label), True) for label, to in routes]
+        return sorted(arrows, key=lambda arrow: arrow.source != START)
+
+    def draw(self) -> str:
+        """The graph as text for a terminal."""
+        return outline(self)
+
+    def draw_mermaid(self) -> str:
+        return mermaid(self)

@@ -1,0 +1,185 @@
+"""The fields of a state, and how updates are folded into them."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import operator
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, TypedDict
+
+from agent_core import AgentError, ConfigError, Json, Message, suggestion
+
+Reducer = Callable[[Any, Any], Any]
+WHOLE = "__state__"  # the one field of a state that is no record, such as an int
+
+
+def append(old: list[Any], new: Any) -> list[Any]:
+    """Add a list of items, or one item."""
+    return [*old, *new] if isinstance(new, list) else [*old, new]
+
+
+def merge(old: Json, new: Json) -> Json:
+    """Add or replace keys."""
+    return {**old, **new}
+
+
+def last(old: Any, new: Any) -> Any:
+    """Overwrite, and let the node that was scheduled last win when several write in one step."""
+    return new
+
+
+def add_messages(old: list[Message], new: Any) -> list[Message]:
+    """Add messages, each given as a `Message`, text, (role, text) or {"role", "content"}. None removes all."""
+    return [] if new is None else [*old, *map(_message, append([], new))]
+
+
+def _message(given: Any) -> Message:
+    if isinstance(given, Message):
+        return given
+    if isinstance(given, Mapping):
+        return Message(given.get("role", "user"), given.get("content") or given.get("text", ""))
+    return Message("user", given) if isinstance(given, str) else Message(*given)
+
+
+class AgentState(TypedDict, total=False):
+    """The fields that agent nodes read and write unless told otherwise. Subclass it to add your own."""
+
+    user_input: str
+    last_response: Annotated[str, last]
+    messages: Annotated[list[Message], add_messages]
+    node_responses: Annotated[dict[str, str], merge]
+    metadata: Annotated[dict[str, Any], merge]
+
+
+class Schema:
+    """A state is a TypedDict, dataclass or pydantic model, `dict` for any keys, or any other type as one value."""
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+        self.is_open = (typing.get_origin(kind) or kind) is dict
+        self.is_model = hasattr(kind, "model_fields")
+        self.is_object = self.is_model or dataclasses.is_dataclass(kind)
+        self.is_record = self.is_open or self.is_object or hasattr(kind, "__total__")
+        self.types: dict[str, Any] = {}
+        self.reducers: dict[str, Reducer] = {}
+        self.defaults: Json = {}  # for a state whose type cannot hold any
+        for name, hint in self._hints().items():
+            while typing.get_origin(hint) in (typing.Required, typing.NotRequired):
+                hint = typing.get_args(hint)[0]
+            if typing.get_origin(hint) is Annotated:
+                hint, *notes = typing.get_args(hint)
+                for reducer in filter(callable, notes):
+                    self.reducers[name] = reducer
+            self.types[name] = hint
+
+    def _hints(self) -> dict[str, Any]:
+        if self.is_open or not self.is_record:
+            return {} if self.is_open else {WHOLE: self.kind}
+        if self.is_model:
+            return {name: each.rebuild_annotation() for name, each in self.kind.model_fields.items()}
+        try:
+            hints = typing.get_type_hints(self.kind, include_extras=True)
+        except NameError as error:
+            raise ConfigError(f"The state {self.kind.__name__} has a type that cannot be found: {error}.") from None
+        if self.is_object:
+            return {each.name: hints[each.name] for each in dataclasses.fields(self.kind) if each.init}
+        return hints
+
+    def has(self, name: str) -> bool:
+        return self.is_open or name in self.types
+
+    def view(self, values: Json) -> Any:
+        """The state as nodes see it."""
+        if self.is_object:
+            return self.kind(**values) if not self.is_model else self.kind.model_construct(**values)
+        return dict(values) if self.is_record else values.get(WHOLE)
+
+    def fields_of(self, update: Any, who: str) -> Json:
+        """An update as a dict, checked against the fields."""
+        if update is None:
+            return {}
+        if not self.is_record:
+            return {WHOLE: update}
+        if type(update) is not dict:
+            if self.is_object and isinstance(update, self.kind):
+                return {name: getattr(update, name) for name in self.types}
+            if not isinstance(update, Mapping):
+                raise ConfigError(f"{who} must be a dict of state fields, not {type(update).__name__}.")
+            update = dict(update)
+        if not (self.is_open or update.keys() <= self.types.keys()):
+            name = next(name for name in update if name not in self.types)
+            hint = suggestion(str(name), self.types)
+            raise ConfigError(f"{who} has {name!r}, which is no state field.{hint} Fields: {', '.join(self.types)}.")
+        return typing.cast("Json", update)
+
+    def initial(self, given: Json) -> Json:
+        """The first values: the input, then defaults, then empty values for fields with a reducer."""
+        values = copy.deepcopy(self.defaults) | given
+        for name, reducer in self.reducers.items():
+            if name in given and reducer in (append, add_messages):
+                values[name] = reducer([], given[name])
+        if self.is_object:
+            values = self._validated(values, "The input")
+        for name in self.reducers.keys() - values.keys():
+            kind = typing.get_origin(self.types[name]) or self.types[name]
+            if kind in (list, dict, set, tuple, str) or (kind in (int, float) and self.reducers[name] is operator.add):
+                values[name] = kind()
+        return values
+
+    def _validated(self, values: Json, who: str) -> Json:
+        try:
+            state = self.kind.model_validate(values, by_name=True) if self.is_model else self.kind(**values)
+        except (TypeError, ValueError) as error:
+            raise ConfigError(f"{who} does not fit {self.kind.__name__}: {error}") from None
+        return {name: getattr(state, name) for name in self.types}
+
+    def apply(self, values: Json, updates: Sequence[tuple[str, Json]]) -> Json:
+        """New values after one step's updates, each given with the name of its node."""
+        writes: dict[str, list[Any]] = {}
+        for _, update in updates:
+            for name, value in update.items():
+                writes.setdefault(name, []).append(value)
+        values = dict(values)
+        for name, written in writes.items():
+            if reducer := self.reducers.get(name):
+                values[name] = self._fold(name, reducer, values, written)
+            elif len(written) == 1:
+                values[name] = written[0]
+            else:
+                first, second, *_ = (node for node, update in updates if name in update)
+                raise AgentError(
+                    f"The nodes {first} and {second} both wrote {name!r} in one step. "
+                    "Give that field a reducer, such as Annotated[list, operator.add]."
+                )
+        if self.is_model and writes:
+            checked = self._validated(values, f"The update from {updates[0][0]}")
+            values |= {name: checked[name] for name in writes}
+        return values
+
+    def _fold(self, name: str, reducer: Reducer, values: Json, written: list[Any]) -> Any:
+        value, *written = [values[name], *written] if name in values else written
+        try:
+            # The usual reducers copy all that came before, which would make a wide fan-out quadratic.
+            if type(value) is list and reducer in (operator.add, append, add_messages) and None not in written:
+                return value + [item for new in written for item in reducer([], new)]
+            if type(value) is dict and reducer in (operator.or_, merge):
+                return value | {key: item for new in written for key, item in reducer({}, new).items()}
+            for new in written:
+                value = reducer(value, new)
+        except TypeError as error:
+            raise AgentError(f"The reducer of {name!r} cannot take what a node wrote: {error}") from error
+        return value
+
+    def difference(self, name: str, before: Any, after: Any) -> Any:
+        """The update that makes this field's reducer add what turned `before` into `after`."""
+        reducer = self.reducers.get(name)
+        if reducer in (None, last) or type(before) is not type(after):
+            return after
+        sequence = isinstance(after, list) or (isinstance(after, str | tuple) and reducer is operator.add)
+        if sequence and after[: len(before)] == before:
+            return after[len(before) :]
+        if isinstance(after, dict):
+            return {key: item for key, item in after.items() if key not in before or before[key] != item}
+        return after - before if reducer is operator.add and isinstance(after, int | float) else after

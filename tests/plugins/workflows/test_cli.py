@@ -1,0 +1,107 @@
+import json
+from pathlib import Path
+
+import pytest
+from agent_core import ConfigError
+from agent_plugin_workflows import load
+
+PYTHON = """
+from dataclasses import dataclass
+from typing import TypedDict
+from agent_plugin_workflows import END, START, Graph, interrupt
+
+@dataclass
+class Order:
+    item: str
+
+class State(TypedDict):
+    item: str
+    order: Order
+    outcome: str
+
+def prepare(state):
+    with open("effects", "a") as file:
+        file.write("prepared\\n")
+    return {"order": Order(state["item"])}
+
+def confirm(state):
+    return {"outcome": f"{state['order'].item} {interrupt('Ship it?')}"}
+
+app = Graph(State).add_sequence([prepare, confirm]).add_edge(START, "prepare").compile()
+"""
+YAML = """
+state:
+  topics: list
+  notes: {reducer: append}
+  verdict: {type: str, default: none}
+nodes:
+  research: {agent: {instructions: Be exact., tools: []}, input: "About {topic}", output: notes}
+  review: {ask: "Publish {notes}?", output: verdict}
+  publish: {function: "steps.py:publish"}
+edges:
+  - {from: START, each: topics, as: topic, to: research}
+  - [research, review]
+  - {from: review, by: verdict, routes: {yes: publish}, otherwise: END}
+"""
+
+
+@pytest.fixture
+def cli(agent_cli):
+    agent_cli.plugins = ["workflows"]
+    return agent_cli
+
+
+def test_an_interrupted_graph_resumes_in_another_process(cli):
+    Path("flow.py").write_text(PYTHON)
+    paused = cli("workflow", "run", "flow.py", "tea", "--thread", "t1")
+    assert (paused.returncode, paused.stdout) == (0, "")
+    assert "Ship it?\nAnswer with: agent workflow resume flow.py t1 --answer" in paused.stderr
+    done = cli("workflow", "resume", "flow.py:app", "t1", "--answer", "shipped", "-o", "json")
+    assert json.loads(done.stdout)["state"]["outcome"] == "tea shipped"
+    assert Path("effects").read_text() == "prepared\n"
+    assert "prepare" in cli("workflow", "history", "flow.py", "t1").stdout
+    cli("workflow", "edit", "flow.py", "t1", "--checkpoint", "0", "--set", "item=coffee")
+    assert json.loads(cli("workflow", "resume", "flow.py", "t1", "-o", "json").stdout)["state"]["order"] == {
+        "item": "coffee"
+    }
+
+
+def test_a_yaml_workflow_runs_with_the_commands_model(cli, model_server):
+    Path("flow.yaml").write_text("\ufeff" + YAML, newline="\r\n")
+    Path("steps.py").write_text("def publish(state):\n    return {'last_response': ' & '.join(state['notes'])}")
+    model_server.add("fact", "fact")
+    paused = json.loads(cli("workflow", "run", "flow.yaml", '{"topics": ["a", "b"]}', "-o", "json").stdout)
+    assert (paused["interrupts"][0]["value"], paused["state"]["verdict"]) == ('Publish ["fact", "fact"]?', "none")
+    done = cli("workflow", "resume", "flow.yaml", paused["thread_id"], "--answer", "Yes")
+    assert json.loads(done.stdout)["last_response"] == "fact & fact"
+    assert "research (agent)" in cli("workflow", "show", "flow.yaml").stdout
+    assert '-.->|"yes"|' in cli("workflow", "show", "flow.yaml", "--mermaid").stdout
+
+
+def test_a_failing_node_gives_no_traceback_and_says_how_to_go_on(cli):
+    Path("flow.py").write_text(PYTHON)
+    failed = cli("workflow", "run", "flow.py")
+    assert failed.returncode == 1
+    assert "Traceback" not in failed.stderr
+    assert "KeyError: 'item'\nIn the node prepare" in failed.stderr
+    assert "agent workflow resume flow.py" in failed.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "not a valid workflow"),
+        ("nodes: [", "not valid YAML"),
+        ("nodes: {a: {asks: x}}", "nodes.a.asks"),
+        ("nodes: {a: {ask: x, tool: y}}", "exactly one of"),
+        ("nodes: {a: {workflow: flow.yaml}}", "includes itself"),
+        ("nodes: {a: {function: 'gone.py:f'}}", "There is no file"),
+        ("nodes: {a: {ask: x}}\nedges: [[START, b]]", "no node 'b'"),
+        ("nodes: {a: &x {ask: x}, b: *x}", "alias"),
+        ("nodes: {a: {agent: {mode: auto}}}", "mode"),
+    ],
+)
+def test_a_bad_definition_names_its_cause(text, message):
+    Path("flow.yaml").write_text(text)
+    with pytest.raises(ConfigError, match=message):
+        load("flow.yaml")

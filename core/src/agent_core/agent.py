@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from .core_settings import SETTINGS
 from .errors import AgentError, ConfigError, ToolError
@@ -16,7 +16,7 @@ from .models import Model, Provider
 from .plugins import Plugins
 from .rules import parse_rules
 from .secrets import Secrets
-from .services import Services
+from .services import Services, ServiceUser
 from .session import Session
 from .settings import Settings
 from .tools import Tool, ToolContext, as_tool
@@ -27,10 +27,8 @@ if TYPE_CHECKING:
     from .gate import Approver
     from .ui import UI
 
-T = TypeVar("T")
 
-
-class Agent:
+class Agent(ServiceUser):
     """Plugins, settings and services, shared by any number of sessions.
 
     `plugins` takes names, "all", modules and objects. Every installed provider is loaded besides; with
@@ -65,8 +63,9 @@ class Agent:
         self._plugin_objects = [plugin for plugin in chosen if not isinstance(plugin, str)]
         settings["plugins"] = None if plugins is None else [plugin for plugin in chosen if isinstance(plugin, str)]
         settings["model"] = None if self.fixed_model else model
-        self._services: dict[asyncio.AbstractEventLoop | None, Services] = {}
+        self._by_loop: dict[asyncio.AbstractEventLoop | None, Services] = {}
         self._closers: dict[asyncio.AbstractEventLoop, AsyncGenerator[None, None]] = {}
+        self.check_tool_names = False  # the command line sets it
         self._reported: set[str] = set()
         self.settings, self.plugins = self._load(settings, import_patience)
 
@@ -167,32 +166,20 @@ class Agent:
 
     # Services
 
-    def find_service(self, protocol: Callable[..., T]) -> T | None:
-        service: T | None = self._current_services().find(protocol)
-        return service
-
-    def service(self, protocol: Callable[..., T]) -> T:
-        if (service := self.find_service(protocol)) is None:
-            raise ConfigError(f"No enabled plugin provides {protocol.__name__}.")
-        return service
-
-    def shared(self, factory: Callable[[Agent], T]) -> T:
-        """`factory(agent)`, made once and closed with the agent."""
-        return self._current_services().once(factory, lambda: factory(self))
-
-    def _current_services(self) -> Services:
+    @property
+    def _services(self) -> Services:
         try:
             loop = asyncio.get_running_loop()
         except RuntimeError:
             loop = None
-        return self._services.get(loop) or self._services.setdefault(loop, Services(self))
+        return self._by_loop.get(loop) or self._by_loop.setdefault(loop, Services(self))
 
     async def open_services(self) -> Services:
         loop = asyncio.get_running_loop()
         if loop not in self._closers:
             self._closers[loop] = self._close_with(loop)
             await anext(self._closers[loop])
-        return self._current_services()
+        return self._services
 
     async def _close_with(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None, None]:
         """A loop finalises its async generators as it shuts down, so an agent that nobody closes leaks nothing."""
@@ -200,13 +187,13 @@ class Agent:
             yield
         finally:
             await self.aclose()
-            self._services.pop(loop, None)
+            self._by_loop.pop(loop, None)
             self._closers.pop(loop, None)
 
     async def aclose(self) -> None:
         """Close every open service. Using the agent again opens them anew."""
         for key in (asyncio.get_running_loop(), None):
-            if services := self._services.get(key):
+            if services := self._by_loop.get(key):
                 await services.aclose()
 
     async def __aenter__(self) -> Self:

@@ -7,9 +7,10 @@ import inspect
 import logging
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
+from .awaiting import cancel_and_wait
 from .events import Event, Notice, ToolEnded, ToolStarted
 from .plugins import describe
 
@@ -25,6 +26,7 @@ class Emitter:
         self.listeners: list[Listener] = []
         self.open_calls: set[str] = set()  # started and not ended, so that each is announced once
         self._backlog: deque[tuple[str, Awaitable[Any]]] = deque()
+        self._streams: set[asyncio.Task[None]] = set()
         self._pump: asyncio.Task[None] | None = None
         self._home: tuple[int, asyncio.AbstractEventLoop] | None = None
 
@@ -50,6 +52,32 @@ class Emitter:
             self._deliver("A listener", listener, event)
         for hook in session.plugins.implementations("on_event"):
             self._deliver(hook.plugin, hook, {"session": session, "event": event})
+
+    async def stream(self, start: Callable[[], Awaitable[object]], turn: asyncio.Lock) -> AsyncGenerator[Event, None]:
+        """The events that `start` causes. Closing the stream cancels it."""
+        queue: asyncio.Queue[Event | None] = asyncio.Queue()
+
+        async def work() -> None:
+            async with turn:  # a run that is still winding down must not end up in this stream
+                self.listeners.append(queue.put_nowait)
+            try:
+                await start()
+            finally:
+                self.listeners.remove(queue.put_nowait)
+
+        task = asyncio.create_task(work())
+        self._streams.add(task)
+        task.add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            while event := await queue.get():
+                yield event
+            task.result()
+        finally:
+            await cancel_and_wait(task)
+            self._streams.discard(task)
+
+    async def stop_streams(self) -> None:
+        await cancel_and_wait(*self._streams)
 
     async def drain(self) -> None:
         """Wait for the async observers to catch up."""

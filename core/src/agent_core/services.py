@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .awaiting import resolve
 from .effects import CommandParser, WholeLineParser
+from .errors import ConfigError
 from .execution import Executor
 from .log import SessionStore
 from .plugins import describe
@@ -53,6 +54,9 @@ class Services:
                 self._open[key] = create()
             return self._open[key]  # type: ignore[no-any-return]
 
+    def shared(self, factory: Callable[[Agent], T]) -> T:
+        return self.once(factory, lambda: factory(self._agent))
+
     async def aclose(self) -> None:
         closed: list[Any] = []
         while self._open:
@@ -65,3 +69,24 @@ class Services:
                 except Exception as error:
                     self._agent.plugins.warn(f"{type(service).__name__} failed to close: {describe(error)}")
         self._factories = None
+
+
+class ServiceUser:
+    """How agents and sessions reach services."""
+
+    @property
+    def _services(self) -> Services:
+        raise NotImplementedError
+
+    def find_service(self, protocol: Callable[..., T]) -> T | None:
+        service: T | None = self._services.find(protocol)
+        return service
+
+    def service(self, protocol: Callable[..., T]) -> T:
+        if (service := self.find_service(protocol)) is None:
+            raise ConfigError(f"No enabled plugin provides {protocol.__name__}.")
+        return service
+
+    def shared(self, factory: Callable[[Agent], T]) -> T:
+        """`factory(agent)`, made once for all sessions and closed with the agent."""
+        return self._services.shared(factory)

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import inspect
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from .attachments import File, mentioned_files, user_message
-from .awaiting import cancel_and_wait, resolve
 from .batch import is_waiting
 from .budget import Budget
 from .calls import perform
@@ -21,15 +19,17 @@ from .errors import AgentError, ConfigError
 from .events import ChildEvent, Event, MessageAdded, Notice, Pending, RunResult
 from .gate import Approver, authorize, current_call, judge
 from .inbox import Inbox
+from .lifespans import Lifespans
 from .log import Entry, Log, SessionInfo, SessionStore, branch_of, new_id
 from .loop import run
 from .messages import Json, Message, ToolCall, Usage
 from .models import DEFAULT_WINDOW, Model, ModelInfo, Request, model_info, resolve_model, send
 from .paths import cache_dir
-from .plugins import Plugins, describe
+from .plugins import Plugins
 from .policy import Policy, Restriction
 from .prompt import Prefix
 from .rules import parse_rules
+from .services import Services, ServiceUser
 from .structured import TOOL_NAME as OUTPUT_TOOL
 from .toolbox import Toolbox, unwrap
 from .tools import Tool, ToolContext, ToolResult, as_tool
@@ -45,7 +45,7 @@ T = TypeVar("T")
 DEEPEST_CHILD = 16
 
 
-class Session:
+class Session(ServiceUser):
     """Made by `agent.session()` or `session.child()`, and used with `async with`."""
 
     def __init__(
@@ -81,10 +81,9 @@ class Session:
         self.prefix = Prefix(self)
         self.budget: Budget = self._new_budget()
         self._fixed_model: Model | None = kin._fixed_model if kin else agent.fixed_model
-        self._lifespans = contextlib.AsyncExitStack()
+        self._lifespans = Lifespans(self)
         self._store = store
         self._run_lock = asyncio.Lock()
-        self._tasks: set[asyncio.Task[RunResult]] = set()
         if model:
             self.model = model
         if kin:
@@ -99,14 +98,14 @@ class Session:
 
     async def __aenter__(self) -> Self:
         self.events.bind()
-        self._services = await self.agent.open_services()
+        self._open_services = await self.agent.open_services()
         self.approver = self.approver or self.find_service(Approver)
         self.agent.secrets.learn(self.settings)
         await self._open(await self._load(self.id, self._may_exist))
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await cancel_and_wait(*self._tasks)
+        await self.events.stop_streams()
         await self._close()
 
     async def switch(self, session_id: str | None = None) -> None:
@@ -122,7 +121,7 @@ class Session:
         await self._close()
         await self.agent.adopt(*loaded)
         self.settings = self.policy.settings = self.agent.settings.child({}, inherit=self.settings)
-        self._services = await self.agent.open_services()
+        self._open_services = await self.agent.open_services()
         await self._open(await self._load(self.id, True))
 
     async def _load(self, session_id: str, may_exist: bool) -> Log:
@@ -136,33 +135,16 @@ class Session:
         self.log, self.id, self.resumed = log, log.info.id, log.head is not None
         self.prefix.reset()
         try:
-            for hook in self.plugins.implementations("lifespan"):
-                await self._enter(hook.plugin, hook({"session": self}))
+            await self._lifespans.enter()
+            if self.agent.check_tool_names and not self.parent:
+                await self.toolbox.check_names()
         except BaseException:
             await self._close()
             raise
         self.report_warnings()
 
-    async def _enter(self, plugin: str, lifespan: Any) -> None:
-        """A plugin that cannot set up stops the session: it may have been about to narrow its rights."""
-        try:
-            if inspect.isgenerator(lifespan):
-                self._lifespans.enter_context(contextlib.contextmanager(lambda: lifespan)())
-            elif inspect.isasyncgen(lifespan):
-                await self._lifespans.enter_async_context(contextlib.asynccontextmanager(lambda: lifespan)())
-            else:
-                await resolve(lifespan)
-        except AgentError:
-            raise
-        except Exception as error:
-            why = f"The plugin {plugin} failed to start: {describe(error)}. Mend it, or pass --no-plugin {plugin}."
-            raise AgentError(why) from error
-
     async def _close(self) -> None:
-        try:
-            await self._lifespans.aclose()
-        except Exception as error:
-            self.plugins.warn(f"A plugin failed to shut down: {describe(error)}")
+        await self._lifespans.exit()
         self.report_warnings()
         await self.events.drain()
         self.state.clear()
@@ -204,29 +186,9 @@ class Session:
         """The events of `run`, ending with `RunEnded`. Leaving early cancels the run."""
         return self.events_of(lambda: self.run(prompt, **options))
 
-    async def events_of(self, start: Callable[[], Awaitable[RunResult]]) -> AsyncGenerator[Event, None]:
+    def events_of(self, start: Callable[[], Awaitable[RunResult]]) -> AsyncGenerator[Event, None]:
         """The same for any way to start a run, such as `lambda: session.resume(answers)`."""
-        queue: asyncio.Queue[Event | None] = asyncio.Queue()
-
-        async def work() -> RunResult:
-            async with self._run_lock:  # a run that is still winding down must not end up in this stream
-                pass
-            unsubscribe = self.subscribe(queue.put_nowait)
-            try:
-                return await start()
-            finally:
-                unsubscribe()
-
-        task = asyncio.create_task(work())
-        self._tasks.add(task)
-        task.add_done_callback(lambda _: queue.put_nowait(None))
-        try:
-            while event := await queue.get():
-                yield event
-            task.result()
-        finally:
-            await cancel_and_wait(task)
-            self._tasks.discard(task)
+        return self.events.stream(start, self._run_lock)
 
     async def _run(self, prompt: Message | None, answers: Mapping[str, Any], output_type: Any) -> RunResult:
         if self.running and (context := current_call.get()) and context.session is self:
@@ -449,18 +411,9 @@ class Session:
         """Call a plugin's own hook, with this session as `session`. Returns the results that are not None."""
         return await self.plugins.call(hook, session=self, **arguments)
 
-    def find_service(self, protocol: Callable[..., T]) -> T | None:
-        service: T | None = self._services.find(protocol)
-        return service
-
-    def service(self, protocol: Callable[..., T]) -> T:
-        if (service := self.find_service(protocol)) is None:
-            raise ConfigError(f"No enabled plugin provides {protocol.__name__}.")
-        return service
-
-    def shared(self, factory: Callable[[Agent], T]) -> T:
-        """`factory(agent)`, made once for all sessions and closed with the agent."""
-        return self._services.once(factory, lambda: factory(self.agent))
+    @property
+    def _services(self) -> Services:
+        return self._open_services
 
     def resolve(self, path: str | os.PathLike[str]) -> Path:
         """The real path that the gate judges."""

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from .errors import ToolError
+from .errors import ConfigError, ToolError, suggestion
 from .messages import ToolCall
 from .plugins import describe
+from .rules import KIND_OF_RULE, parse_rules
 from .tools import Tool, as_tool
 
 if TYPE_CHECKING:
@@ -102,6 +103,17 @@ class Toolbox:
         self.known = session.plugins.by_name("tool", usable) | self.own
         self.tools = {name: tool for name, tool in self.known.items() if session.policy.offers(tool)}
         return self.tools
+
+    async def check_names(self) -> None:
+        """A slip in --allowed-tools or --disallowed-tools would silently leave a right in place."""
+        arguments = self._session.settings.arguments
+        rules = parse_rules(text for key in ("allowed_tools", "disallowed_tools") for text in arguments.get(key, ()))
+        plain = {rule.tool for rule in rules if not (rule.pattern and rule.tool in KIND_OF_RULE)}
+        if names := {name for name in plain if "*" not in name and "__" not in name}:  # those may come later
+            await self.refresh()
+            known = [TOOL_SEARCH.name, TOOL_CALL.name, *map(str.lower, self.known)]
+            for name in sorted(names.difference(known)):
+                raise ConfigError(f"There is no tool called {name}.{suggestion(name, known)} See `agent tool list`.")
 
     def get(self, name: str) -> Tool | None:
         return self.known.get(name) or {TOOL_SEARCH.name: TOOL_SEARCH, TOOL_CALL.name: TOOL_CALL}.get(name)

@@ -13,9 +13,8 @@ from typing import Any
 from ..agent import Agent
 from ..contributions import Flag, Frontend, Subcommand
 from ..core_settings import FLAGS, SETTINGS
-from ..errors import AgentError, ConfigError, suggestion
+from ..errors import AgentError
 from ..plugins import describe
-from ..rules import KIND_OF_RULE, parse_rules
 from ..ui import printable
 from ..version import describe_version
 from .flags import Options
@@ -96,18 +95,6 @@ async def _run_frontend(agent: Agent) -> int:
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
+    agent.check_tool_names = True
     async with agent:
-        await _check_tool_names(agent)
         return await agent.service(Frontend).run(agent)
-
-
-async def _check_tool_names(agent: Agent) -> None:
-    """A slip in a list of tools would silently leave a right in place."""
-    given = [text for key in ("allowed_tools", "disallowed_tools") for text in agent.settings.arguments.get(key, ())]
-    rules = [rule for rule in parse_rules(given) if not (rule.pattern and rule.tool in KIND_OF_RULE)]
-    if names := {rule.tool for rule in rules if "*" not in rule.tool and "__" not in rule.tool}:
-        async with agent.session() as session:
-            await session.tools()
-            known = ["tool_search", "tool_call", *(name.lower() for name in session.toolbox.known)]
-        for name in sorted(names.difference(known)):
-            raise ConfigError(f"There is no tool called {name}.{suggestion(name, known)} `agent tool list` shows them.")

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
-import ssl
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
@@ -17,9 +15,12 @@ from ..errors import ConfigError, ProviderError
 from ..version import __version__
 from .failures import failure_of
 from .sse import EventParser
+from .tls import import_aiohttp, tls_context
 
 if TYPE_CHECKING:
     import aiohttp
+else:
+    aiohttp = import_aiohttp()
 
 LARGEST_REPLY = 64_000_000
 _UNSTREAMED_WAIT = 600  # an unstreamed reply is silent until it is whole
@@ -33,8 +34,6 @@ class Http:
 
     @cached_property
     def client(self) -> aiohttp.ClientSession:
-        import aiohttp
-
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=tls_context()),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -74,8 +73,6 @@ class Http:
         Returns whether the reply is known to be whole: not a stream, or one that ended with `[DONE]`.
         Every failure is a `ProviderError`.
         """
-        import aiohttp
-
         wait = idle_timeout if stream else max(idle_timeout, _UNSTREAMED_WAIT)
         host = url.split("/")[2].rpartition("@")[2]
         clock = asyncio.get_running_loop().time
@@ -123,8 +120,6 @@ class Http:
 
     async def _post(self, url: str, headers: Mapping[str, str], body: bytes) -> aiohttp.ClientResponse:
         """A server may close a kept connection just as we use it. That is no failure, so it gets a quiet second try."""
-        import aiohttp
-
         try:
             return await self.request("POST", url, data=body, headers=headers).__aenter__()
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError) as error:
@@ -135,17 +130,6 @@ class Http:
     async def aclose(self) -> None:
         if client := vars(self).pop("client", None):
             await client.close()
-
-
-def tls_context() -> ssl.SSLContext | bool:
-    """True stands for aiohttp's own context, which already follows SSL_CERT_FILE and SSL_CERT_DIR."""
-    bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
-    if not bundle or os.environ.get("SSL_CERT_FILE"):
-        return True
-    try:
-        return ssl.create_default_context(cafile=bundle)
-    except OSError as error:
-        raise ConfigError(f"The CA bundle {bundle} cannot be loaded: {error}. Check REQUESTS_CA_BUNDLE.") from None
 
 
 async def read_limited(reply: aiohttp.ClientResponse, limit: int) -> bytes:

@@ -60,10 +60,10 @@ async def test_hits_and_savings_are_shown(model_server):
     ui.status = lambda key, text: statuses.append(text)
     printed = []
     ui.print = lambda text, style="": printed.append(text)
-    async with ANTHROPIC.agent(model_server, ui=ui).session() as session:
+    async with ANTHROPIC.agent(model_server, ui=ui, thinking="low").session() as session:
         for line in ("/cache", "hi", "/cache"):
             await session.submit(line)
-    assert printed[0] == "No cache hits so far." and statuses == ["cache 60%", ""]
+    assert printed[0] == "No cache hits so far." and statuses == ["thinking low", "cache 60%", ""]
     assert re.fullmatch(r"60 of 100 input tokens \(60%\) came from the cache.*saved \$0.0002\.", printed[1])
 
 

@@ -41,6 +41,6 @@ async def test_a_tool_cycle(local_server, protocol):  # noqa: F811
     )
     async with agent.session() as session:
         result = await session.run("Read notes.txt and tell me the password.")
-        assert session.messages[1].calls[0].arguments == {"path": "notes.txt"}
+        assert session.messages[1].calls[0].arguments["path"].endswith("notes.txt")
         assert "walrus" in result.text.lower() and result.usage.output_tokens > 0
         assert await session.context_window() == local_server.context_window

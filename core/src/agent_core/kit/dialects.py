@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
@@ -151,7 +152,7 @@ class Dialect:
         parameters = {name: value for name, value in body.items() if name not in fixed}
         notice = self._learn_quirk(text)
         if notice is None and error.kind == "invalid":
-            lessons = (
+            lessons: tuple[Callable[[], str | None], ...] = (
                 lambda: self._learn_state(text, request),
                 lambda: self._learn_schema(said, request),
                 lambda: self._learn_attachment(said, request),

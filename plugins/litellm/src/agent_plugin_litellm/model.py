@@ -130,7 +130,10 @@ class LiteLLMModel(ChatModel):
         response = getattr(error, "response", None)
         found = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", None) or {}
         headers = {name.title(): value for name, value in found.items()}
-        return failure_of(int(status), text, headers, self.host)
+        failure = failure_of(int(status), text, headers, self.host)
+        # litellm gives a status to its own errors too, so the server may never have answered.
+        failure.args = (str(failure).replace(f"answered HTTP {status}", "failed", 1),)
+        return failure
 
     async def aclose(self) -> None:
         if self._litellm:

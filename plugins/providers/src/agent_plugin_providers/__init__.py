@@ -75,9 +75,15 @@ def register_cli() -> list[Flag]:
     return [Flag("--thinking", "thinking", metavar="LEVEL")]
 
 
+def _show_thinking(session: Session) -> None:
+    level = session.settings["thinking"]
+    session.ui.status("thinking", level and f"thinking {level}")
+
+
 def _thinking(session: Session, args: str) -> None:
     if level := args.strip():
         session.settings["thinking"] = None if level == "default" else level
+        _show_thinking(session)
     current = session.settings["thinking"] or "the model's default"
     session.ui.print(f"Thinking: {current}." + ("" if level else f" Levels: {', '.join(THINKING_LEVELS)}."))
 
@@ -103,4 +109,5 @@ def lifespan(session: Session) -> Iterator[None] | None:
         return None
     from .caching import shown_in_status_line
 
+    _show_thinking(session)
     return shown_in_status_line(session)

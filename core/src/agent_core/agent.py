@@ -101,6 +101,12 @@ class Agent(ServiceUser):
     def secrets(self) -> Secrets:
         return Secrets(self.settings, (name for provider in self.providers for name in provider.key_variables))
 
+    def resolve_model(self, name: str = "") -> Model:
+        """The model of that name, or else this agent's own."""
+        if self.fixed_model and not name:
+            return self.fixed_model
+        return self._services.model(name or self.settings["model"], self.settings)
+
     def unreported_warnings(self) -> list[str]:
         fresh = [text for text in self.plugins.warnings if text not in self._reported]
         self._reported.update(fresh)

@@ -46,6 +46,7 @@ SETTINGS = (
     Setting("plugin_paths", list, None, "Load a plugin from a file or package folder.", merge=True),
     Setting("disabled_plugins", list, None, "A plugin not to load.", merge=True),
     Setting("required_plugins", list, None, "Plugins without which start-up stops.", merge=True),
+    Setting("state_dir", str, "", "Keep todos, memories and the like here, not in the data folder.", per_run=True),
     Setting("prompt", str, "", "Run this prompt once and print the answer.", per_run=True),
 )
 

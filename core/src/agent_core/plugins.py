@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
@@ -57,6 +58,10 @@ class Plugins:
         names = [candidate.name for candidate in candidates]
         for missing in sorted((named | required) - {"all", *names}):
             raise ConfigError(f"The plugin {missing} is not installed.{suggestion(missing, names)}")
+        if patience is None:
+            named |= _needed_by(
+                [each for each in candidates if each.name in named - disabled or each.source == "object"]
+            )
         for candidate in candidates:
             wanted = bool({"all", candidate.name} & (named | required)) or candidate.source in ("path", "object")
             if candidate.name in disabled or (not wanted and candidate.source in ("user", "project")):
@@ -204,6 +209,16 @@ class Plugins:
 
 def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, AgentError) else f"{type(error).__name__}: {error}"
+
+
+def _needed_by(candidates: Iterable[Candidate]) -> set[str]:
+    """A plugin's `requires` names others that come with it."""
+    needed: set[str] = set()
+    for candidate in candidates:
+        if candidate.source in ("installed", "object"):
+            with contextlib.suppress(Exception, SystemExit):  # loading it for real reports the failure
+                needed.update(map(plugin_name, getattr(candidate.load(), "requires", ())))
+    return needed
 
 
 def _name_of(plugin: Any) -> str:

@@ -11,10 +11,12 @@ from .effects import CommandParser, WholeLineParser
 from .errors import ConfigError
 from .execution import Executor
 from .log import SessionStore
+from .models import Model, resolve_model
 from .plugins import describe
 
 if TYPE_CHECKING:
     from .agent import Agent
+    from .settings import Settings
 
 T = TypeVar("T")
 
@@ -53,6 +55,10 @@ class Services:
             if key not in self._open:
                 self._open[key] = create()
             return self._open[key]  # type: ignore[no-any-return]
+
+    def model(self, name: str, settings: Settings) -> Model:
+        key = ("model", name, settings["api_url"], settings["api_key"], settings["protocol"])
+        return self.once(key, lambda: resolve_model(self._agent.providers, name, settings))
 
     def shared(self, factory: Callable[[Agent], T]) -> T:
         return self.once(factory, lambda: factory(self._agent))

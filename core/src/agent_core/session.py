@@ -23,7 +23,7 @@ from .lifespans import Lifespans
 from .log import Entry, Log, SessionInfo, SessionStore, branch_of, new_id
 from .loop import run
 from .messages import Json, Message, ToolCall, Usage
-from .models import DEFAULT_WINDOW, Model, ModelInfo, Request, model_info, resolve_model, send
+from .models import DEFAULT_WINDOW, Model, ModelInfo, Request, model_info, send
 from .paths import cache_dir
 from .plugins import Plugins
 from .policy import Policy, Restriction
@@ -269,8 +269,7 @@ class Session(ServiceUser):
         self.settings["model"] = model if isinstance(model, str) else None
 
     def resolve_model(self, name: str) -> Model:
-        key = ("model", name, *(self.settings[each] for each in ("api_url", "api_key", "protocol")))
-        return self._services.once(key, lambda: resolve_model(self.agent.providers, name, self.settings))
+        return self._services.model(name, self.settings)
 
     def model_info(self, model: Model | None = None) -> ModelInfo:
         return model_info(self, model or self.model)

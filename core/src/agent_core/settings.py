@@ -135,6 +135,11 @@ class Settings:
         else:
             self._own[name] = self.setting(name).parse(value, "session")
 
+    @property
+    def state_dir(self) -> Path:
+        """Where plugins keep what outlives a conversation."""
+        return self.cwd / os.path.expanduser(self["state_dir"]) if self["state_dir"] else data_dir()
+
     def get(self, name: str, default: Any = None) -> Any:
         """For a setting of another plugin, which may not be installed."""
         return self[name] if name in self.declared else default

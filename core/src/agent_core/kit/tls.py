@@ -37,7 +37,7 @@ def import_aiohttp() -> Any:
 @contextlib.contextmanager
 def _roots_deferred() -> Iterator[None]:
     """Contexts made meanwhile load their roots when they first connect. Until then they trust nothing."""
-    ssl.SSLContext.set_default_verify_paths = _load_on_first_use  # type: ignore[method-assign]
+    ssl.SSLContext.set_default_verify_paths = _load_on_first_use  # type: ignore[method-assign,assignment]
     try:
         yield
     finally:

@@ -113,6 +113,6 @@ def register_settings() -> list[Setting]:
 @hookimpl
 def register_prompt_sections(session: Session) -> list[PromptSection]:
     budget = session.settings["memory_prompt_bytes"]
-    if not (budget and (data_dir() / FILE_NAME).exists() and session.policy.offers(memory_search)):
+    if not (budget and (session.settings.state_dir / FILE_NAME).exists() and session.policy.offers(memory_search)):
         return []
     return [PromptSection("memory", _memories(session).digest(budget), 70)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import Any, NamedTuple
 
-from agent_core import Agent, Session, ToolError, data_dir
+from agent_core import Agent, Session, ToolError
 from agent_core.kit.search import Index
 from agent_core.kit.sqlite import Database, open_database
 
@@ -40,7 +40,7 @@ class Memory(NamedTuple):
 
 
 def _open(agent: Agent) -> Database:
-    return open_database(data_dir() / FILE_NAME, _MIGRATIONS)
+    return open_database(agent.settings.state_dir / FILE_NAME, _MIGRATIONS)
 
 
 class Memories:

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from urllib.parse import quote
 
-from agent_core import Json, Session, StoreError, ToolError, data_dir
+from agent_core import Json, Session, StoreError, ToolError
 
 FORMAT_VERSION = 1
 STATUSES = ("pending", "in_progress", "completed")
@@ -58,14 +58,19 @@ def _file(session: Session) -> Path:
     import hashlib
 
     owner = hashlib.sha256(ascii((session.user, str(session.project))).encode()).hexdigest()[:16]
-    return data_dir() / "todos" / owner / f"{quote(session.settings.get('agent') or 'default', safe='')}.json"
+    return (
+        session.settings.state_dir
+        / "todos"
+        / owner
+        / f"{quote(session.settings.get('agent') or 'default', safe='')}.json"
+    )
 
 
 def _stored(session: Session) -> Json:
     empty: Json = {"next_id": 1, "todos": []}
     if session.parent:
         return next((entry.data for entry in reversed(session.entries("todo"))), empty)
-    if not (data_dir() / "todos").is_dir() or not (file := _file(session)).exists():
+    if not (session.settings.state_dir / "todos").is_dir() or not (file := _file(session)).exists():
         return empty
     try:
         record: Json = json.loads(file.read_bytes())

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import aiohttp
 from agent_core import Effect, Session, ToolError, is_private_host
-from agent_core.kit.http import Http, read_limited, tls_context
+from agent_core.kit.http import Http, read_limited
+from agent_core.kit.tls import tls_context
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 

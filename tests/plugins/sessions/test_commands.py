@@ -88,6 +88,8 @@ async def test_resume_offers_a_picker_and_an_ambiguous_title_is_refused(session)
 
 async def test_tree_moves_between_branches_and_fork_copies_one(session):
     await say(session, "a", "b", "/tree mark plan", "c", "/tree 1", "d")
+    session.ui.answers[:] = ["2", "4", "stay"]
+    await say(session, "/tree", "/tree", "/tree")
     assert prompts(session) == ["a", "d"]
     session.ui.interactive = False
     drawn = "0. (start)\n1. a\n├ 2. b [plan]\n│ 3. c\n└ 4. d <- you are here"
@@ -167,6 +169,7 @@ async def test_import_keeps_branches_and_never_replaces(session, alter):
         (1, {"kind": "summary", "data": []}),
         (2, {"parent": "missing"}),
         (2, {"time": "yesterday"}),
+        (2, {"time": float("nan")}),
     ],
 )
 async def test_a_bad_import_stores_nothing(session, line, change):

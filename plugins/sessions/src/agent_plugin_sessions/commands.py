@@ -198,7 +198,8 @@ async def _choose_turn(session: Session, tree: Tree, query: str) -> str | None:
     words = query.casefold().split()
     lines = {str(turn.number): line for turn, line in tree.lines() if all(w in turn.prompt.casefold() for w in words)}
     if lines and session.ui.interactive:
-        return await session.ui.select("Go on after which turn?", lines)
+        chosen = await session.ui.select("Go on after which turn?", {"stay": "Stay here", **lines})
+        return None if chosen == "stay" else chosen
     session.ui.print("\n".join(lines.values()) or "No turn has these words.")
     return None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -122,7 +123,7 @@ def _read(path: Path) -> tuple[dict[str, Any], list[Entry], str]:
             entries[entry.id] = entry
         except (ValueError, RecursionError) as error:
             if number == lines[-1][0] and isinstance(error, json.JSONDecodeError | UnicodeDecodeError):
-                warning = f"Line {number}, the last, is cut off and was left out."
+                warning = f"Line {number}, the last, is cut off or is not JSON, and was left out."
             else:
                 why = " ".join(str(error).split())[:200]
                 raise ConfigError(
@@ -141,7 +142,7 @@ def _header(path: Path, line: bytes) -> dict[str, Any]:
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise ConfigError(f"{path} is not a conversation in UTF-8 JSONL. Make one with /export FILE.jsonl.")
     if header.get("version") != VERSION:
-        raise ConfigError(f"{path} has format version {header.get('version')}; this one reads {VERSION}. Upgrade.")
+        raise ConfigError(f"{path} has format version {header.get('version')!r}; this one reads {VERSION}. Upgrade.")
     return header
 
 
@@ -156,6 +157,8 @@ class _Checker:
 
     def __call__(self, record: Any) -> Entry:
         entry = self._entry.validate_python(record)
+        if not math.isfinite(entry.time):
+            raise ValueError("its time is not a number")
         if entry.kind == "message":
             return entry._replace(data=self._data["message"].validate_python(entry.data))
         if entry.kind == "usage":

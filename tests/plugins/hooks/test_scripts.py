@@ -111,3 +111,13 @@ async def test_unknown_events_and_types_are_named():
     await agent.run("go")
     assert "Did you mean PreToolUse?" in agent.plugins.warnings[0]
     assert "type prompt" in agent.plugins.warnings[1]
+
+
+async def test_a_reload_with_broken_hooks_does_not_drop_the_guard():
+    write_config(config := config_dir() / "config.json", {"PreToolUse": on("exit 2")})
+    async with agent_with([])[0].session() as session:
+        write_config(config, {"PreToolUse": "exit 2"})
+        with pytest.raises(ConfigError):
+            await session.reload()
+        assert (await session.call_tool("write", WRITE.arguments)).is_error
+    assert not Path("a.txt").exists()

@@ -24,7 +24,7 @@ def listed(name):
     return {
         "name": name,
         "description": f"The tool {name}. " + "It does a job. " * int(options.get("wordy", 0)),
-        "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}},
+        "inputSchema": {"type": "object", "properties": {"text": {"type": options.get("type", "string")}}},
         "annotations": {"readOnlyHint": True},
     }
 

@@ -8,8 +8,11 @@ import sys
 import pytest
 import uvicorn
 from agent_core import ToolProgress
-from agent_core.testing import ScriptedUI
+from agent_core.testing import Reply, ScriptedUI
 from mcp.server.mcpserver import Context, MCPServer
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from tests.plugins.mcp.helpers import agent_with, node_program
 
@@ -104,3 +107,51 @@ async def test_headers_and_change_notices_with_a_current_http_server(monkeypatch
             while "mcp__s__grown" not in await session.tools():
                 await asyncio.sleep(0.02)
     assert seen == {b"Bearer abc"}
+
+
+async def test_an_http_failure_is_named(model_server):
+    model_server.add(*[Reply(status=403, body=b"<h1>No</h1>")] * 2)
+    agent, _ = agent_with(servers={"s": {"url": model_server.url, "headers": {"Authorization": "Bearer old"}}})
+    async with agent, agent.session() as session:
+        assert "HTTP 403" in (await session.call_tool("mcp__s__connect")).text
+
+
+async def test_an_expired_http_session_is_replaced_and_the_call_runs_once():
+    sessions, calls = [], []
+
+    async def answer(request):
+        if request.method != "POST":
+            return Response(status_code=405)
+        message = await request.json()
+        reply, headers = {"error": {"code": -32601, "message": "No such method"}}, {}
+        if message["method"] == "initialize":
+            sessions.append(headers := {"mcp-session-id": str(len(sessions))})
+            info = {"name": "old", "version": "1"}
+            reply = {"result": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": info}}
+        elif message["method"] == "tools/list":
+            reply = {"result": {"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]}}
+        elif message["method"] == "tools/call":
+            if request.headers["mcp-session-id"] == "0":
+                return Response(status_code=404)
+            calls.append(message)
+            reply = {"result": {"content": [{"type": "text", "text": "paid"}]}}
+        elif "id" not in message:
+            return Response(status_code=202)
+        return JSONResponse({"jsonrpc": "2.0", "id": message["id"], **reply}, headers=headers)
+
+    async with serving(Starlette(routes=[Route("/mcp", answer, methods=["GET", "POST", "DELETE"])])) as url:
+        agent, _ = agent_with(servers={"s": {"url": url}})
+        async with agent, agent.session() as session:
+            assert (await session.call_tool("mcp__s__pay")).text == "paid"
+    assert (len(sessions), len(calls)) == (2, 1)
+
+
+async def test_a_servers_form_is_filled_in_by_the_user():
+    node, script = node_program("server-everything")
+    ui = ScriptedUI(True, "", "Ada", "perhaps", "yes", *[""] * 20)
+    agent, _ = agent_with(servers={"all": {"command": node, "args": [script]}}, ui=ui)
+    async with agent, agent.session() as session:
+        text = (await session.call_tool("mcp__all__trigger-elicitation-request")).text
+    assert '"name": "Ada"' in text
+    assert '"check": true' in text
+    assert ui.text.count("will not do") == 2

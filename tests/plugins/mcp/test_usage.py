@@ -2,7 +2,9 @@ import json
 import os
 import re
 import shlex
+import signal
 import sys
+import time
 
 import pytest
 from agent_core import ConfigError, cache_dir, config_dir
@@ -172,3 +174,21 @@ async def test_serve_offers_our_tools_through_the_gate(agent_cli, workspace):
         assert "hello" in (await client.call_tool("read", {"path": "a.md"})).content[0].text
         assert (await client.call_tool("write", {"path": "a.py", "content": "x"})).is_error
     assert not (workspace / "a.py").exists()
+
+
+async def test_a_tool_with_an_invalid_schema_still_works():
+    agent, _ = agent_with(servers={"s": plain("type=str")})
+    async with agent, agent.session() as session:
+        assert json.loads((await session.call_tool("mcp__s__echo", {"text": "a"})).text) == ["echo", {"text": "a"}]
+
+
+def test_fault_45_an_interrupt_during_a_call_leaves_no_process(agent_cli, model_server):
+    agent_cli.plugins = ["mcp"]
+    save_config({"mcp_servers": {"s": plain("child")}})
+    model_server.add(call("mcp__s__hang"))
+    with agent_cli.start("-a", "-p", "go") as process:
+        while not lines("calls.log") and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate()[1], process.returncode) == ("Interrupted.\n", 130)
+    assert [is_running(pid) for pid in lines("pids.log")] == [False, False]

@@ -21,6 +21,12 @@ def _declared(session: Session) -> list[tuple[str, Any]]:
 
 
 def _events(session: Session) -> Events | None:
+    """Asked each time, so that hooks which cannot be read stop all work, even after a failed reload."""
+    if "hooks" not in session.state and (declared := _declared(session)):
+        from .config import parse
+        from .events import Events
+
+        session.state["hooks"] = Events(session, parse(session, declared))
     return session.state.get("hooks")
 
 
@@ -46,13 +52,9 @@ def register_commands() -> list[Command]:
 
 @hookimpl
 async def lifespan(session: Session) -> AsyncIterator[None]:
-    if not (declared := _declared(session)):
+    if not (events := _events(session)):
         yield
         return
-    from .config import parse
-    from .events import Events
-
-    events = session.state["hooks"] = Events(session, parse(session, declared))
     async with events.lifespan():
         yield
 

@@ -45,6 +45,7 @@ class Events:
         self.session, self.hooks = session, hooks
         self._started = False
         self._ending = "natural"
+        self._approver: Approver | None = None
         self._notifications: set[asyncio.Task[Answer]] = set()
 
     def _matching(self, event: str, subject: str = "") -> list[Hook]:
@@ -60,15 +61,14 @@ class Events:
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
-        session, approver = self.session, self.session.approver
-        if approver and not session.parent:  # children inherit it
-            session.approver = self._announcing(approver)
+        self._watch_approver()
         try:
-            if session.ui.interactive:  # otherwise with the first run: listing the tools is no session
+            if self.session.ui.interactive:  # otherwise with the first run: listing the tools is no session
                 await self._start()
             yield
         finally:
-            session.approver = approver
+            if self.session.approver == self._announce:
+                self.session.approver = self._approver
             await asyncio.gather(*self._notifications)
             if self._started:
                 await self._fire("SessionEnd", stop_reason=self._ending, reason="other")
@@ -83,13 +83,16 @@ class Events:
         if answer.context:
             self.session.inform(answer.context, ORIGIN)
 
-    def _announcing(self, approver: Approver) -> Approver:
-        async def approve(request: ApprovalRequest) -> Approval | bool:
-            self._notify("permission_prompt", f"Approval is needed for {request}")
-            answer: Approval | bool = await resolve(approver(request))
-            return answer
+    def _watch_approver(self) -> None:
+        """Children inherit the watched approver."""
+        if self.session.approver and not (self._approver or self.session.parent):
+            self._approver, self.session.approver = self.session.approver, self._announce
 
-        return approve
+    async def _announce(self, request: ApprovalRequest) -> Approval | bool:
+        assert self._approver
+        self._notify("permission_prompt", f"Approval is needed for {request}")
+        answer: Approval | bool = await resolve(self._approver(request))
+        return answer
 
     def _notify(self, kind: str, message: str) -> None:
         """In the background, so that a slow notifier does not hold up the question."""
@@ -104,6 +107,7 @@ class Events:
         self, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
     ) -> RunResult:
         self._ending = "aborted"
+        self._watch_approver()  # it may have been set after the session opened
         try:
             await self._start()
             if prompt and not (prompt.origin or self.session.parent):

@@ -71,7 +71,8 @@ async def use(server: Server, session: Session, action: Callable[[Connection], A
             f"The MCP server {server.name} went away during the call, which may have had its effect; "
             f"the next call connects again. {_words(error)}{connection.last_output()}"
         )
-    raise ToolError(f"The MCP server {server.name} answered with an error: {_words(error)}")
+    status = connection.last_output() if server.config.url else ""
+    raise ToolError(f"The MCP server {server.name} answered with an error: {_words(error)}{status}")
 
 
 def _cause(error: BaseException) -> BaseException:
@@ -137,7 +138,7 @@ class Connection:
             launch = Launch([program, *args], session.project / config.cwd, env, stdin=True, merge_stderr=False)
             transport = transports.stdio(launch, self._log, self._lost)
         else:
-            transport = transports.http(config, oauth.authenticator(config, session))
+            transport = transports.http(config, oauth.authenticator(config, session), self._log)
         return Client(
             transport,
             client_info=types.Implementation(name="agent-core", version=content.version()),

@@ -79,7 +79,13 @@ class Roster:
         self.servers[name] = self._pool.get(session.user, name, entry, config, project)
 
     def _mask_secrets(self, config: Config) -> None:
-        for name, value in (*config.env.items(), *config.headers.items(), ("key", config.oauth.get("client_secret"))):
+        query = re.findall(r"[?&]([^=&]+)=([^&]+)", config.url)
+        for name, value in (
+            *config.env.items(),
+            *config.headers.items(),
+            *query,
+            ("key", config.oauth.get("client_secret")),
+        ):
             if value and re.search(_SECRET_NAME, name):
                 self._session.agent.secrets.add(str(value).removeprefix("Bearer "))
 

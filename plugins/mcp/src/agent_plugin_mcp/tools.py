@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from agent_core import Json, Session, Tool, ToolContext, ToolResult
+from agent_core import Json, Session, Tool, ToolContext, ToolError, ToolResult
 
 from .names import alias
 
@@ -14,6 +14,16 @@ if TYPE_CHECKING:
 
 CONNECT = "connect"
 LONGEST_DESCRIPTION = 8_000
+
+
+class RemoteTool(Tool):
+    def validate(self, arguments: Json) -> Json:
+        try:
+            return super().validate(arguments)
+        except ToolError:
+            raise
+        except Exception:  # the server's schema is not valid, so only the server can judge
+            return arguments
 
 
 def tools_of(server: Server, deferred: bool, on_use: Callable[[Server], None]) -> list[Tool]:
@@ -31,7 +41,7 @@ def _tool(server: Server, listed: Json, deferred: bool, on_use: Callable[[Server
         on_use(server)
         return await server.use(context.session, lambda connection: connection.call(context, listed["name"], arguments))
 
-    return Tool(
+    return RemoteTool(
         call,
         name=alias(server.prefix, listed["name"]),
         description=listed["description"][:LONGEST_DESCRIPTION] or listed["name"] or "A tool.",

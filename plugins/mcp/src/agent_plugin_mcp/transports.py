@@ -81,14 +81,23 @@ async def stdio(launch: Launch, log: Output, on_exit: Callable[[], None]) -> Asy
 
 
 @contextlib.asynccontextmanager
-async def http(config: Config, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
+async def http(config: Config, auth: httpx2.Auth | None, log: Output) -> AsyncIterator[Any]:
     if config.transport == "sse":
         async with sse_client(config.url, config.headers, auth=auth) as streams:
             yield streams
         return
+
+    async def note_failure(response: httpx2.Response) -> None:  # the SDK's own errors leave the status out
+        if response.request.method == "POST":
+            log.take()
+            if response.is_error:
+                log.feed(f"HTTP {response.status_code} {response.reason_phrase}".encode())
+
     timeout = httpx2.Timeout(30, read=None)  # mcp_timeout bounds each call
     async with (
-        httpx2.AsyncClient(headers=config.headers, auth=auth, timeout=timeout) as client,
+        httpx2.AsyncClient(
+            headers=config.headers, auth=auth, timeout=timeout, event_hooks={"response": [note_failure]}
+        ) as client,
         streamable_http_client(config.url, http_client=client, max_sse_event_size=LARGEST_MESSAGE) as streams,
     ):
         yield streams

@@ -105,5 +105,9 @@ def _recorded(session: Session) -> str:
 
 async def record(session: Session) -> None:
     """Note the agent in the log, so that the conversation resumes with the same prompt and limits."""
-    if (name := session.state.get(ROLE, DEFAULT).name) != _recorded(session):
+    if ROLE not in session.state:  # a reload could not find its file
+        raise ConfigError(
+            f"The agent {session.settings['active_agent']} is not in force. Use /agent use or /agent clear."
+        )
+    if (name := session.state[ROLE].name) != _recorded(session):
         await session.append(ACTIVE_ENTRY, {"version": 1, "name": name})

@@ -1,0 +1,334 @@
+"""The interactive loop: takes entered lines in turn, and runs each as a prompt, a command or a shell line."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+import shlex
+import time
+from collections.abc import Coroutine, Iterator
+from pathlib import Path
+from typing import Any
+
+from prompt_toolkit.filters import to_filter
+
+from agent_core import (
+    Agent,
+    AgentError,
+    ConfigError,
+    Event,
+    RunResult,
+    RunStarted,
+    Session,
+    StepEnded,
+    cancel_and_wait,
+    describe,
+    resolve,
+    split_command,
+)
+
+from . import desktop, onboarding, rights
+from .approval import Approvals
+from .calls import duration
+from .commands import AT_ONCE
+from .completion import Completions
+from .paint import one_line, styled
+from .screen import Screen
+from .status import Status
+from .ui import StrayOutput, TerminalUI
+
+REPLAYED_MESSAGES = 200
+_NEXT_MODE = {"ask": "edits", "edits": "plan"}  # never auto, which a stray key must not switch on
+_AT_ONCE = {name for each in AT_ONCE for name in (each.name, *each.aliases)}
+_STOP_AGAIN = 5.0  # seconds that a run gets to clean up before another Esc cuts that short too
+
+
+async def converse(agent: Agent, screen: Screen) -> None:
+    ui = TerminalUI(screen)
+    with _output_kept_in_order(ui):
+        if onboarding.should_ask_about_trust(agent.settings) and await onboarding.ask_about_trust(agent.settings, ui):
+            await agent.adopt(*agent.load_again())
+        await onboarding.ask_about_url(agent.settings, ui)
+        agent.ui = ui  # so that choosing a conversation can ask
+        conversation = Conversation(agent.session(await agent.selected_session(), ui=ui), ui)
+        async with conversation.session:
+            try:
+                await conversation.run()
+            finally:
+                await conversation.close()
+
+
+@contextlib.contextmanager
+def _output_kept_in_order(ui: TerminalUI) -> Iterator[None]:
+    def report(loop: object, context: dict[str, Any]) -> None:
+        error = context.get("exception")
+        ui.print(f"Error: {describe(error) if error else context['message']}", "error")
+
+    loop, stray = asyncio.get_running_loop(), StrayOutput(ui)
+    loop.set_exception_handler(report)
+    try:
+        with contextlib.redirect_stdout(stray), contextlib.redirect_stderr(stray):
+            yield
+    finally:
+        loop.set_exception_handler(None)
+
+
+class Conversation:
+    def __init__(self, session: Session, ui: TerminalUI) -> None:
+        self.session, self._ui, self.screen, self._transcript = session, ui, ui.screen, ui.transcript
+        self.status = Status(session, ui)
+        self.shell_folder: Path | None = None  # set in shell mode
+        session.approver = self._approvals = Approvals(ui, self.interrupt)
+        session.subscribe(self._on_event)
+        self._work: asyncio.Task[None] | None = None
+        self._started = self._stopped = 0.0
+        self._leaving = False
+        self._shown: tuple[str, str] = (session.id, "")  # the conversation on screen, and its last move
+        self._aside: set[asyncio.Task[None]] = set()
+
+    async def run(self) -> None:
+        buffer = self.screen.editor.buffer
+        buffer.completer, buffer.complete_while_typing = Completions(self.session), to_filter(not self.screen.plain)
+        self.screen.conversation = self
+        await self._do(self._begin())
+        while not self._leaving:
+            if self.screen.waiting:
+                await self._do(self._handle(self.screen.waiting.pop(0)))
+            else:
+                self.screen.wake.clear()
+                await self.screen.wake.wait()
+
+    async def close(self) -> None:
+        await cancel_and_wait(*self._aside, *filter(None, [self._work]))
+        self.screen.conversation = None
+
+    async def _begin(self) -> None:
+        session = self.session
+        self.status.update()
+        self._replay()
+        try:
+            _ = session.model
+        except ConfigError as error:
+            if session.settings["model"]:
+                raise ConfigError(f"{error} /setup chooses another.") from None
+            self._ui.print("No model is set up yet.")
+            await onboarding.set_up_model(session)
+        await self._answer_pauses(RunResult(pending=session.pending))
+
+    # What keys ask for
+
+    def take_now(self, line: str, steer: bool) -> bool:
+        """Act on a line in the middle of a run, if it need not wait for the end."""
+        if not self._work:
+            return False
+        command = split_command(line)
+        if command and command[0].lower() in _AT_ONCE:
+            self._echo(line)
+            self._start_aside(self._command(line))
+            return True
+        # Files are attached when a prompt is submitted, so a line that names one waits.
+        is_text = not (command or line.startswith("!") or self.shell_folder or re.search(r"(?<!\S)@\S", line))
+        steering = steer and is_text and self.session.running
+        if steering:
+            self.session.steer(line)
+        if self.screen.plain:
+            self._ui.print(f"Queued: {one_line(line)}")
+        return steering
+
+    def interrupt(self) -> bool:
+        if self._work and (not self._stopped or time.monotonic() - self._stopped > _STOP_AGAIN):
+            self._stopped = time.monotonic()
+            self._work.cancel()
+        return bool(self._work)
+
+    def withdraw(self) -> None:
+        queued = [*(message.text for message in self.session.inbox.withdraw()), *self.screen.waiting]
+        self.screen.waiting.clear()
+        if queued:
+            self.screen.editor.give_back(queued)
+
+    def leave(self) -> None:
+        self._leaving = True
+        if self._work is not asyncio.current_task():
+            self.interrupt()
+        self.screen.wake.set()
+
+    async def shortcut(self, name: str) -> None:
+        editor = self.screen.editor
+        with self._errors_shown():
+            if name == "mode":
+                rights.set_mode(self.session, _NEXT_MODE.get(rights.current_mode(self.session), "ask"))
+                if self.screen.plain:
+                    self._ui.print(f"Mode: {rights.current_mode(self.session)}.")
+            elif name == "image":
+                editor.buffer.insert_text(f'@"{await desktop.save_clipboard_image(self.session)}" ')
+            elif name == "history":
+                self.screen.questions.typing_ended()
+                earlier = {text: text for text in reversed(editor.buffer.history.get_strings())}
+                if chosen := await self._ui.select("Earlier prompts", earlier):
+                    editor.give_back([chosen])
+            elif (text := self._transcript.in_full(self.screen.width)) and not await desktop.page(text):
+                self.screen.print(text.split("\n"))
+        self.screen.refresh()
+
+    # Doing the work
+
+    async def _do(self, work: Coroutine[Any, Any, None]) -> None:
+        self._started, self._stopped = time.monotonic(), 0.0
+        self._work = task = asyncio.create_task(work)
+        while not task.done():
+            self.screen.refresh()
+            await asyncio.wait([task], timeout=None if self.screen.plain else 0.25)
+        self._work = None
+        if task.cancelled():
+            self._transcript.interrupted()
+        self._transcript.settle()
+        if task.cancelled():
+            self._ui.print("Stopped.", "warning")
+        else:
+            with self._errors_shown():
+                task.result()
+        if task.cancelled() or task.exception():
+            self.withdraw()  # what was queued counted on this going well
+        else:
+            self.screen.waiting[:0] = [message.text for message in self.session.inbox.withdraw()]
+        self._follow_conversation()
+        self.status.update()
+        self.screen.separate()
+        self.screen.refresh()
+
+    def _start_aside(self, work: Coroutine[Any, Any, None]) -> None:
+        self._aside.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._aside.discard)
+
+    @contextlib.contextmanager
+    def _errors_shown(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            remedy = " /setup stores another key." if getattr(error, "kind", "") == "auth" else ""
+            self._ui.print(self.session.mask(f"Error: {describe(error)}{remedy}"), "error")
+
+    async def _command(self, line: str) -> None:
+        """One of ours, even if a plugin has taken its name: only those are known to be safe during a run."""
+        name, args = split_command(line) or ("", "")
+        with self._errors_shown():
+            command = next(each for each in AT_ONCE if name.lower() in (each.name, *each.aliases))
+            await resolve(command.function(self.session, args))
+
+    async def _handle(self, line: str) -> None:
+        session = self.session
+        self._echo(line)
+        if self.shell_folder and not (split_command(line) and line.split()[0][1:] in await session.commands()):
+            return await self._shell_line(line.strip(), self.shell_folder)
+        if line.startswith("!"):
+            return await self._run_typed(line.removeprefix("!").removeprefix("!"), share=not line.startswith("!!"))
+        self._transcript.show_reasoning = session.settings["show_reasoning"]
+        last = session.messages[-1:]
+        try:
+            result = await session.submit(line)
+        except BaseException:
+            if session.messages[-1:] == last and not split_command(line):  # it never reached the conversation
+                self.screen.editor.give_back([line])
+            raise
+        if self._follow_conversation():
+            result = RunResult(pending=session.pending)
+        return await self._answer_pauses(result)
+
+    async def _answer_pauses(self, result: RunResult) -> None:
+        while result.pending:
+            if (answers := await self._approvals.answer_all(result.pending)) is None:
+                return self._ui.print("The run stays paused. A new message abandons its waiting calls.", "warning")
+            result = await self.session.resume(answers)
+        return None
+
+    async def _shell_line(self, line: str, folder: Path) -> None:
+        if line == "exit":
+            self.shell_folder = None
+            self._ui.print("Left shell mode.")
+        elif moving := re.fullmatch(r"""cd(?:\s+(["']?)([^;&|$`"']+)\1)?""", line):  # each line gets a new shell
+            target = (folder / Path(moving[2] or self.session.cwd).expanduser()).resolve()
+            if not target.is_dir():
+                raise AgentError(f"There is no folder {target}.")
+            self.shell_folder = target
+        else:
+            moved = "" if folder == self.session.cwd else f"cd {shlex.quote(str(folder))} || exit; "
+            await self._run_typed(moved + line, share=False)
+
+    async def _run_typed(self, command: str, *, share: bool) -> None:
+        if not (command := command.strip()):
+            raise ConfigError("Usage: !COMMAND runs it and shows the model; !!COMMAND keeps it private.")
+        self._transcript.show_output = True
+        try:
+            result = await self.session.call_tool("bash", {"command": command}, approved=True)
+        finally:
+            self._transcript.show_output = False
+        if share:
+            self.session.inform(f"The user ran this command:\n$ {command}\n{result.text}", "terminal")
+
+    # Keeping the screen true
+
+    def _echo(self, line: str) -> None:
+        secret = re.match(r"\s*/config\s+set\s+(\S+)\s", line, re.IGNORECASE)
+        if secret and (setting := self.session.settings.declared.get(secret[1])) and setting.secret:
+            line = f"{secret[0]}..."
+        self._transcript.echo(line, "shell> " if self.shell_folder else "> ")
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            self._follow_conversation()
+        self._transcript.show(event)
+        if isinstance(event, StepEnded):
+            self.status.update()
+            self._start_aside(self._learn_window())
+
+    async def _learn_window(self) -> None:
+        with contextlib.suppress(AgentError):
+            self.status.window = await self.session.context_window()
+            self.screen.refresh()
+
+    def _position(self) -> tuple[str, str]:
+        moves = self.session.entries("move")
+        return self.session.id, moves[-1].id if moves else ""
+
+    def _follow_conversation(self) -> bool:
+        """A command may have switched to another conversation or moved within this one. True if so."""
+        if (position := self._position()) == self._shown:
+            return False
+        if position[0] != self._shown[0]:
+            self._replay()
+            return True
+        self._shown, messages = position, self.session.messages
+        if last := next((each for each in reversed(messages) if each.text and each.role != "tool"), None):
+            self._ui.print(f"The conversation now ends with: {one_line(last.text, 200)}", "dim")
+        return True
+
+    def _replay(self) -> None:
+        self._shown, messages = self._position(), self.session.messages
+        if (left_out := len(messages) - REPLAYED_MESSAGES) > 0:
+            self._ui.print(f"({left_out:,} earlier messages are not shown.)", "dim")
+        self._transcript.replay(messages[-REPLAYED_MESSAGES:])
+        if messages:
+            self.status.window = self.status.window or self._known_window()
+
+    def _known_window(self) -> int:
+        """Without asking the server, which a mere resume must not do."""
+        with contextlib.suppress(AgentError):
+            return self.session.settings["model_context_length"] or self.session.model_info().context_window or 0
+        return 0
+
+    def heading(self) -> str:
+        brief = time.monotonic() - self._started < 0.2 and not self.session.running  # a command must not flash it
+        if brief or not self._work:
+            return "shell mode: exit returns" if self.shell_folder else ""
+        return "stopping" if self._stopped else f"running, {duration(time.monotonic() - self._started)} -- Esc stops"
+
+    def activity(self, width: int) -> list[str]:
+        inbox = self.session.inbox
+        queued = [("next step", message.text) for message in inbox.steering if not message.origin]
+        queued += [("afterwards", line) for line in self.screen.waiting] if self._work else []
+        rows = [f"  {when}: {one_line(text)}" for when, text in queued[-4:]]
+        rows += [f"  ({len(queued)} queued; Alt+Up edits)"] * bool(queued)
+        lines = self._transcript.activity(width) + [""] * bool(rows)
+        return lines + [self._ui.painter.line(styled(row, "cyan"), width) for row in rows]

@@ -1,0 +1,42 @@
+"""Start-up and shutdown. The prompt is drawn first, and all else loads while the user types."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import importlib
+import signal
+import sys
+
+from agent_core import Agent, cancel_and_wait, in_thread
+
+from .screen import Screen
+
+
+class Terminal:
+    async def run(self, agent: Agent) -> int:
+        screen = Screen(agent)
+        drawing = asyncio.create_task(screen.run())
+        working = asyncio.create_task(_converse(agent, screen))
+        if sys.platform != "win32":
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, working.cancel)
+        try:
+            await asyncio.wait((drawing, working), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            await cancel_and_wait(working)
+            screen.close()
+            with contextlib.suppress(EOFError, OSError):  # the terminal has gone
+                await drawing
+        if working.cancelled():
+            return 130
+        working.result()
+        return 0
+
+
+async def _converse(agent: Agent, screen: Screen) -> None:
+    await screen.drawn.wait()
+    await in_thread(importlib.import_module, f"{__package__}.conversation")
+    from .conversation import converse
+
+    await converse(agent, screen)

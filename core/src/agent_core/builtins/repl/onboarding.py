@@ -1,0 +1,196 @@
+"""The questions of a first visit: trust, consent to a project's URL, and which model to use."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from agent_core import UI, AgentError, Provider, Session, Settings
+from agent_core.kit import endpoints
+
+from . import configuration
+from .paint import styled, visible
+from .status import short_path
+from .ui import TerminalUI
+
+_TRUST_ANSWERS = {
+    "y": "yes",
+    "e": "yes, and edit files here without asking",
+    "a": "yes, and run all but sensitive actions without asking",
+    "n": "no: work here, but ignore its settings and code",
+}
+_OWN_SERVER = "url"
+_KEY_STORE = "api_keys"  # where keys go by provider name, if a plugin declares it
+
+
+def should_ask_about_trust(settings: Settings) -> bool:
+    trust = settings.trust
+    if trust.for_this_run or trust.state not in ("unknown", "changed"):
+        return False
+    # Trusting the home folder would trust every project in it, so that is not offered without cause.
+    return bool(trust.declarations()) or not Path.home().resolve().is_relative_to(settings.project)
+
+
+async def ask_about_trust(settings: Settings, ui: UI) -> bool:
+    """Whether a decision was made."""
+    trust = settings.trust
+    files = [str(path.relative_to(trust.project)) for path in trust.declarations()]
+    about = "A trusted project can change settings and start its own code, as can those in folders below it."
+    if files:
+        changed = "Changed since you trusted it" if trust.state == "changed" else "It has"
+        about += f"\n{changed}: {', '.join(files[:8])}{f' and {len(files) - 8} more' * (len(files) > 8)}"
+    text = styled(visible(short_path(trust.project)), "bold") + styled(f"\n{visible(about)}")
+    if isinstance(terminal := ui, TerminalUI):
+        painter = terminal.painter
+        key = await terminal.choose("Trust this folder?", _TRUST_ANSWERS, lambda w: painter.lines(text, w, 2), "later")
+    else:
+        key = await ui.select(f"Trust this folder? {text.plain}", _TRUST_ANSWERS)
+    if key:
+        trust.decide(key != "n", {"e": "edits", "a": "auto", "y": trust.mode and "ask"}.get(key))
+    return bool(key)
+
+
+async def ask_about_url(settings: Settings, ui: UI) -> None:
+    url = settings["api_url"]
+    if endpoints.url_needs_consent(settings) and await ui.confirm(
+        f"This project's settings send your API key to {visible(url)}. Allow that?"
+    ):
+        settings.trust.give_consent(endpoints.URL_CONSENT, url)
+
+
+async def served_models(session: Session) -> list[str]:
+    """What the configured server lists, if there is one and it answers soon."""
+    import aiohttp
+
+    from agent_core.kit.http import Http, read_limited
+
+    with contextlib.suppress(AgentError, aiohttp.ClientError, OSError, ValueError, LookupError, TypeError):
+        if url := endpoints.base_url(session.settings):
+            key = endpoints.custom_url_key(session.settings)
+            options = {"headers": {"Authorization": f"Bearer {key}"} if key else {}, "allow_redirects": False}
+            request = session.shared(Http).request("GET", endpoints.join_url(url, "/models"), **options)
+            async with asyncio.timeout(3), request as reply:
+                return [str(each["id"]) for each in orjson.loads(await read_limited(reply, 10_000_000))["data"]]
+    return []
+
+
+async def pick_model(ui: UI, names: Iterable[str]) -> str | None:
+    if not (options := {name: name for name in names}):
+        return await ui.ask("Model name:")
+    if isinstance(ui, TerminalUI):
+        return await ui.select("Choose a model, or type any name", options, other=True)
+    return await ui.select("Choose a model", options)
+
+
+class _Cancelled(Exception):
+    pass
+
+
+def _given(answer: str | None) -> str:
+    if answer is None:
+        raise _Cancelled
+    return answer.strip()
+
+
+async def set_up_model(session: Session) -> None:
+    """Nothing is saved until the model has answered, or the person says to save it anyway."""
+    ui = session.ui
+    try:
+        while True:
+            provider = await _choose_provider(session)
+            try:
+                chosen = await _choose_settings(session, provider)
+            except AgentError as error:
+                ui.print(str(error), "error")
+                continue
+            if await _works(session, chosen) or await ui.confirm("Save it anyway?"):
+                break
+    except _Cancelled:
+        return ui.print("Nothing was changed. /setup asks again.", "dim")
+    _save(session, provider, chosen)
+    return await session.reload()  # so that no connection keeps an old key
+
+
+async def _choose_provider(session: Session) -> Provider | None:
+    """None stands for a server of the user's own."""
+    offered: dict[str, Provider] = {}
+    for each in session.agent.providers:
+        keeps_key = not each.key_variables or _KEY_STORE in session.settings.declared
+        if (each.models and keeps_key) or each.name == "openai":
+            offered.setdefault(each.name, each)
+    labels = {name: name if _needs_key(each) else f"{name} (needs no key)" for name, each in offered.items()}
+    keyless_first = dict(sorted(labels.items(), key=lambda item: item[0] != "openai" and _needs_key(offered[item[0]])))
+    options = {_OWN_SERVER: "your own server (an OpenAI-compatible URL)"}
+    options = options | keyless_first if session.settings["api_url"] else keyless_first | options
+    return offered.get(_given(await session.ui.select("Choose a provider", options)))
+
+
+def _needs_key(provider: Provider) -> bool:
+    return bool(provider.key_variables) or provider.name == "openai"
+
+
+async def _choose_settings(session: Session, provider: Provider | None) -> dict[str, Any]:
+    ui, settings = session.ui, session.settings
+    chosen: dict[str, Any] = {"api_url": ""}
+    if provider is None:
+        example = configuration.shown_value(session.agent, settings, "api_url")
+        hint = f"Enter keeps {example}" if example else "such as http://localhost:8080/v1"
+        chosen["api_url"] = _given(await ui.ask(f"Base URL ({hint}):")) or settings["api_url"]
+        if not endpoints.base_url(settings.child(chosen)):
+            raise AgentError("A URL is needed.")
+    if provider is None or _needs_key(provider):
+        has_key = provider.default_model and provider.default_model(settings) if provider else settings["api_key"]
+        hint = "; Enter keeps yours" if has_key else "" if provider else "; Enter for none"
+        if key := _given(await ui.ask(f"API key (hidden{hint}):", secret=True)):
+            chosen["api_key"] = endpoints.checked_key(key, "what you typed")
+            session.agent.secrets.add(key)
+    with _trying(settings, chosen):
+        if provider is None:
+            names = await served_models(session)
+        else:
+            default = provider.default_model(settings) if provider.default_model else None
+            names = list(provider.models(settings)) if provider.models else [default] if default else []
+    if not (name := _given(await pick_model(ui, names))):
+        raise AgentError("A model's name is needed.")
+    if provider and name not in names and not name.startswith(f"{provider.name}/"):
+        name = f"{provider.name}/{name}"  # or the key could go to whichever provider claims that name
+    return chosen | {"model": name}
+
+
+@contextlib.contextmanager
+def _trying(settings: Settings, values: dict[str, Any]) -> Iterator[None]:
+    before = {name: settings[name] if settings.source(name) == "session" else None for name in values}
+    try:
+        for name, value in values.items():
+            settings[name] = value
+        yield
+    finally:
+        for name, value in before.items():
+            settings[name] = value
+
+
+async def _works(session: Session, chosen: dict[str, Any]) -> bool:
+    session.ui.print(f"Checking {chosen['model']} ...", "dim")
+    try:
+        with _trying(session.settings, chosen | {"max_retries": 0}):
+            await session.complete("Reply with the word OK.", model=chosen["model"], max_tokens=32)
+    except AgentError as error:
+        session.ui.print(str(error), "error")
+        return False
+    return True
+
+
+def _save(session: Session, provider: Provider | None, chosen: dict[str, Any]) -> None:
+    settings, values = session.settings, dict(chosen)
+    if provider and provider.name != "openai" and (key := values.pop("api_key", None)):
+        values[_KEY_STORE] = {**(settings.stored("user").get(_KEY_STORE) or {}), provider.name: key}
+    for name, value in values.items():
+        configuration.save(session.agent, settings, name, value or None)
+        if value and not settings.setting(name).merge and settings.source(name) != "user":
+            session.ui.print(f"The {name} from {settings.source(name)} wins over the saved one.", "warning")
+    session.ui.print(f"Saved in {short_path(settings.files['user'])}, which only you can read.")

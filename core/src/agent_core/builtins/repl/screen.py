@@ -1,0 +1,213 @@
+"""The live area at the bottom of the terminal. What is printed above it is never painted again."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, Any, cast
+
+from prompt_toolkit.application import Application
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.formatted_text import ANSI, AnyFormattedText
+from prompt_toolkit.layout import BufferControl, ConditionalContainer, FormattedTextControl, HSplit, Layout, Window
+from prompt_toolkit.layout.containers import Container, VerticalAlign
+from prompt_toolkit.layout.menus import CompletionsMenu
+from prompt_toolkit.layout.processors import ConditionalProcessor, PasswordProcessor, TabsProcessor
+from prompt_toolkit.output import ColorDepth
+from prompt_toolkit.styles import Style
+from prompt_toolkit.utils import get_cwidth
+
+from agent_core import Agent, printable
+
+from .editor import Editor
+from .inline import FrameOutput, InlineRenderer
+from .keys import Keyboard
+from .questions import Questions
+
+if TYPE_CHECKING:
+    from .conversation import Conversation
+
+_STYLE = {
+    "completion-menu": "bg:default fg:default",
+    "completion-menu.completion.current": "bg:default fg:ansicyan bold noreverse",
+    "completion-menu.meta.completion": "bg:default fg:default dim",
+    "completion-menu.meta.completion.current": "bg:default fg:ansicyan nodim",
+    "scrollbar.background": "bg:default",
+    "scrollbar.button": "bg:default",
+}
+_ROWS_AROUND_A_QUESTION = 5
+GREETING = "Type a request, /help, or ? for keys."
+
+
+class Screen:
+    def __init__(self, agent: Agent) -> None:
+        self.plain: bool = agent.settings["plain"] or os.environ.get("TERM") == "dumb"
+        self.colour = not (self.plain or os.environ.get("NO_COLOR"))
+        self.editor = Editor(agent)
+        self.questions = Questions(self.editor.buffer, self._question_changed)
+        self.conversation: Conversation | None = None  # None until the session is open
+        self.waiting: list[str] = []  # lines that were entered and have not had their turn
+        self.wake = asyncio.Event()
+        self.drawn = asyncio.Event()
+        self.hint = ""  # replaces the status line until the next key
+        self.after_blank = True
+        self._unprinted: list[str] = []
+        self._activity: list[str] = []
+        self._question: list[str] = []
+        self._title_saved = False
+        self.output = cast(FrameOutput, FrameOutput.from_pty(sys.stdout, os.environ.get("TERM")))
+        self.app: Application[None] = Application(
+            Layout(self._layout(), self.editor.buffer),
+            style=Style.from_dict(_STYLE),
+            key_bindings=Keyboard(self, agent.settings["keys"]).bindings,
+            color_depth=ColorDepth.ANSI_COLORS_ONLY if self.colour else ColorDepth.MONOCHROME,
+            erase_when_done=True,
+            min_redraw_interval=0.02,
+            terminal_size_polling_interval=0.5 if sys.platform == "win32" else None,
+            before_render=self._begin_frame,
+            after_render=self._end_frame,
+            output=self.output,
+        )
+        self.app.renderer = self._renderer = InlineRenderer(self.app.renderer.style, self.output)
+        self.app.ttimeoutlen = self.app.timeoutlen = 0.05  # Esc must act at once
+
+    async def run(self) -> None:
+        # Keys typed during start-up were echoed on this line; they reappear in the draft.
+        self.output.write_raw(f"\r\x1b[K{GREETING}\r\n\r\n")
+        await self.app.run_async(set_exception_handler=False)
+
+    def close(self) -> None:
+        if self.app.is_running and not self.app.is_done:
+            self.app.exit()
+
+    def run_aside(self, work: Awaitable[Any]) -> None:
+        async def wait() -> None:
+            await work
+
+        self.app.create_background_task(wait())
+
+    @property
+    def width(self) -> int:
+        return self.output.get_size().columns
+
+    def print(self, lines: Iterable[str]) -> None:
+        """Add finished, painted lines to the scrollback."""
+        if lines := list(lines):
+            self._unprinted += lines
+            self.after_blank = not lines[-1]
+            self.refresh()
+
+    def separate(self) -> None:
+        if not self.after_blank:
+            self.print([""])
+
+    def refresh(self) -> None:
+        self.app.invalidate()
+
+    def offer_to_clipboard(self, text: str) -> None:
+        """Most terminals copy on this request, over SSH too."""
+        from base64 import b64encode
+
+        self.output.write_raw(f"\x1b]52;c;{b64encode(text.encode()).decode()}\x07")
+        self.refresh()
+
+    def enter(self, line: str, *, steer: bool = True) -> None:
+        if not (self.conversation and self.conversation.take_now(line, steer)):
+            self.waiting.append(line)
+            self.wake.set()
+
+    def _question_changed(self) -> None:
+        shown = self.questions.shown
+        self.app.layout.focus(self.questions.field if shown and not shown.keys else self.editor.buffer)
+        if not self.plain and bool(self.questions.current) != self._title_saved:
+            self._title_saved = not self._title_saved
+            self.output.write_raw("\x1b[22;2t\x1b]2;agent: waiting for you\x07" * self._title_saved or "\x1b[23;2t")
+        self.refresh()
+
+    # One frame
+
+    def _begin_frame(self, _: object) -> None:
+        self.output.holding = True
+        rows, width = self.output.get_size()
+        before = self._activity + self._question
+        self._question = self._question_lines(width, rows - _ROWS_AROUND_A_QUESTION)
+        room = min(rows // 2, rows - len(self._question) - _ROWS_AROUND_A_QUESTION)
+        live = self.conversation.activity(width) if self.conversation and room > 0 and not self.plain else []
+        self._activity = live[-room:]
+        after = self._activity + self._question
+        # A row that is merely overwritten keeps its old length, and would fold at that length on a resize.
+        shrunk = len(after) != len(before) or any(len(new) < len(old) for new, old in zip(after, before, strict=True))
+        if self._unprinted or shrunk or self._renderer.resized:
+            self._renderer.erase()
+            self.output.write_raw("".join(f"{line}\r\n" for line in self._unprinted))
+            self._unprinted.clear()
+
+    def _end_frame(self, _: object) -> None:
+        self.output.holding = False
+        self.output.flush()
+        self.drawn.set()
+
+    def _question_lines(self, width: int, room: int) -> list[str]:
+        """What is being agreed to is always shown whole: if it does not fit, it goes into the scrollback."""
+        if not (dialog := self.questions.shown):
+            return []
+        options = dialog.options(self.questions.field.text, width, room)
+        if not dialog.printed:
+            body = dialog.body(width)
+            if not self.plain and len(body) + len(options) <= room:
+                return body + options
+            dialog.printed = True
+            self.print(dialog.whole(width) if self.plain else body)
+        return [] if self.plain and dialog.keys else options
+
+    def _heading(self) -> AnyFormattedText:
+        questions, style = self.questions, "fg:ansiyellow bold"
+        if questions.shown:
+            title = questions.shown.title + f" -- {questions.count - 1} more waiting" * (questions.count > 1)
+        elif questions.current:
+            title = "a question waits until you stop typing"
+        else:
+            title, style = self.conversation.heading() if self.conversation else "", "dim"
+        text = f"-- {' '.join(printable(title).split())} " if title else ""
+        return [(style, text), ("dim", "-" * (self.width - 1 - get_cwidth(text)))]
+
+    def _footer(self) -> AnyFormattedText:
+        if self.questions.shown and (draft := self.editor.buffer.text.strip()):
+            return [("dim", f'  draft kept: "{" ".join(printable(draft[:200]).split())}"')]
+        return [("dim", self.hint or (self.conversation.status.line(self.width - 1) if self.conversation else ""))]
+
+    def _prompt(self, line: int, wrapped: int) -> AnyFormattedText:
+        prompt = "shell> " if self.conversation and self.conversation.shell_folder else "> "
+        return [("fg:ansicyan bold", " " * len(prompt) if line or wrapped else prompt)]
+
+    def _layout(self) -> Container:
+        def rows(text: Callable[[], AnyFormattedText], when: Callable[[], object]) -> Container:
+            window = Window(FormattedTextControl(text), dont_extend_height=True)
+            return ConditionalContainer(window, Condition(lambda: bool(when())))
+
+        def entry(control: BufferControl, prompt: Any, when: Callable[[], object]) -> Container:
+            window = Window(control, wrap_lines=True, dont_extend_height=True, get_line_prefix=prompt)
+            return ConditionalContainer(window, Condition(lambda: bool(when())))
+
+        questions = self.questions
+        hidden = ConditionalProcessor(
+            PasswordProcessor(), Condition(lambda: bool(questions.shown and questions.shown.secret))
+        )
+        draft = BufferControl(self.editor.buffer, [TabsProcessor(char1=" ", char2=" ")])
+        parts = [
+            rows(lambda: ANSI("\n".join(self._activity)), lambda: self._activity),
+            rows(self._heading, lambda: not self.plain),
+            rows(lambda: ANSI("\n".join(self._question)), lambda: self._question),
+            entry(draft, self._prompt, lambda: not questions.shown or (self.plain and questions.shown.keys)),
+            entry(
+                BufferControl(questions.field, [hidden]),
+                lambda *_: [("fg:ansiyellow bold", "? ")],
+                lambda: questions.shown and not questions.shown.keys,
+            ),
+            rows(lambda: [("dim", "-" * (self.width - 1))], lambda: not self.plain),
+            CompletionsMenu(max_height=8, extra_filter=Condition(lambda: not (self.plain or questions.shown))),
+            rows(self._footer, lambda: self.hint or not (self.plain or self.editor.buffer.complete_state)),
+        ]
+        return HSplit(parts, align=VerticalAlign.TOP)

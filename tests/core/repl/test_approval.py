@@ -1,0 +1,137 @@
+"""Approvals and other questions, at a real terminal."""
+
+import pytest
+from agent_core.testing import call
+
+from tests.core.repl.helpers import ENTER, ESC
+
+PLUGIN = """
+import asyncio
+from agent_core import Suspend, ToolContext, command, hookimpl, tool
+
+@tool(read_only=True)
+def question(context: ToolContext) -> str:
+    "Ask."
+    print("a stray print")
+    if context.resumed:
+        return f"The answer is {context.answer}."
+    raise Suspend("Which colour?")
+
+@command
+async def crowd(session, args):
+    async def work(name, command):
+        async with session.child(name) as child:
+            await child.call_tool("bash", {"command": command})
+    await asyncio.gather(work("scout", "touch one"), work("builder", "touch two"), work("tidier", "mkdir three"))
+    session.ui.print("The crowd is done.")
+
+@hookimpl
+def register_tools():
+    return [question]
+
+@hookimpl
+def register_commands():
+    return [crowd]
+"""
+
+
+@pytest.fixture(autouse=True)
+def with_tools(agent_cli, workspace):
+    (workspace / "extra.py").write_text(PLUGIN)
+    agent_cli.plugins = ["builtin_tools", "shell"]
+    agent_cli.env["AGENT_PLUGIN_PATHS"] = "extra.py"
+
+
+def last_sent(server):
+    return server.requests[-1].body["messages"][-1]["content"]
+
+
+def test_always_shows_its_rule_and_permissions_revokes_it(start, model_server, workspace):
+    model_server.add(call("bash", command="touch a"), call("bash", command="touch b"), "Both made.")
+    model_server.add(call("bash", command="touch c"), "Understood.")
+    terminal = start()
+    terminal.enter("make two")
+    terminal.expect("bash(touch *) always, in this project")
+    terminal.send(ENTER)  # nothing is preselected
+    terminal.read(0.5)
+    assert not (workspace / "a").exists()
+    terminal.send("a")
+    terminal.expect("Both made.")
+    assert (workspace / "b").exists()
+
+    terminal.enter("/permissions revoke")
+    terminal.expect("Revoke which?")
+    terminal.send(ENTER)
+    terminal.expect("Revoked bash(touch *).")
+    terminal.enter("one more")
+    terminal.expect("Allow this command?")
+    terminal.send("n")
+    terminal.expect("Why not?")
+    terminal.send("two are enough" + ENTER)
+    terminal.expect("Understood.")
+    assert "no    touch c" in terminal.text and not (workspace / "c").exists()
+    assert last_sent(model_server) == "Refused by the user: two are enough"
+
+
+def test_a_key_typed_into_a_draft_never_approves(start, model_server, workspace):
+    model_server.add(call("bash", command="touch made"))
+    terminal = start()
+    terminal.send("make it" + ENTER)
+    terminal.expect("> make it\n")
+    typed = ""
+    while "until you stop typing" not in terminal.text or len(typed) < 6:
+        terminal.send("yas")
+        typed += "yas"
+        terminal.read(0.1)
+    terminal.expect("draft kept")
+    terminal.send("and say yes")  # typing goes on, with an answer key first
+    terminal.expect("and say yes")
+    terminal.expect("draft kept")
+    terminal.paste("y")
+    terminal.expect("until you stop typing")
+    terminal.send(ESC)
+    terminal.expect("Stopped.")
+    assert not (workspace / "made").exists()
+    assert terminal.draft.replace("\n  ", "") == f"> {typed}and say yesy"
+
+
+def test_a_long_diff_and_hidden_characters_are_shown_whole(start, model_server):
+    content = "".join(f"row {n:03}\n" for n in range(80))
+    model_server.add(call("write", path="long.txt", content=content), call("bash", command="touch a\x1b]0;b\x07"))
+    terminal = start(columns=44, rows=20, wait=False)
+    terminal.send("write it" + ENTER)
+    terminal.expect("yes, once")
+    assert all(row in terminal.text for row in content.splitlines())
+    terminal.send("y")
+    terminal.expect(r"touch a\x1b]0;b\x07")
+    assert terminal.text.count("row 000") == 1
+
+
+def test_requests_queue_and_name_who_asks(start, workspace):
+    terminal = start()
+    terminal.enter("/crowd")
+    terminal.expect("2 more waiting")
+    assert "From: scout" in terminal.text
+    terminal.send("s")  # which covers the builder's too
+    terminal.expect("From: tidier")
+    terminal.send("y" + ENTER)
+    terminal.expect("The crowd is done.")
+    assert all((workspace / name).exists() for name in ("one", "two", "three"))
+
+
+def test_a_paused_run_asks_and_goes_on(start, model_server):
+    model_server.add(call("question"), "Painted.")
+    terminal = start()
+    terminal.enter("paint it")
+    terminal.expect("-- Which colour?")
+    terminal.send("teal" + ENTER)
+    terminal.expect("Painted.")
+    assert last_sent(model_server) == "The answer is teal."
+    assert "a stray print" in terminal.lines
+
+
+def test_shift_tab_switches_the_mode_and_never_reaches_auto(start):
+    terminal = start()
+    for mode in ("edits", "plan", "ask"):
+        terminal.send("\x1b[Z")
+        terminal.expect(f"| {mode} |")

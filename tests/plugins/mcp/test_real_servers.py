@@ -10,6 +10,7 @@ import uvicorn
 from agent_core import ToolProgress
 from agent_core.testing import Reply, ScriptedUI
 from mcp.server.mcpserver import Context, MCPServer
+from mcp_server_time.server import create_server
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -24,12 +25,15 @@ net.Server.prototype.listen = function () {
 };"""
 
 
-async def test_mcp_server_time():
-    agent, _ = agent_with(servers={"time": {"name": "time", "command": f"{sys.executable} -m mcp_server_time"}})
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_mcp_server_time(transport):
     arguments = {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}
-    async with agent, agent.session() as session:
-        result = await session.call_tool("mcp__time__convert_time", arguments)
-        assert "mcp__time__get_current_time" in await session.tools()
+    async with serving(create_server("UTC").streamable_http_app()) as url:
+        entry = {"url": url} if transport == "http" else {"command": f"{sys.executable} -m mcp_server_time"}
+        agent, _ = agent_with(servers={"time": entry})
+        async with agent, agent.session() as session:
+            result = await session.call_tool("mcp__time__convert_time", arguments)
+            assert "mcp__time__get_current_time" in await session.tools()
     assert "T21:00" in json.loads(result.text)["target"]["datetime"]
 
 

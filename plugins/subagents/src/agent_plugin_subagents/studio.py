@@ -70,5 +70,5 @@ async def converse(session: Session, wish: str) -> None:
             ui.print(result.text, "markdown")
             if result.output:
                 return
-            line = await ui.ask("Studio")
+            line = await ui.ask("Your answer (an empty line leaves):")
     ui.print("Left Agent Studio without saving.", "dim")

@@ -48,6 +48,7 @@ class Plugins:
     def __init__(self, settings: Settings, objects: Iterable[Any] = (), patience: float | None = None) -> None:
         self.infos: list[PluginInfo] = []
         self.warnings: list[str] = []
+        self.broken_hooks: dict[tuple[str, str], str] = {}  # (plugin, hook) -> its error
         self._manager = pluggy.PluginManager("agent")
         self._manager.add_hookspecs(hookspecs)
         self._ordered: dict[str, list[Implementation]] = {}
@@ -154,6 +155,7 @@ class Plugins:
     def _hook_failed(self, implementation: Implementation, hook: str, error: Exception) -> None:
         if isinstance(error, ConfigError | Suspend):
             raise error
+        self.broken_hooks[implementation.plugin, hook] = describe(error)
         self.warn(f"The plugin {implementation.plugin} failed in {hook}: {describe(error)}")
 
     def _load(self, candidate: Candidate, wanted: bool, patience: float | None) -> PluginInfo:

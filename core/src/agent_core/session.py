@@ -25,7 +25,7 @@ from .loop import run
 from .messages import Json, Message, ToolCall, Usage
 from .models import DEFAULT_WINDOW, Model, ModelInfo, Request, model_info, send
 from .paths import cache_dir
-from .plugins import Plugins
+from .plugins import Plugins, describe
 from .policy import Policy, Restriction
 from .prompt import Prefix
 from .rules import parse_rules
@@ -117,9 +117,21 @@ class Session(ServiceUser):
 
     async def reload(self) -> None:
         """Load plugins and settings anew. If that fails, all stays as it was."""
-        loaded = self.agent.load_again()
+        old, new = (self.agent.settings, self.plugins), self.agent.load_again()
+        try:
+            await self._reopen_with(*new)
+            await self.tools()
+            await self.commands()
+            for (plugin, hook), error in self.plugins.broken_hooks.items():
+                if plugin in old[1] and (plugin, hook) not in old[1].broken_hooks:
+                    raise AgentError(f"the plugin {plugin} fails in {hook}: {error}")
+        except Exception as error:
+            await self._reopen_with(*old)
+            raise ConfigError(f"Nothing was reloaded, because {describe(error)}") from error
+
+    async def _reopen_with(self, settings: Settings, plugins: Plugins) -> None:
         await self._close()
-        await self.agent.adopt(*loaded)
+        await self.agent.adopt(settings, plugins)
         self.settings = self.policy.settings = self.agent.settings.child({}, inherit=self.settings)
         self._open_services = await self.agent.open_services()
         await self._open(await self._load(self.id, True))

@@ -112,3 +112,10 @@ async def wrap_tool(
     if call.name.startswith(("mcp__", "tool_search")) and (servers := _in_use(session)):
         await servers.discover_for(call)
     return await proceed(call)
+
+
+@hookimpl(optionalhook=True)
+async def doctor_checks(session: Session, connect: bool) -> list[tuple[str, str, str]]:
+    from .doctor import check_servers
+
+    return await check_servers(session, connect)

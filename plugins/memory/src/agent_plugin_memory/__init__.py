@@ -13,7 +13,6 @@ from agent_core import (
     Setting,
     Tool,
     command,
-    data_dir,
     hookimpl,
     tool,
 )

@@ -107,11 +107,13 @@ class GraphRunner:
         if prompt:
             state = self._state_for(prompt.text)
             await _close_calls(session, {})
-            await run.start(state, head)
             await session.add(prompt)
+            await run.start(state, head)
         elif head:
             await run.answer(answers)
             await _close_calls(session, answers)
+        elif session.messages:  # cut off before its first checkpoint
+            await run.start(self._state_for(session.messages[-1].text), None)
         else:
             raise ConfigError("This conversation has no workflow to resume.")
         result = await run.finish()

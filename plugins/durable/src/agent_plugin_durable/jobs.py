@@ -1,0 +1,208 @@
+"""Submitting, reading and answering jobs. Each stretch of a job up to a pause is one DBOS workflow, a leg."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import json
+import os
+import re
+import time
+from collections.abc import Mapping
+from typing import Any, Self
+
+import sqlalchemy as sa
+from agent_core import AgentError, Approval, ConfigError, Json, Message, branch_of, new_id, to_json
+from dbos import EnqueueOptions
+from dbos import error as dbos_errors
+
+from .database import FORMAT, Database, jobs, workers
+from .records import ACTIVE, Job
+from .stores import DatabaseCheckpointer, DatabaseStore
+
+LEG, TICK = "agent_job", "agent_schedule"
+DEFAULT_QUEUE = "default"
+LARGEST_PROMPT = 20_000_000
+
+
+class Jobs:
+    """One user's jobs. `url` is a PostgreSQL URL or a SQLite file; by default `AGENT_JOBS_URL`, or a private file."""
+
+    def __init__(self, url: str | os.PathLike[str] | None = None, *, user: str = "local") -> None:
+        self.db = Database(os.environ.get("AGENT_JOBS_URL", "") if url is None else os.fspath(url))
+        self.user = user
+        self.store, self.checkpointer = DatabaseStore(self.db), DatabaseCheckpointer(self.db)
+
+    def for_user(self, user: str) -> Self:
+        """Another user's jobs, on the same connections."""
+        other = copy.copy(self)
+        other.user = user
+        return other
+
+    def close(self) -> None:
+        self.db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def submit(
+        self, prompt: str | Json, *, target: str = "", job_id: str = "", queue: str = DEFAULT_QUEUE, **settings: Any
+    ) -> Job:
+        """Queue a prompt, or a workflow's state. Submitting the same `job_id` again gives the first job."""
+        request, job_id = _request(prompt, target, settings), _checked_name(job_id or new_id())
+        job = await asyncio.to_thread(self.create, job_id, queue, request)
+        if (job.prompt, job.target) != (request["prompt"], target):
+            raise ConfigError(f"The job {job_id} exists, with another request. Choose another id.")
+        return job
+
+    def create(self, job_id: str, queue: str, request: Json) -> Job:
+        row = {"owner": self.user, "id": job_id, "queue": queue, "request": request, "created": time.time()}
+        insert = self.db.insert(jobs).on_conflict_do_nothing().returning(jobs)
+        with self.db.transaction() as connection:
+            if created := connection.execute(insert, row | {"status": "queued"}).first():
+                self._enqueue(connection, created)
+        return Job.of(created or self._row(job_id))
+
+    def _enqueue(self, connection: sa.Connection, row: Any) -> None:
+        options: EnqueueOptions = {"workflow_name": LEG, "queue_name": row.queue, "app_version": str(FORMAT)}
+        self.db.dbos.enqueue_in_transaction(connection, options, row.owner, row.id, row.leg)
+
+    def _row(self, job_id: str) -> Any:
+        if not (rows := self.db.rows(jobs.select().filter_by(owner=self.user, id=job_id))):
+            raise AgentError(f"There is no job {job_id}. `agent jobs list` shows them.")
+        return rows[0]
+
+    async def get(self, job_id: str) -> Job:
+        return Job.of(await asyncio.to_thread(self._row, job_id))
+
+    async def recent(self, status: str = "", limit: int = 50) -> list[Job]:
+        """The newest first."""
+        query = jobs.select().filter_by(owner=self.user, **{"status": status} if status else {})
+        rows = await asyncio.to_thread(self.db.rows, query.order_by(jobs.c.created.desc()).limit(limit))
+        return [Job.of(row) for row in rows]
+
+    async def messages(self, job_id: str) -> list[Message]:
+        return [entry.data for entry in branch_of(await self.store.load(self.user, job_id)) if entry.kind == "message"]
+
+    async def wait(self, job_id: str) -> Job:
+        """Return once the job has ended or paused."""
+        delay = 0.02
+        while (job := await self.get(job_id)).status in ACTIVE:
+            await asyncio.sleep(delay := min(delay * 1.5, 1.0))
+        return job
+
+    async def approve(self, job_id: str, answer: Any = True, *, call_id: str = "") -> Job:
+        """Answer what a paused job waits for, and queue it again. With several calls waiting, name one."""
+        row = await asyncio.to_thread(self._row, job_id)
+        waiting = [each.call_id for each in Job.of(row).pending]
+        if not waiting:
+            raise ConfigError(f"The job {job_id} waits for no answer: it is {row.status}.")
+        if not (call_id in waiting or (len(waiting) == 1 and not call_id)):
+            raise ConfigError(f"Name one of the calls that wait: {', '.join(waiting)}.")
+        return await self._answer(row, {call_id or waiting[0]: answer})
+
+    async def answer(self, job_id: str, answers: Mapping[str, Any]) -> Job:
+        """The same for several calls at once, by their ids."""
+        row = await asyncio.to_thread(self._row, job_id)
+        waiting = [each.call_id for each in Job.of(row).pending]
+        if not answers or answers.keys() - waiting:
+            raise ConfigError(f"The job {job_id} is {row.status}. Calls that wait: {', '.join(waiting) or 'none'}.")
+        return await self._answer(row, answers)
+
+    async def _answer(self, row: Any, answers: Mapping[str, Any]) -> Job:
+        # By pause and not by call: a call may ask again, and a recovered job must not reuse the first yes.
+        by_pause = {row.outcome["pauses"][call_id]: _storable(answer) for call_id, answer in answers.items()}
+        return await asyncio.to_thread(self._requeue, row, by_pause)
+
+    async def retry(self, job_id: str) -> Job:
+        """Go on with a failed or cancelled job from where it stopped."""
+        row = await asyncio.to_thread(self._row, job_id)
+        if row.status not in ("failed", "cancelled"):
+            raise ConfigError(f"The job {job_id} is {row.status}; only a failed or cancelled one can be retried.")
+        return await asyncio.to_thread(self._requeue, row, row.answers)
+
+    def _requeue(self, row: Any, answers: Json | None) -> Job:
+        change = jobs.update().filter_by(owner=row.owner, id=row.id, leg=row.leg, status=row.status).returning(jobs)
+        values = {"status": "queued", "leg": row.leg + 1, "attempts": 0, "answers": answers, "outcome": None}
+        with self.db.transaction() as connection:
+            if not (queued := connection.execute(change.values(values)).first()):
+                raise AgentError(f"Somebody else has just answered or cancelled the job {row.id}.")
+            self._enqueue(connection, queued)
+        return Job.of(queued)
+
+    async def cancel(self, job_id: str) -> Job:
+        """From now on the job can record nothing, so it starts no further call. Its worker stops the one under way."""
+        change = jobs.update().filter_by(owner=self.user, id=job_id).where(jobs.c.status.in_((*ACTIVE, "paused")))
+        await asyncio.to_thread(self.db.rows, change.values(status="cancelled", token=None))
+        if (job := await self.get(job_id)).status != "cancelled":
+            raise ConfigError(f"The job {job_id} cannot be cancelled: it is {job.status}.")
+        return job
+
+    async def schedule(
+        self,
+        name: str,
+        cron: str,
+        prompt: str | Json,
+        *,
+        target: str = "",
+        queue: str = DEFAULT_QUEUE,
+        timezone: str | None = None,
+        **settings: Any,
+    ) -> None:
+        """Submit a job at each time that `cron` names, while any worker runs. The default time zone is UTC."""
+        context = {"user": self.user, "name": name, "queue": queue, "request": _request(prompt, target, settings)}
+        try:
+            with self.db.explained():
+                await self.db.dbos.create_schedule_async(
+                    schedule_name=f"{self.user}/{_checked_name(name)}",
+                    workflow_name=TICK,
+                    schedule=cron,
+                    context=context,
+                    cron_timezone=timezone,
+                )
+        except dbos_errors.DBOSException as error:
+            raise ConfigError(f"The schedule {name} was not added: {error.message}.") from None
+
+    async def schedules(self) -> list[Json]:
+        with self.db.explained():
+            found = await self.db.dbos.list_schedules_async(schedule_name_prefix=f"{self.user}/")
+        return [
+            {"name": each["context"]["name"], "cron": each["schedule"], "timezone": each["cron_timezone"] or "UTC"}
+            | each["context"]["request"]
+            for each in found
+            if each["context"]["user"] == self.user
+        ]
+
+    async def unschedule(self, name: str) -> None:
+        if name not in (each["name"] for each in await self.schedules()):
+            raise ConfigError(f"There is no schedule {name}.")
+        await self.db.dbos.delete_schedule_async(f"{self.user}/{name}")
+
+    async def has_worker(self, queue: str = DEFAULT_QUEUE) -> bool:
+        query = workers.select().filter_by(queue=queue).where(workers.c.expires > self.db.now)
+        return bool(await asyncio.to_thread(self.db.rows, query))
+
+
+def _checked_name(name: str) -> str:
+    if not re.fullmatch(r"[\w.:@+-]{1,100}", name):
+        raise ConfigError(f"{name!r:.120} cannot name a job or schedule: use up to 100 letters, digits and ._:@+-")
+    return name
+
+
+def _request(prompt: str | Json, target: str, settings: Json) -> Json:
+    text = prompt if isinstance(prompt, str) else json.dumps(to_json(prompt))
+    if not text.strip() or len(text) > LARGEST_PROMPT:
+        raise ConfigError("A job needs a prompt, of at most 20 million characters.")
+    if settings.get("api_key"):
+        raise ConfigError("A key is never stored with a job. Give it to the worker.")
+    cwd = os.path.abspath(settings.pop("cwd", "."))
+    return {"prompt": text, "target": target, "cwd": cwd, "settings": to_json(settings)}
+
+
+def _storable(answer: Any) -> Any:
+    if isinstance(answer, Approval):
+        return answer.allowed or (f"No: {answer.reason}" if answer.reason else False)
+    return to_json(answer)

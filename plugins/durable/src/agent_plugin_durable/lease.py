@@ -1,0 +1,137 @@
+"""A worker's right to work: its heartbeat, its claims on jobs, and the fence that stops it once it has lost them."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from agent_core import Entry, Json, SessionInfo, StoreError, new_id
+
+from .database import Database, Unreachable, entries, jobs, workers
+from .records import ACTIVE
+from .stores import entry_row, load_entries
+
+T = TypeVar("T")
+log = logging.getLogger(__package__)
+_THE_JOB = (jobs.c.owner == sa.bindparam("job_owner"), jobs.c.id == sa.bindparam("job_id"))
+_STILL_HELD = (*_THE_JOB, jobs.c.token == sa.bindparam("held"))
+_CLAIM = (
+    jobs.update()
+    .where(*_THE_JOB, jobs.c.leg == sa.bindparam("job_leg"), jobs.c.status.in_(ACTIVE))
+    .where(sa.exists().where(workers.c.id == sa.bindparam("claimant")))
+    .values(status="running", attempts=jobs.c.attempts + 1, worker=sa.bindparam("claimant"))
+    .returning(jobs)
+)
+_FINISH = jobs.update().where(*_STILL_HELD).returning(jobs.c.id)
+_COLUMNS = ("owner", "session", "id", "entry")
+# The lock makes a takeover wait for this write, so the new owner reads everything that the old one got in.
+_FENCED_ROW = sa.select(*(sa.bindparam(f"new_{name}", type_=sa.Text) for name in _COLUMNS)).where(*_STILL_HELD)
+_APPEND = entries.insert().from_select(_COLUMNS, _FENCED_ROW.with_for_update(read=True)).returning(entries.c.id)
+
+
+class Fenced(StoreError):
+    def __init__(self) -> None:
+        super().__init__("The job was cancelled or taken over, so this run has stopped.")
+
+
+class Lease:
+    """One identity of a worker. Once lost it is never renewed: the worker starts again under a new one."""
+
+    def __init__(self, db: Database, queue: str, seconds: float) -> None:
+        self.db, self.seconds = db, seconds
+        self.id = f"{socket.gethostname()}-{os.getpid()}-{new_id()[:6]}"
+        self.lost = threading.Event()
+        self._renewed = time.monotonic()
+        self._steady_since = self._renewed - seconds
+        db.rows(workers.insert().values(id=self.id, queue=queue, expires=db.now + seconds))
+        # A thread of its own, so that a job which hogs the event loop is not taken for a dead worker.
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def _beat(self) -> None:
+        while not self.lost.wait(self.seconds / 5):
+            try:
+                self.renew()
+            except Unreachable as error:
+                log.warning("%s", error)
+
+    def renew(self) -> bool:
+        asked = time.monotonic()
+        renewal = workers.update().filter_by(id=self.id).values(expires=self.db.now + self.seconds)
+        if not self.db.rows(renewal.returning(workers.c.id)):
+            self.lost.set()
+            return False
+        if time.monotonic() - self._renewed > self.seconds / 2:
+            self._steady_since = time.monotonic()
+        self._renewed = asked
+        return True
+
+    @property
+    def is_fresh(self) -> bool:
+        return time.monotonic() - self._renewed < self.seconds
+
+    def release(self) -> None:
+        self.lost.set()
+        self.db.rows(workers.delete().filter_by(id=self.id))
+
+    def dead_workers(self) -> list[str]:
+        """End the leases that have run out, and name the workers that hold jobs without one."""
+        # After a gap in our own beat the fault may have been the database's, so the others get time to show up.
+        if self.is_fresh and time.monotonic() - self._steady_since >= self.seconds:
+            self.db.rows(workers.delete().where(workers.c.expires < self.db.now))
+        with self.db.explained():
+            busy = self.db.dbos.list_workflows(status="PENDING", load_input=False, load_output=False)
+        alive = {row.id for row in self.db.rows(workers.select())}  # read second: a new worker signs in, then works
+        return sorted({each.executor_id for each in busy if each.executor_id} - alive)
+
+    def held_tokens(self) -> set[str]:
+        return {token for (token,) in self.db.rows(sa.select(jobs.c.token).filter_by(status="running", worker=self.id))}
+
+    async def patiently(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Wait out a database that is away, rather than fail a job whose calls have been made."""
+        while not self.lost.is_set():
+            try:
+                return await asyncio.to_thread(function, *arguments)
+            except Unreachable:
+                await asyncio.sleep(self.seconds / 10)
+        raise Fenced
+
+    async def claim(self, user: str, job_id: str, leg: int) -> Claim | None:
+        """None if this leg is over. Raises `Fenced` if the lease is."""
+        wanted = {"job_owner": user, "job_id": job_id, "job_leg": leg, "claimant": self.id, "token": new_id()}
+        if rows := await self.patiently(self.db.rows, _CLAIM, wanted):
+            return Claim(self, rows[0])
+        if await self.patiently(self.renew):
+            return None
+        raise Fenced
+
+
+class Claim:
+    """The right to run one job, and that job's `SessionStore`. Every write checks the token."""
+
+    def __init__(self, lease: Lease, row: Any) -> None:
+        self._lease, self.row = lease, row
+        self.abandoned = False
+        self._held = {"job_owner": row.owner, "job_id": row.id, "held": row.token}
+
+    async def load(self, user: str, session_id: str) -> Sequence[Entry]:
+        return await self._lease.patiently(load_entries, self._lease.db, user, session_id)
+
+    async def append(self, session: SessionInfo, entry: Entry) -> None:
+        lease, row = self._lease, {f"new_{name}": value for name, value in entry_row(session, entry).items()}
+        with contextlib.suppress(sa.exc.IntegrityError):  # an earlier try got through, and only its reply was lost
+            if self.abandoned or not await lease.patiently(lease.db.rows, _APPEND, row | self._held):
+                raise Fenced
+        if not (lease.is_fresh or await lease.patiently(lease.renew)):  # it froze after writing: start nothing more
+            raise Fenced
+
+    async def finish(self, status: str, outcome: Json) -> bool:
+        values = {"status": status, "outcome": outcome, "token": None}
+        return bool(await self._lease.patiently(self._lease.db.rows, _FINISH, values | self._held))

@@ -1,0 +1,82 @@
+"""Running one leg of a job. The conversation's log says how far it had come."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from agent_core import Agent, Json, Model, Session, describe, pause_for_approval, to_json
+from agent_plugin_workflows import Graph, load
+
+from .lease import Claim
+from .records import Job
+
+MOST_ATTEMPTS = 10
+_LIMITS = ("disallowed_tools", "allowed_tools")
+
+
+class Runner:
+    """`settings` are those of `Agent`: the worker's own, to which each job adds."""
+
+    def __init__(self, targets: Mapping[str, Any], settings: Json) -> None:
+        self._targets = {name: each.compile() if isinstance(each, Graph) else each for name, each in targets.items()}
+        self._settings = {name: value for name, value in settings.items() if value is not None}
+        self._agents: dict[str, Agent] = {}
+
+    async def run(self, claim: Claim) -> tuple[str, Json]:
+        """The job's new status, and its outcome."""
+        job, agent = Job.of(claim.row), None
+        if claim.row.attempts > MOST_ATTEMPTS:
+            return "failed", {"error": f"The job lost its worker {MOST_ATTEMPTS} times; it may be what kills them."}
+        try:
+            agent = self._agent(job)
+            approver = agent.approver or pause_for_approval
+            async with agent.session(job.id, user=job.user, store=claim, approver=approver) as session:
+                self._configure(session, job)
+                return await _continue(session, job, claim.row.answers or {})
+        except (Exception, SystemExit) as error:
+            text = " ".join([describe(error), *getattr(error, "__notes__", ())])
+            return "failed", {"error": agent.secrets.mask(text) if agent else text}
+
+    def _agent(self, job: Job) -> Agent:
+        named = job.target in self._targets
+        key = job.target if named else json.dumps([job.target, job.cwd, job.settings], sort_keys=True)
+        if key not in self._agents:
+            options = self._settings if named else {**self._settings, "cwd": job.cwd, **job.settings}
+            target = self._targets[job.target] if named else load(job.target) if job.target else Agent(**options)
+            self._agents[key] = target if isinstance(target, Agent) else target.as_agent(**options)
+        return self._agents[key]
+
+    def _configure(self, session: Session, job: Job) -> None:
+        """Limits only add up: neither the job nor the worker can lift the other's, or the agent's."""
+        for given in (self._settings, job.settings):
+            denied, allowed = (session.settings.setting(key).parse(given.get(key, []), "job") for key in _LIMITS)
+            if denied or allowed:
+                session.restrict(*denied, allow=allowed or None)
+        own = session.agent.settings.arguments
+        unset = {name for name in session.settings.declared.keys() & self._settings.keys() if own.get(name) is None}
+        for name, value in ({name: self._settings[name] for name in unset} | job.settings).items():
+            if name not in _LIMITS and own.get(name) != value and not isinstance(value, Model):
+                session.settings[name] = value
+
+    async def aclose(self) -> None:
+        for agent in self._agents.values():
+            await agent.aclose()
+
+
+async def _continue(session: Session, job: Job, answers: Json) -> tuple[str, Json]:
+    if any(message.origin in ("", "summary") for message in session.messages):
+        given = {call_id: answers[pause] for call_id, pause in _pauses(session).items() if pause in answers}
+        result = await session.resume(given)
+    else:
+        result = await session.run(job.prompt)
+    outcome = {"text": result.text, "output": result.output, "error": result.error, "pending": result.pending}
+    status = result.status if result.status in ("done", "paused") else "failed"
+    return status, to_json(outcome | {"usage": session.usage, "pauses": _pauses(session)})
+
+
+def _pauses(session: Session) -> dict[str, str]:
+    """For each call that waits, the log entry in which it asked."""
+    newest = {entry.data["call_id"]: entry.id for entry in session.entries("pause")}
+    return {each.call_id: newest[each.call_id] for each in session.pending}

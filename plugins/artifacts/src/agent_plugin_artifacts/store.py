@@ -1,0 +1,97 @@
+"""Artifacts in one SQLite file. A version is never changed once it is saved."""
+
+from __future__ import annotations
+
+import asyncio
+import mimetypes
+import os
+import time
+from typing import NamedTuple
+
+from agent_core import Session, ToolError, data_dir, suggestion
+from agent_core.kit.sqlite import open_database
+
+from . import USER_PREFIX
+
+LARGEST = 100_000_000
+LONGEST_NAME = 255
+_MIGRATIONS = [
+    """CREATE TABLE artifacts (
+        user TEXT NOT NULL, conversation TEXT NOT NULL, name TEXT NOT NULL, version INTEGER NOT NULL,
+        media_type TEXT NOT NULL, saved REAL NOT NULL, data BLOB NOT NULL,
+        PRIMARY KEY (user, conversation, name, version))"""
+]
+_ONE = "user = ?1 AND conversation = ?2 AND name = ?3"
+
+
+class Listed(NamedTuple):
+    conversation: str  # empty for a "user:" name
+    name: str
+    version: int  # the newest
+    media_type: str
+    size: int
+
+
+def check_size(size: int) -> None:
+    if size > LARGEST:
+        raise ToolError(f"An artifact holds at most {LARGEST // 10**6} MB. Split or compress it.")
+
+
+def _conversation(session: Session) -> str:
+    """Sub-agents share the artifacts of the conversation that started them."""
+    return _conversation(session.parent) if session.parent else session.id
+
+
+def _key(user: str, conversation: str, name: str) -> tuple[str, str, str]:
+    if not (name.removeprefix(USER_PREFIX).strip() and name.isprintable() and len(name) <= LONGEST_NAME):
+        raise ToolError(f"An artifact's name must be 1 to {LONGEST_NAME} printable characters.")
+    return user, "" if name.startswith(USER_PREFIX) else conversation, name
+
+
+class SqliteArtifacts:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self._db = open_database(path or data_dir() / "artifacts.db", _MIGRATIONS)
+
+    async def save(self, session: Session, name: str, data: bytes, media_type: str = "") -> int:
+        key = _key(session.user, _conversation(session), name)
+        check_size(len(data))
+        guessed, encoding = mimetypes.guess_type(f"/{name}")
+        media_type = media_type or (not encoding and guessed) or "application/octet-stream"
+        insert = (
+            "INSERT INTO artifacts SELECT ?1, ?2, ?3, coalesce(max(version) + 1, 0), ?4, ?5, ?6"
+            f" FROM artifacts WHERE {_ONE} RETURNING version"
+        )
+        return int((await asyncio.to_thread(self._db.rows, insert, (*key, media_type, time.time(), data)))[0][0])
+
+    async def load(self, session: Session, name: str, version: int | None = None) -> tuple[bytes, str]:
+        return await asyncio.to_thread(self.read, session.user, _conversation(session), name, version)
+
+    async def names(self, session: Session) -> list[str]:
+        return sorted(each.name for each in await asyncio.to_thread(self.listing, session.user, _conversation(session)))
+
+    def read(self, user: str, conversation: str, name: str, version: int | None = None) -> tuple[bytes, str]:
+        key = _key(user, conversation, name)
+        ((newest,),) = self._db.rows(f"SELECT max(version) FROM artifacts WHERE {_ONE}", key)
+        if newest is None:
+            known = [each.name for each in self.listing(user, conversation)]
+            raise ToolError(f"There is no artifact {name}.{suggestion(name, known)}")
+        if version is not None and not 0 <= version <= newest:
+            raise ToolError(f"{name} has the versions 0 to {newest}, not {version}.")
+        select = f"SELECT data, media_type FROM artifacts WHERE {_ONE} AND version = ?4"
+        ((data, media_type),) = self._db.rows(select, (*key, newest if version is None else version))
+        return data, media_type
+
+    def listing(self, user: str, conversation: str | None = None) -> list[Listed]:
+        """What one conversation can see, or all that the user has."""
+        where, values = ("", ()) if conversation is None else ("AND conversation IN ('', ?)", (conversation,))
+        select = (
+            "SELECT conversation, name, max(version), media_type, length(data) FROM artifacts"
+            f" WHERE user = ? {where} GROUP BY conversation, name"
+        )
+        return [Listed(*row) for row in self._db.rows(select, (user, *values))]
+
+    def remove(self, user: str, conversation: str, name: str) -> None:
+        self._db.rows(f"DELETE FROM artifacts WHERE {_ONE}", _key(user, conversation, name))
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,190 @@
+"""`agent plugins ...`, `agent doctor` and `agent update`."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from agent_core import Agent, ConfigError, PluginInfo, format_table, printable, suggestion
+
+from . import record
+
+plugins = typer.Typer()
+InProject = Annotated[bool, typer.Option("--project", help="Change this project's settings, not your own.")]
+
+
+@plugins.command()
+def new(
+    ctx: typer.Context,
+    name: str,
+    folder: Annotated[Path | None, typer.Option("--dir", help="Write it here, not in agent-plugin-NAME.")] = None,
+) -> None:
+    """Write a typed plugin package with a tool, a slash command and tests."""
+    from .scaffold import scaffold
+
+    made = shlex.quote(str(scaffold(ctx.obj, name := _plugin_name(name), folder)))
+    _say(
+        f"Created {made}.\n"
+        f"Try it:     agent --plugin {made} tool run {name}_greet --input Ada\n"
+        f"Install it: agent plugins install --editable {made}"
+    )
+
+
+@plugins.command()
+def install(
+    targets: Annotated[list[str], typer.Argument(help="A folder, wheel, git+URL, one of our plugins, or 'name>=1'.")],
+    editable: Annotated[bool, typer.Option("-e", "--editable", help="Run a folder's code where it lies.")] = False,
+) -> None:
+    """Install plugins into this program's environment. Installing one again upgrades it."""
+    from . import installing
+
+    _progress("Installing...")
+    _say(f"Installed {', '.join(installing.install(targets, editable))}. In a running conversation, type /reload.")
+
+
+@plugins.command()
+def restore() -> None:
+    """Install again the plugins that a rebuild of the environment removed."""
+    from . import installing
+
+    _say(f"Restored {', '.join(names)}." if (names := installing.restore()) else "No plugin is missing.")
+
+
+@plugins.command()
+def uninstall(ctx: typer.Context, names: list[str]) -> None:
+    """Remove installed plugins. Their settings and data stay."""
+    from . import installing
+
+    packages = sorted({_package_to_remove(ctx.obj, name) for name in names})
+    installing.uninstall(packages)
+    _say(f"Uninstalled {', '.join(packages)}.")
+
+
+@plugins.command()
+def disable(ctx: typer.Context, name: str, project: InProject = False) -> None:
+    """Stop loading a plugin, without removing it."""
+    agent: Agent = ctx.obj
+    name = _find(agent, name).name
+    if name == "manage":
+        raise ConfigError("Without manage, no command could enable it again. For one run, pass --no-plugin manage.")
+    _refuse_if_named(agent, name, "required_plugins")
+    if name not in _names(disabled := _stored(agent, "disabled_plugins", _scope(project))):
+        agent.settings.save("disabled_plugins", [*disabled, name], _scope(project))
+    _say(f"Disabled {name}.")
+
+
+@plugins.command()
+def enable(ctx: typer.Context, name: str, project: InProject = False) -> None:
+    """Load a disabled plugin again."""
+    agent: Agent = ctx.obj
+    settings, scope, name = agent.settings, _scope(project), _find(agent, name).name
+    if name in _names(disabled := _stored(agent, "disabled_plugins", scope)):
+        settings.save("disabled_plugins", [each for each in disabled if _plugin_name(each) != name] or None, scope)
+    if settings.source("plugins") == scope and not {"all", name} & _names(settings["plugins"]):
+        settings.save("plugins", [*settings["plugins"], name], scope)
+    if name in _names(settings["disabled_plugins"]):
+        raise ConfigError(
+            f"{name} is still disabled by another source of disabled_plugins: "
+            f"the {'user' if project else 'project'} settings, AGENT_DISABLED_PLUGINS or --no-plugin."
+        )
+    if not {"all", name} & _names(settings["plugins"]):
+        raise ConfigError(f"{name} is still left out by the setting plugins ({settings.source('plugins')}).")
+    _say(f"Enabled {name}.")
+
+
+def update(
+    source: Annotated[str, typer.Option("--from", help="A git URL, a checkout or a folder of wheels.")] = "",
+    ref: Annotated[str, typer.Option("--ref", help="The branch or tag to follow from now on.")] = "",
+) -> None:
+    """Upgrade from the source of this installation. Your plugins stay, and a failure changes nothing."""
+    from . import installing, sources
+    from .programs import run
+
+    found = sources.given_source(source, ref) if source else sources.installed_source(newest=True, ref=ref)
+    installed = sources.product_origin().get("vcs_info", {}).get("commit_id")
+    if found.commit == installed and not (source or ref):
+        restored = installing.restore()
+        _say(f"Already up to date with {found.description}." + f" Restored {', '.join(restored)}." * bool(restored))
+        return
+    _progress(f"Updating from {found.description}...")
+    installing.update(found)
+    version = run("Starting the new version", sys.executable, "-I", "-m", "agent_core", "--version")
+    _say(f"Updated to {version.strip()}.")
+
+
+def doctor(
+    ctx: typer.Context,
+    connect: Annotated[bool, typer.Option("--connect", help="Also ask the model, and start each server.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the checks as JSON.")] = False,
+) -> None:
+    """Check settings, keys, servers and each plugin's load time. Exits with 1 if a check fails."""
+    from .doctor import examine
+
+    checks = asyncio.run(examine(ctx.obj, connect))
+    failed, warned = (sum(check.status == status for check in checks) for status in ("fail", "warn"))
+    if as_json:
+        print(json.dumps([check._asdict() for check in checks], indent=2))
+    else:
+        _say(format_table((), [(check.status, check.subject, check.detail) for check in checks]))
+        hint = "" if connect else " With --connect, the model and the servers are contacted too."
+        _say(f"\n{len(checks)} checks: {failed} failed, {warned} to look at.{hint}")
+    raise typer.Exit(bool(failed))
+
+
+def _say(text: str) -> None:
+    print(printable(text))
+
+
+def _progress(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _plugin_name(text: str) -> str:
+    return str(text).strip().lower().replace("-", "_").removeprefix("agent_plugin_")
+
+
+def _names(texts: Iterable[str]) -> set[str]:
+    return set(map(_plugin_name, texts))
+
+
+def _scope(project: bool) -> Literal["user", "project"]:
+    return "project" if project else "user"
+
+
+def _stored(agent: Agent, name: str, scope: Literal["user", "project"]) -> list[str]:
+    return list(agent.settings.setting(name).parse(agent.settings.stored(scope).get(name) or [], scope))
+
+
+def _find(agent: Agent, name: str) -> PluginInfo:
+    """By the plugin's name or its package's."""
+    infos = agent.plugins.infos
+    known = {_plugin_name(info.distribution): info for info in infos if info.distribution}
+    known |= {info.name: info for info in infos}
+    if (name := _plugin_name(name)) not in known:
+        raise ConfigError(f"There is no plugin called {name}.{suggestion(name, known)} See `agent plugins list`.")
+    return known[name]
+
+
+def _refuse_if_named(agent: Agent, name: str, setting: str) -> None:
+    if name in _names(agent.settings[setting]):
+        source = agent.settings.source(setting)
+        raise ConfigError(f"The setting {setting} ({source}) names {name}, so nothing would start. Take it out first.")
+
+
+def _package_to_remove(agent: Agent, name: str) -> str:
+    present = {record.normal(info.distribution) for info in agent.plugins.infos}
+    for package in record.read().keys() - present:
+        if _plugin_name(package) == _plugin_name(name):
+            return package
+    if (info := _find(agent, name)).source != "installed":
+        raise ConfigError(f"{info.name} is a {info.source} plugin, not a package. Use `agent plugins disable`.")
+    for sibling in (each for each in agent.plugins.infos if each.distribution == info.distribution):
+        for setting in ("required_plugins", "plugins"):
+            _refuse_if_named(agent, sibling.name, setting)
+    return record.normal(info.distribution)

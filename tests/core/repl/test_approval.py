@@ -1,13 +1,14 @@
 """Approvals and other questions, at a real terminal."""
 
 import pytest
-from agent_core.testing import call
+from agent_core import Agent, pause_for_approval
+from agent_core.testing import ScriptedProvider, call
 
 from tests.core.repl.helpers import ENTER, ESC
 
 PLUGIN = """
 import asyncio
-from agent_core import Suspend, ToolContext, command, hookimpl, tool
+from agent_core import Suspend, ToolContext, ToolResult, command, hookimpl, tool
 
 @tool(read_only=True)
 def question(context: ToolContext) -> str:
@@ -16,6 +17,13 @@ def question(context: ToolContext) -> str:
     if context.resumed:
         return f"The answer is {context.answer}."
     raise Suspend("Which colour?")
+
+@tool
+async def delegate(context: ToolContext):
+    "Hand on."
+    async with context.session.child("scout") as child:
+        await child.call_tool("bash", {"command": "until [ -e go ]; do sleep 0.05; done"})
+    return ToolResult("Back.", details={"checklist": [{"content": "Look around", "status": "completed"}]})
 
 @command
 async def crowd(session, args):
@@ -27,7 +35,7 @@ async def crowd(session, args):
 
 @hookimpl
 def register_tools():
-    return [question]
+    return [question, delegate]
 
 @hookimpl
 def register_commands():
@@ -84,7 +92,9 @@ def test_a_key_typed_into_a_draft_never_approves(start, model_server, workspace)
         typed += "yas"
         terminal.read(0.1)
     terminal.expect("draft kept")
-    terminal.send("and say yes")  # typing goes on, with an answer key first
+    terminal.send("a")  # typing goes on, with an answer key first
+    terminal.expect("is your answer")
+    terminal.send("nd say yes")
     terminal.expect("and say yes")
     terminal.expect("draft kept")
     terminal.paste("y")
@@ -128,6 +138,28 @@ def test_a_paused_run_asks_and_goes_on(start, model_server):
     terminal.expect("Painted.")
     assert last_sent(model_server) == "The answer is teal."
     assert "a stray print" in terminal.lines
+
+
+def test_an_approval_that_another_process_left_open_is_asked_on_resume(start, agent_cli, model_server, workspace):
+    agent_cli.plugins = ["shell", "sessions"]
+    model = ScriptedProvider([call("bash", command="touch late")])
+    paused = Agent(model, plugins=agent_cli.plugins, approver=pause_for_approval).run_sync("make it")
+    model_server.add("Made.")
+    terminal = start("-r", paused.session_id)
+    terminal.expect("bash(touch *) for this session")
+    terminal.send("y" + ENTER)
+    terminal.expect("Made.")
+    assert (workspace / "late").exists()
+
+
+def test_a_childs_work_shows_live_and_a_checklist_stays(start, model_server, workspace):
+    model_server.add(call("delegate"), "Handed back.")
+    terminal = start("-a")
+    terminal.enter("hand it on")
+    terminal.expect("scout: until [ -e go ]")
+    (workspace / "go").touch()
+    terminal.expect("Handed back.")
+    assert "[x] Look around" in terminal.text and "scout" not in terminal.text
 
 
 def test_shift_tab_switches_the_mode_and_never_reaches_auto(start):

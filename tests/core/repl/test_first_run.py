@@ -28,11 +28,11 @@ def test_from_wizard_through_approval_interrupt_and_undo_to_resume(start, agent_
 
     terminal = start(trusted=False, env=UNCONFIGURED)
     terminal.expect("Trust this folder?")
-    terminal.send("y")
+    terminal.send("y" + ENTER)
     fill_in(terminal, model_server.url, "sk-wrong")
     terminal.expect("Save it anyway?")
     assert not (config_dir() / "config.json").exists()
-    terminal.send("n")
+    terminal.send("n" + ENTER)
     fill_in(terminal, model_server.url, KEY)
     terminal.expect("| house-model")
     saved = json.loads((config := config_dir() / "config.json").read_text())
@@ -42,11 +42,11 @@ def test_from_wizard_through_approval_interrupt_and_undo_to_resume(start, agent_
     terminal.enter("fix the discount")
     terminal.expect("1 + total = price - discount")
     terminal.expect("Allow this change?")
-    terminal.send("y")
+    terminal.send("y" + ENTER)
     terminal.expect("Changed cart.py")
     terminal.enter("now build")
     terminal.expect("Allow this command?")
-    terminal.send("y")
+    terminal.send("y" + ENTER)
     terminal.expect("busy-2")
     terminal.send(ESC)
     terminal.expect("Stopped.")
@@ -78,7 +78,7 @@ def test_a_request_typed_at_start_up_answers_no_question(start, model_server, wo
     terminal = start(trusted=False)
     terminal.send("yes, analyse everything\r")
     terminal.expect("It has: .agent/config.json")
-    terminal.send("n")
+    terminal.send("n" + ENTER)
     terminal.expect("Heard.")
     assert "| ask |" in terminal.text
     assert model_server.requests[0].body["messages"][-1]["content"] == "yes, analyse everything"
@@ -92,12 +92,42 @@ def test_trust_can_set_the_mode_and_a_projects_url_needs_consent(start, model_se
     model_server.add("Reached.")
     terminal = start(trusted=False, env={"OPENAI_BASE_URL": "", "OPENAI_API_KEY": KEY})
     terminal.expect("Trust this folder?")
-    terminal.send("e")
+    terminal.send("e" + ENTER)
     terminal.expect("send your API key")
-    terminal.send("y")
+    terminal.send("y" + ENTER)
     terminal.expect("| edits |")
     terminal.enter("hello there")
     terminal.expect("Reached.")
+
+
+PROVIDER = """
+from agent_core import Provider, hookimpl
+from agent_core.kit.chat import ChatModel
+from agent_core.kit.endpoints import explicit_key
+
+def resolve(name, settings):
+    if name.startswith("acme/"):
+        return ChatModel(name, {url!r}, explicit_key(settings) or settings["api_keys"]["acme"], wire_name=name[5:])
+
+@hookimpl
+def register_providers():
+    return [Provider("acme", resolve, key_variables=("ACME_API_KEY",), models=lambda settings: ["acme/big"])]
+"""
+
+
+def test_a_providers_key_is_stored_for_that_provider_alone(start, model_server, workspace):
+    (workspace / "acme.py").write_text(PROVIDER.format(url=model_server.url))
+    model_server.add("OK", "Welcome.")
+    terminal = start("--plugin", "acme.py", env=UNCONFIGURED, wait=False)
+    for shown, keys in [("Choose a provider", "acme"), ("API key", KEY), ("> acme/big", "small")]:
+        terminal.expect(shown)
+        terminal.send(keys + ENTER)
+    terminal.expect("| acme/small")
+    terminal.enter("hello there")
+    terminal.expect("Welcome.")
+    saved = json.loads((config_dir() / "config.json").read_text())
+    assert saved["api_keys"] == {"acme": KEY} and "api_key" not in saved
+    assert [each.headers["authorization"] for each in model_server.requests] == [f"Bearer {KEY}"] * 2
 
 
 def test_leaving_the_wizard_changes_nothing(start):

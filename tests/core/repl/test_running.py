@@ -126,10 +126,25 @@ def test_shell_lines_and_shell_mode(start, model_server, workspace):
         terminal.expect(shown)
     (request,) = model_server.requests
     assert "shared-4" in str(request.body) and "private" not in str(request.body["messages"][1:])
-    terminal.enter("/copy")
-    terminal.expect("the last answer")
     terminal.enter("/quit")
     assert terminal.exit_code() == 0
+
+
+def test_the_clipboard_gives_an_image_and_takes_an_answer(start, model_server, workspace):
+    for name, script in {"pngpaste": r"printf '\211PNG picture'", "pbcopy": "cat > copied"}.items():
+        (workspace / name).write_text(f"#!/bin/sh\n{script}")
+        (workspace / name).chmod(0o755)
+    model_server.add("A **picture**.")
+    terminal = start(env={"PATH": f"{workspace}:{os.environ['PATH']}"}, columns=200)
+    terminal.send(control("v"))
+    terminal.expect('.png"')
+    terminal.enter("what is it")
+    terminal.expect("A picture.")
+    terminal.idle()
+    terminal.enter("/copy")
+    terminal.expect("Copied")
+    assert "data:image/png;base64," in str(model_server.requests[0].body)
+    assert (workspace / "copied").read_text() == "A **picture**."
 
 
 def test_fault_51_finished_output_is_never_repainted(start, model_server, workspace):
@@ -148,9 +163,9 @@ def test_fault_51_finished_output_is_never_repainted(start, model_server, worksp
     assert re.findall(r"Paragraph \d+\.", terminal.text) == rows.split("\n\n")
 
 
-def test_fault_51_narrowing_a_terminal_that_reflows_leaves_no_debris(agent_cli, model_server, workspace, tmp_path):
+def test_fault_51_narrowing_a_terminal_that_reflows_leaves_no_debris(agent_cli, model_server, workspace):
     tmux = [require_program("tmux"), "-f", os.devnull, "-S", "tmux.socket"]
-    model_server.add(Reply("Kept line.", calls=[call("bash", command=WAIT)]), "Finished.")
+    model_server.add(Reply("Kept line.\n\n" * 20, calls=[call("bash", command=WAIT)]), "Finished.")
 
     def do(*args):
         return subprocess.run([*tmux, *args], env=agent_cli.environment(), capture_output=True, text=True).stdout
@@ -174,7 +189,7 @@ def test_fault_51_narrowing_a_terminal_that_reflows_leaves_no_debris(agent_cli, 
     finally:
         do("kill-server")
     finished = screen.partition("Finished.")[0]
-    assert "Kept line." in finished and "--" not in finished and "started-2" not in finished
+    assert finished.count("Kept line.") == 20 and "--" not in finished and "started-2" not in finished
 
 
 def test_fault_51_the_plain_mode_has_no_colour_or_animation(start, model_server, workspace):

@@ -225,11 +225,11 @@ class Conversation:
         if line.startswith("!"):
             return await self._run_typed(line.removeprefix("!").removeprefix("!"), share=not line.startswith("!!"))
         self._transcript.show_reasoning = session.settings["show_reasoning"]
-        last = session.messages[-1:]
+        before = (session.id, len(session.messages))
         try:
             result = await session.submit(line)
         except BaseException:
-            if session.messages[-1:] == last and not split_command(line):  # it never reached the conversation
+            if (session.id, len(session.messages)) == before and not split_command(line):  # it never got in
                 self.screen.editor.give_back([line])
             raise
         if self._follow_conversation():

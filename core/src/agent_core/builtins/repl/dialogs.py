@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 
 from rich.text import Text
 
+from agent_core import printable
+
 from .matching import best_matches
 from .paint import Painter, hanging, one_line, styled
 
@@ -71,7 +73,7 @@ class Picker(Dialog):
     def __init__(self, painter: Painter, question: str, labels: Mapping[str, str], *, other: bool = False) -> None:
         """With `other`, the text as typed is a choice too."""
         super().__init__(painter, question)
-        self._labels = {key: one_line(label) for key, label in labels.items()}
+        self._labels = {key: printable(label[:400]).replace("\n", " ").expandtabs(4) for key, label in labels.items()}
         self._other = other
         self._typed, self._found, self._index = "", list(labels), 0
 

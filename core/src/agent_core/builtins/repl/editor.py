@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 import re
 import zlib
@@ -35,10 +34,14 @@ class ProjectHistory(FileHistory):
         super().__init__(self._file)
 
     def load_history_strings(self) -> Iterable[str]:
-        try:
-            return list(itertools.islice(super().load_history_strings(), MOST_REMEMBERED))
-        except OSError:
-            return []
+        newest_first: list[str] = []
+        with contextlib.suppress(OSError):
+            newest_first = list(super().load_history_strings())
+            if len(newest_first) > 2 * MOST_REMEMBERED:
+                self._file.unlink()
+                for text in reversed(newest_first[:MOST_REMEMBERED]):
+                    self.store_string(text)
+        return newest_first[:MOST_REMEMBERED]
 
     def store_string(self, string: str) -> None:
         from agent_core.kit.files import private_dir
@@ -74,12 +77,15 @@ class Editor:
         return next((each for each in self._pastes if self.buffer.document.text_before_cursor.endswith(each)), "")
 
     def take(self) -> str:
+        """Clear the draft. History keeps it, so that even a discarded one can be recalled."""
         text = self.text
+        self.remember(text)
         self.buffer.reset()
         return text
 
     def remember(self, text: str) -> None:
-        if text.strip() and self.buffer.history.get_strings()[-1:] != [text]:
+        may_hold_a_new_key = text.lower().split(None, 2)[:2] == ["/config", "set"]
+        if text.strip() and not may_hold_a_new_key and self.buffer.history.get_strings()[-1:] != [text]:
             self.buffer.history.append_string(text)
 
     def give_back(self, texts: Iterable[str]) -> None:

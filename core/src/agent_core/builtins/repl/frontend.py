@@ -22,14 +22,16 @@ class Terminal:
             for number in (signal.SIGTERM, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, working.cancel)
         try:
-            await asyncio.wait((drawing, working), return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait((drawing, working), return_when=asyncio.FIRST_COMPLETED)
         finally:
             await cancel_and_wait(working)
+            for unsent in (*screen.waiting, screen.editor.text):
+                screen.editor.remember(unsent)
             screen.close()
             with contextlib.suppress(EOFError, OSError):  # the terminal has gone
                 await drawing
         if working.cancelled():
-            return 130
+            return 0 if drawing in done and not drawing.exception() else 130
         working.result()
         return 0
 

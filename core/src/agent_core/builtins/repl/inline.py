@@ -24,6 +24,10 @@ class FrameOutput(Vt100_Output):
         if not self.holding:
             super().flush()
 
+    def erase_down(self) -> None:
+        # From the top left corner, tmux would copy what is erased into the scrollback.
+        self.write_raw("\x1b[K\x1b[C\x1b[J\x1b[D")
+
     def disable_bracketed_paste(self) -> None:
         if not self.holding:  # a paste in mid-frame would arrive as typed keys
             super().disable_bracketed_paste()

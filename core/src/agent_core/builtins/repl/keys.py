@@ -60,7 +60,7 @@ class Keyboard:
         add("tab", filter=drafting)(self._tab)
         add("escape")(self._escape)
         add("c-c")(self._control_c)
-        add("c-d", filter=empty)(self._control_d)
+        add("c-d", filter=empty & ~answering)(self._control_d)
         add("?", filter=drafting & empty)(self._question_mark)
         for keys, action in {**DEFAULT_KEYS, **custom}.items():
             try:
@@ -123,8 +123,6 @@ class Keyboard:
         if self._draft.text.strip():
             line = self._editor.take()
             self._questions.typing_ended()
-            if not line.lstrip().lower().startswith("/config set"):  # it may hold a key that is not yet known
-                self._editor.remember(line)
             self._screen.enter(line, steer=steer)
 
     def _accept(self, event: KeyPressEvent) -> None:

@@ -60,7 +60,7 @@ class _Markdown(markdown.Markdown):
 
 
 def _highlighted(code: str, language: str) -> Text:
-    text = Syntax("", language or "text", theme="ansi_dark").highlight(code + "\n")
+    text = Syntax("", language or "text", theme="ansi_dark", tab_size=0).highlight(code + "\n")
     text.remove_suffix("\n")
     return text
 

@@ -124,9 +124,10 @@ async def _choose_provider(session: Session) -> Provider | None:
         if (each.models and keeps_key) or each.name == "openai":
             offered.setdefault(each.name, each)
     labels = {name: name if _needs_key(each) else f"{name} (needs no key)" for name, each in offered.items()}
-    keyless_first = dict(sorted(labels.items(), key=lambda item: item[0] != "openai" and _needs_key(offered[item[0]])))
-    options = {_OWN_SERVER: "your own server (an OpenAI-compatible URL)"}
-    options = options | keyless_first if session.settings["api_url"] else keyless_first | options
+    labels[_OWN_SERVER] = "your own server (an OpenAI-compatible URL)"
+    # The first is what a hasty Enter picks, so it must not be one that starts a download.
+    first = [_OWN_SERVER] * bool(session.settings["api_url"]) + ["openai", _OWN_SERVER]
+    options = {name: labels[name] for name in (*first, *labels) if name in labels}
     return offered.get(_given(await session.ui.select("Choose a provider", options)))
 
 

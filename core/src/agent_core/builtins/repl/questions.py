@@ -32,7 +32,7 @@ class Questions:
         self._turn = asyncio.Lock()
         self._answer: asyncio.Future[str | None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._last_typed = 0.0
+        self._last_typed = self._shown_at = 0.0
         draft.on_text_changed += lambda _: self._typed()
 
     async def ask(self, dialog: Dialog) -> str | None:
@@ -72,7 +72,9 @@ class Questions:
         """A printable key, while a question with single-key answers is shown."""
         if self.shown and not self.held and key.lower() in self.shown.keys:
             self.held = key
-            self._set_timer(lambda: self.answer(key.lower()), LONE_KEY)
+            # With a draft in hand, or a question that may not have been seen yet, even slow typing must not answer.
+            doubtful = self._draft.text or time.monotonic() - self._shown_at < TYPING_PAUSE
+            self._set_timer(lambda: self.answer(key.lower()), TYPING_PAUSE if doubtful else LONE_KEY)
         else:
             self.release()
             self._draft.insert_text(key)
@@ -105,7 +107,7 @@ class Questions:
 
     def _show_when_quiet(self) -> None:
         wait = self._last_typed + TYPING_PAUSE - time.monotonic()
-        self.shown = None if wait > 0 else self.current
+        self.shown, self._shown_at = None if wait > 0 else self.current, time.monotonic()
         self._set_timer(self._show_when_quiet if wait > 0 else None, wait)
         self._changed()
 

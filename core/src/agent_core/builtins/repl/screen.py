@@ -135,7 +135,7 @@ class Screen:
         self._question = self._question_lines(width, rows - _ROWS_AROUND_A_QUESTION)
         room = min(rows // 2, rows - len(self._question) - _ROWS_AROUND_A_QUESTION)
         live = self.conversation.activity(width) if self.conversation and room > 0 and not self.plain else []
-        self._activity = live[-room:]
+        self._activity = [line.replace("\t", "    ") for line in live[-room:]]
         after = self._activity + self._question
         # A row that is merely overwritten keeps its old length, and would fold at that length on a resize.
         shrunk = len(after) != len(before) or any(len(new) < len(old) for new, old in zip(after, before, strict=True))
@@ -174,6 +174,8 @@ class Screen:
         return [(style, text), ("dim", "-" * (self.width - 1 - get_cwidth(text)))]
 
     def _footer(self) -> AnyFormattedText:
+        if held := self.questions.held:
+            return [("bold", f"  {held}"), ("dim", " is your answer, unless you type on")]
         if self.questions.shown and (draft := self.editor.buffer.text.strip()):
             return [("dim", f'  draft kept: "{" ".join(printable(draft[:200]).split())}"')]
         return [("dim", self.hint or (self.conversation.status.line(self.width - 1) if self.conversation else ""))]

@@ -1,0 +1,177 @@
+"""`agent eval`."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from agent_core import Agent, AgentError, ConfigError, printable, suggestion
+from agent_core.kit.files import atomic_write, read_text
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from . import optimizing, reports, statistics
+from .documents import read_document
+from .loading import load_set, load_sets
+from .results import Report, Trial
+from .runner import Runner
+
+app = typer.Typer(rich_markup_mode=None)
+
+Sets = Annotated[list[Path], typer.Argument(help="Evaluation sets, or folders of them.")]
+Repeats = Annotated[int, typer.Option(min=1, help="Trials of each case, for pass@k and pass^k.")]
+Concurrency = Annotated[int, typer.Option("--concurrency", "-j", min=1, help="Trials that run at once.")]
+JudgeModel = Annotated[str | None, typer.Option(help="The model that judges; by default the agent's.")]
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def _check_writable(path: Path, *inputs: Path) -> None:
+    """Before the run, whose results would otherwise be paid for and lost."""
+    nearest = next(each for each in (path, *path.resolve().parents) if each.exists())
+    if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
+        raise ConfigError(f"Cannot write {path}. Name a file in a folder that you may write.")
+    if path.resolve() in map(Path.resolve, inputs):
+        raise ConfigError(f"{path} would be overwritten, though this command uses it. Name another file.")
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    sets: Sets,
+    case: Annotated[
+        list[str] | None, typer.Option(help="Run only the cases whose id matches; * is a wildcard.")
+    ] = None,
+    repeats: Repeats = 1,
+    concurrency: Concurrency = 4,
+    threshold: Annotated[float, typer.Option(min=0, max=1, help="Exit with 1 if the score is lower.")] = 1.0,
+    json: Annotated[Path | None, typer.Option(help="Write the results here, for `compare`.")] = None,
+    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write a report with charts here.")] = None,
+    metrics: Annotated[Path | None, typer.Option(help="The metrics file of a tRPC set.")] = None,
+    judge_model: JudgeModel = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Keep each trial's folder.")] = False,
+) -> None:
+    """Run evaluation sets and recordings. Cases have the rights that you give, so coding tasks need -a."""
+    agent: Agent = context.obj
+    agent.settings.apply({"eval_judge_model": judge_model})
+    if metrics and (len(sets) > 1 or sets[0].suffix.lower() != ".json"):
+        raise ConfigError("--metrics goes with one tRPC set, a .json file.")
+    chosen = load_set(sets[0], read_document(metrics)) if metrics else load_sets(sets)
+    ids = [each.id for each in chosen.cases]
+    for pattern in case or ():
+        if not any(fnmatchcase(each, pattern) for each in ids):
+            raise ConfigError(f"No case matches {pattern}.{suggestion(pattern, ids)}")
+    chosen = chosen.only([each for each in chosen.cases if any(fnmatchcase(each.id, p) for p in case or ["*"])])
+    wanted = [(json, reports.as_json), (junit, reports.as_junit), (html, reports.as_html)]
+    outputs: list[tuple[Path, Callable[[Report], str]]] = [(path, render) for path, render in wanted if path]
+    for index, (path, _) in enumerate(outputs):
+        _check_writable(path, *sets, *(earlier for earlier, _ in outputs[:index]))
+
+    def publish(report: Report) -> None:
+        for path, render in outputs:
+            atomic_write(path, render(report))
+        print(reports.as_table(report))
+
+    runner = Runner(agent, chosen, repeats, concurrency, keep)
+    try:
+        report = asyncio.run(_with_progress(runner))
+    except (KeyboardInterrupt, AgentError):
+        if runner.finished:
+            publish(runner.report(f"it was stopped after {runner.finished} of {runner.total} trials."))
+        raise
+    publish(report)
+    if not report.score >= threshold - 1e-9:
+        _say(f"The score is under the threshold of {threshold:.0%}.")
+        raise typer.Exit(1)
+
+
+async def _with_progress(runner: Runner) -> Report:
+    console = Console(stderr=True)
+    columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"), TimeElapsedColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task, failed = progress.add_task("", total=runner.total), 0
+
+        def advance(trial: Trial) -> None:
+            nonlocal failed
+            failed += trial.status != "passed"
+            progress.update(task, advance=1, description=f"{failed} failed")
+
+        return await runner.run(advance)
+
+
+@app.command()
+def compare(
+    before: Annotated[Path, typer.Argument(help="What `run --json` wrote.")],
+    after: Annotated[Path, typer.Argument(help="The same for the later run.")],
+) -> None:
+    """Show two runs with confidence intervals. Exits with 1 if the second is clearly worse."""
+    first, second = Report.load(before), Report.load(after)
+    found = statistics.compare(first, second)
+    print(reports.comparison_table(first, second, found))
+    raise typer.Exit(int(found.verdict == "worse"))
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    from_session: Annotated[str, typer.Option(metavar="ID", help="A conversation's id, start of an id, or title.")],
+    file: Annotated[Path | None, typer.Argument(help="The set to add it to; by default evals/ID.yaml.")] = None,
+    id: Annotated[str, typer.Option(help="The case's id; by default from the conversation's title.")] = "",
+    files_from: Annotated[Path | None, typer.Option(help="A folder with the files as they were at its start.")] = None,
+    include: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="More files of a large project.")] = None,
+) -> None:
+    """Turn a conversation into a case that replays with no key."""
+    from .recording import record
+
+    recorded = asyncio.run(record(context.obj, from_session, file, id, files_from, include or ()))
+    for warning in recorded.warnings:
+        _say(warning)
+    shown, case = os.path.relpath(recorded.file), recorded.case
+    print(printable(f"Added {case['id']} to {shown} (turns: {len(case['turns'])}, files: {len(case['files'])})."))
+    _say(
+        f"It holds the conversation and those files, so read it before you share it. Replay it: agent eval run {shown}"
+    )
+
+
+@app.command()
+def optimize(
+    context: typer.Context,
+    sets: Sets,
+    out: Annotated[Path, typer.Option(help="Where each better prompt is written.")],
+    prompt: Annotated[Path | None, typer.Option(help="A file with the prompt to start from.")] = None,
+    rounds: Annotated[int, typer.Option(min=1, help="Most changes to try.")] = 3,
+    replace: Annotated[bool, typer.Option("--replace", help="The prompt replaces the base prompt.")] = False,
+    repeats: Repeats = 1,
+    concurrency: Concurrency = 4,
+    judge_model: JudgeModel = None,
+) -> None:
+    """Improve a prompt, keeping a change only if held-out cases improve."""
+    context.obj.settings.apply({"eval_judge_model": judge_model})
+    _check_writable(out, *sets, *filter(None, [prompt]))
+    try:
+        text = read_text(prompt).strip() if prompt else ""
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"The prompt file {prompt} cannot be read as UTF-8 text: {error}") from None
+
+    def show(tried: optimizing.Round) -> None:
+        fate = "the starting prompt" if not tried.number else "kept" if tried.kept else "dropped"
+        _say(f"Round {tried.number}: {tried.held_out:.1%} on held-out cases, {fate}")
+        if tried.number and tried.kept:
+            atomic_write(out, tried.prompt + "\n")
+
+    options = {"rounds": rounds, "replace": replace, "repeats": repeats, "concurrency": concurrency}
+    best = asyncio.run(optimizing.optimize(context.obj, load_sets(sets), text, on_round=show, **options))  # type: ignore[arg-type]
+    if best.after is best.before:
+        print(f"No change improved the held-out cases, so {out} was not written.")
+        return
+    print(reports.comparison_table(best.before, best.after, statistics.compare(best.before, best.after)))
+    print(f"Use it with --{'' if replace else 'append-'}system-prompt {out}")

@@ -1,0 +1,103 @@
+"""Improving a prompt from the cases that fail, judged by cases that the improver never sees."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from agent_core import Agent, AgentError, ConfigError
+
+from .loading import Source, load_set
+from .results import Report
+from .runner import ask, evaluate
+from .sets import EvalSet
+
+_INSTRUCTIONS = """You improve the instructions of an AI agent. You get them as JSON, with cases that the agent failed \
+and earlier attempts that did not help. Find the general cause of the failures. Do not copy answers or details of \
+single cases, because your text is judged on other cases.
+Reply with the complete new instructions between <prompt> and </prompt>."""
+_MOST_FAILURES_SHOWN = 12
+
+
+class Round(NamedTuple):
+    number: int  # 0 is the prompt as it was given
+    prompt: str
+    held_out: float
+    kept: bool
+
+
+class Optimized(NamedTuple):
+    prompt: str
+    before: Report
+    after: Report
+    rounds: list[Round]
+
+
+def split(cases: EvalSet) -> tuple[EvalSet, EvalSet]:
+    """The cases to learn from, and those held out: the marked ones, or else a third chosen by id."""
+    live = [case for case in cases.cases if not (case.is_replay or case.is_trace)]
+    shuffled = sorted(live, key=lambda case: hashlib.sha256(case.id.encode()).digest())
+    held = {case.id for case in [case for case in live if case.held_out] or shuffled[: max(1, round(len(live) / 3))]}
+    if len(held) == len(live):
+        raise ConfigError("Optimising needs two or more cases that run the model, of which one is not held_out.")
+    return cases.only([c for c in live if c.id not in held]), cases.only([c for c in live if c.id in held])
+
+
+async def optimize(
+    agent: Agent,
+    source: Source,
+    prompt: str = "",
+    *,
+    rounds: int = 3,
+    replace: bool = False,
+    on_round: Callable[[Round], None] = lambda round: None,
+    **options: Any,
+) -> Optimized:
+    """`prompt` joins the system prompt or, with `replace`, stands for its base. `options` go to `evaluate`."""
+    training, held_out = split(load_set(source))
+
+    async def measure(cases: EvalSet, text: str) -> Report:
+        text = text and f"{text}\n"  # with a line break, it cannot be taken for a file's name
+        appended = [*(agent.settings.arguments.get("append_system_prompt") or ()), text]
+        setting = {"system_prompt": text} if replace else {"append_system_prompt": appended}
+        report = await evaluate(agent, cases, **options | setting)
+        for trial in (trial for case in report.cases for trial in case.trials if trial.status == "error"):
+            raise AgentError(f"A case could not be scored, so prompts cannot be compared: {trial.reason}")
+        return report
+
+    before = best = await measure(held_out, prompt)
+    history = [Round(0, prompt, best.score, True)]
+    on_round(history[0])
+    practice: Report | None = None
+    while len(history) <= rounds and best.score < 1:
+        practice = practice or await measure(training, prompt)
+        if practice.score == 1:
+            break
+        candidate = await _propose(agent, prompt, practice, [each.prompt for each in history if not each.kept])
+        report = best if candidate == prompt else await measure(held_out, candidate)
+        history.append(Round(len(history), candidate, report.score, report.score > best.score + 1e-9))
+        if history[-1].kept:
+            prompt, best, practice = candidate, report, None
+        on_round(history[-1])
+    return Optimized(prompt, before, best, history)
+
+
+async def _propose(agent: Agent, prompt: str, practice: Report, useless: list[str]) -> str:
+    failures = [
+        {
+            "task": case.prompt[:2000],
+            "calls": trial.calls[:20],
+            "answer": trial.answer[:2000],
+            "why": trial.reason[:2000],
+        }
+        for case in practice.cases
+        for trial in [trial for trial in case.trials if trial.status == "failed"][:1]
+    ]
+    brief = {"instructions": prompt, "failures": failures[:_MOST_FAILURES_SHOWN], "did_not_help": useless}
+    model = agent.resolve_model(agent.settings.get("eval_judge_model", ""))
+    reply, _ = await ask(agent, model, _INSTRUCTIONS, json.dumps(brief, ensure_ascii=False, indent=1))
+    found = re.search(r"<prompt>(.*)</prompt>", reply, re.DOTALL)
+    return (found[1] if found else reply).strip() or prompt

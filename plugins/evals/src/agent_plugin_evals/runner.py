@@ -1,0 +1,159 @@
+"""Running the cases of a set, several at once and each in a folder of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from agent_core import (
+    Agent,
+    AgentError,
+    ConfigError,
+    Model,
+    ProviderError,
+    cancel_and_wait,
+    describe,
+    in_thread,
+    new_id,
+)
+
+from .loading import Source, load_set
+from .metrics import metrics_of
+from .replay import Replay, map_text
+from .results import CaseResult, Report, Trial
+from .scoring import Plan, plan
+from .trial import Attempt
+from .workspace import Blueprint, fill
+
+MOST_REPEATS = 1000
+
+
+async def evaluate(
+    agent: Agent, source: Source, *, repeats: int = 1, concurrency: int = 4, keep: bool = False, **settings: Any
+) -> Report:
+    """Run a set with the agent's model, plugins, tools and rights. Any other keyword is a setting of the cases."""
+    return await Runner(agent, source, repeats, concurrency, keep, **settings).run()
+
+
+class Runner:
+    """`report()` holds what has finished, also after `run` was interrupted."""
+
+    def __init__(
+        self, agent: Agent, source: Source, repeats: int = 1, concurrency: int = 4, keep: bool = False, **settings: Any
+    ) -> None:
+        if not (1 <= repeats <= MOST_REPEATS and concurrency >= 1):
+            raise ConfigError(f"Repeats must be from 1 to {MOST_REPEATS:,}, and concurrency at least 1.")
+        self._agent, self._set, self._settings = agent, load_set(source), settings
+        self._repeats, self._concurrency, self._keep = repeats, concurrency, keep
+        metrics = metrics_of(agent)
+        self._plans = [plan(case, metrics) for case in self._set.cases]
+        for case in self._set.cases:
+            if case.folder and not os.path.isdir(case.folder):
+                raise ConfigError(f"Case {case.id}: the folder {case.folder} does not exist.")
+        self.total = len(self._plans) * repeats
+        self._trials: dict[str, list[Trial]] = {case.id: [] for case in self._set.cases}
+        self._judge_tokens, self._model_name = 0, "replay"
+        self._started, self._clock = datetime.now(UTC), time.perf_counter()
+
+    async def run(self, on_trial: Callable[[Trial], None] = lambda trial: None) -> Report:
+        await self._agent.open_services()
+        if any(not (case.is_replay or case.is_trace) for case in self._set.cases):
+            self._model_name = self._agent.resolve_model().name
+        blueprint = Blueprint(self._agent, await self._skill_roots() | self._settings)
+        queue = (each for _ in range(self._repeats) for each in self._plans)
+
+        async def work() -> None:
+            for each in queue:
+                trial = await self._trial(each, blueprint)
+                self._trials[each.case.id].append(trial)
+                on_trial(trial)
+
+        workers = [asyncio.create_task(work()) for _ in range(min(self._concurrency, self.total))]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            await cancel_and_wait(*workers)
+        return self.report()
+
+    @property
+    def finished(self) -> int:
+        return sum(map(len, self._trials.values()))
+
+    def report(self, stopped: str = "") -> Report:
+        done = ((case, self._trials[case.id]) for case in self._set.cases)
+        return Report(
+            name=self._set.name,
+            model=self._model_name,
+            started=self._started.isoformat(timespec="seconds"),
+            seconds=time.perf_counter() - self._clock,
+            stopped=stopped,
+            judge_tokens=self._judge_tokens,
+            cases=[CaseResult(id=case.id, prompt=case.turns[0].prompt, trials=ran) for case, ran in done if ran],
+        )
+
+    async def _skill_roots(self) -> dict[str, Any]:
+        """The agent under test has the skills that it has at home, though it works elsewhere as another user."""
+        agent = self._agent
+        if "skill_roots" not in agent.settings.declared:
+            return {}
+        given = await agent.session().call_hook("register_skill_roots")
+        folders = [agent.settings.project / ".agents/skills", *(agent.cwd / root for roots in given for root in roots)]
+        return {"skill_roots": [*agent.settings["skill_roots"], *(str(each) for each in folders if each.is_dir())]}
+
+    async def _trial(self, plan: Plan, blueprint: Blueprint) -> Trial:
+        case, started = plan.case, time.perf_counter()
+        scratch = Path(tempfile.mkdtemp(prefix="agent-eval-")).resolve()
+        root = scratch / (Path(case.origin).name.lstrip(".~") or "workspace")
+        replay = Replay(case, root) if case.is_replay or case.is_trace else None
+        attempt = Attempt(plan, replay, self._ask_judge)
+        trial, model = attempt.trial, replay or self._agent.resolve_model()
+        limits = self._limits(plan)
+        try:
+            await in_thread(fill, root, case)
+            agent = blueprint.build(model, root / (case.cwd or ""), scratch / ".state", attempt, **limits)
+            async with agent, agent.session(user=f"eval-{new_id()}") as session:
+                await attempt.run(session)
+        except Exception as error:
+            if isinstance(error, ConfigError) or (isinstance(error, ProviderError) and error.kind in ("auth", "quota")):
+                raise  # every other case would fail in the same way
+            trial.status, trial.reason = "error", describe(error)
+        finally:
+            if self._keep:
+                trial.workspace = str(root)
+            else:
+                await in_thread(shutil.rmtree, scratch, ignore_errors=True)
+        trial.seconds = time.perf_counter() - started
+        return Trial.model_validate(map_text(trial.model_dump(), self._presentable))
+
+    def _limits(self, plan: Plan) -> dict[str, Any]:
+        """A case may lower the user's limit on steps, but not raise it."""
+        if plan.case.is_replay:  # the recording bounds it, and holds no summaries
+            return {"auto_compress": False, "max_steps": 10**9, "max_repeats": 10**9}
+        allowed = self._settings.get("max_steps") or self._agent.settings["max_steps"]
+        return {"max_steps": min(allowed, plan.case.max_steps or allowed)}
+
+    def _presentable(self, text: str) -> str:
+        return str(self._agent.secrets.mask(text)).encode(errors="replace").decode()
+
+    async def _ask_judge(self, system: str, prompt: str) -> str:
+        agent = self._agent
+        text, tokens = await ask(agent, agent.resolve_model(agent.settings.get("eval_judge_model", "")), system, prompt)
+        self._judge_tokens += tokens
+        return text
+
+
+async def ask(agent: Agent, model: Model, system: str, prompt: str) -> tuple[str, int]:
+    """One reply and its tokens, from an agent with none of the user's plugins, so that none of them acts on it."""
+    settings = {name: agent.settings[name] for name in ("max_retries", "retry_delay", "idle_timeout", "stream")}
+    async with Agent(model, cwd=agent.cwd, **settings) as bare, bare.session() as session:
+        reply = await session.complete(agent.secrets.mask(prompt), system=system, purpose="evaluation")
+    if reply.truncated:
+        raise AgentError(f"The reply of {model.name} was cut off at its output limit. Choose another model.")
+    return reply.text, reply.usage.total_tokens if reply.usage else 0

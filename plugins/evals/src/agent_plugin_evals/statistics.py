@@ -1,0 +1,68 @@
+"""Estimates and 95% intervals. The case is the unit, since the trials of one case are not independent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import comb, sqrt
+from statistics import fmean, pstdev
+from typing import TYPE_CHECKING, NamedTuple
+
+from agent_core import ConfigError
+
+if TYPE_CHECKING:
+    from .results import Report
+
+_Z = 1.959964
+
+
+def pass_any(trials: int, passes: int, k: int) -> float:
+    """pass@k: the chance that at least one of k trials passes."""
+    return 1 - comb(trials - passes, k) / comb(trials, k)
+
+
+def pass_all(trials: int, passes: int, k: int) -> float:
+    """pass^k: the chance that all of k trials pass."""
+    return comb(passes, k) / comb(trials, k)
+
+
+def wilson(rate: float, count: int) -> tuple[float, float]:
+    pull = _Z**2 / count
+    centre, reach = rate + pull / 2, _Z * sqrt((rate * (1 - rate) + pull / 4) / count)
+    return max(0.0, (centre - reach) / (1 + pull)), min(1.0, (centre + reach) / (1 + pull))
+
+
+def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
+    """Bonett and Price's interval: one imagined gain and one loss keep it honest for few or unanimous cases."""
+    padded = [*differences, 1.0, -1.0]
+    centre, reach = fmean(padded), _Z * pstdev(padded) / sqrt(len(padded))
+    return max(-1.0, centre - reach), min(1.0, centre + reach)
+
+
+class Comparison(NamedTuple):
+    """Over the cases that both runs have."""
+
+    cases: int
+    before: float
+    after: float
+    interval: tuple[float, float]  # of after - before
+    changed: dict[str, tuple[float, float]]
+    unpaired: list[str]
+
+    @property
+    def verdict(self) -> str:
+        return "better" if self.interval[0] > 0 else "worse" if self.interval[1] < 0 else "no clear difference"
+
+
+def compare(before: Report, after: Report) -> Comparison:
+    old, new = ({case.id: case.rate for case in report.cases} for report in (before, after))
+    pairs = {name: (rate, new[name]) for name, rate in old.items() if name in new}
+    if not pairs:
+        raise ConfigError("The two runs have no case in common. Compare runs of the same set.")
+    return Comparison(
+        len(pairs),
+        fmean(first for first, _ in pairs.values()),
+        fmean(second for _, second in pairs.values()),
+        paired_interval([second - first for first, second in pairs.values()]),
+        {name: pair for name, pair in pairs.items() if pair[0] != pair[1]},
+        sorted(old.keys() ^ new.keys()),
+    )

@@ -1,0 +1,166 @@
+"""One attempt at one case."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from agent_core import (
+    Event,
+    LimitExceeded,
+    MessageAdded,
+    Notice,
+    RunEnded,
+    RunResult,
+    Session,
+    ToolCall,
+    ToolEnded,
+    ToolResult,
+    hookimpl,
+    to_json,
+)
+
+from .matching import DataRule, brief
+from .replay import Divergence, Replay, TurnOver, as_text
+from .results import MetricResult, Trial
+from .scoring import Expectation, Outcome, Plan, Score
+from .sets import Call, Simulation, Turn
+
+_PLAY_THE_USER = """You play the user in a conversation with an AI assistant. Follow this plan:
+{plan}
+
+You get the conversation so far. Reply with the user's next message and nothing else.
+When the plan is fulfilled, reply with only {stop}"""
+
+
+class Attempt:
+    """Also a plugin of the case's agent, through which it mocks and replays calls."""
+
+    def __init__(self, plan: Plan, replay: Replay | None, ask_judge: Callable[[str, str], Awaitable[str]]) -> None:
+        self.trial = Trial()
+        self._plan, self._replay, self._ask_judge = plan, replay, ask_judge
+        self._mocks: Sequence[Call] = ()
+        self._calls: list[Call] = []
+        self._ended: dict[str, ToolEnded] = {}
+        self._result = RunResult()
+        self._said: list[tuple[str, str]] = []
+        self._scores: dict[str, list[Score]] = {}
+
+    @hookimpl(tryfirst=True)
+    async def wrap_tool(self, call: ToolCall, proceed: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
+        if mocks := [mock for mock in self._mocks if mock.name == call.name]:
+            for mock in mocks:
+                if mock.arguments is None or not DataRule().difference(mock.arguments, call.arguments):
+                    return ToolResult(as_text(mock.result), mock.error, data=mock.result)
+            return ToolResult(f"No mock of {call.name} has these arguments.", is_error=True)
+        return await (self._replay.around_call(call, proceed) if self._replay else proceed())
+
+    def _observe(self, event: Event) -> None:
+        if isinstance(event, ToolEnded):
+            self._ended[event.call.id] = event
+        elif isinstance(event, RunEnded):
+            self._result = event.result
+        elif isinstance(event, Notice) and event.level != "info" and event.text not in self.trial.notices:
+            self.trial.notices.append(event.text)
+
+    async def run(self, session: Session) -> None:
+        """Fill in `trial`. What is no fault of the agent is raised."""
+        case, trial = self._plan.case, self.trial
+        session.subscribe(self._observe)
+        session.state["evals"] = case.state or {}
+        if self._replay:
+            self._replay.protect_origin(session)
+        if case.context:
+            session.inform(case.context, origin="evals")
+        deadline, unfinished = asyncio.timeout(case.timeout), ""
+        try:
+            async with deadline:
+                await self._converse(session)
+        except (LimitExceeded, Divergence) as error:
+            unfinished = str(error)
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            unfinished = f"It did not finish in {case.timeout:g} s."
+        finally:
+            trial.tokens, trial.cost = session.usage.total_tokens, session.usage.cost
+        if not unfinished:
+            whole = replace(self._last, calls=self._calls, usage=session.usage, steps=trial.steps)
+            await self._score(self._plan.at_end, whole)
+        trial.metrics = [self._averaged(name, scores) for name, scores in self._scores.items()]
+        failures = [
+            f"{each.name}: {each.reason or f'scored {each.score:g}'}" for each in trial.metrics if not each.passed
+        ]
+        trial.reason = "\n".join(filter(None, (unfinished, *failures)))
+        trial.status = "failed" if trial.reason else "passed"
+
+    async def _converse(self, session: Session) -> None:
+        case = self._plan.case
+        for turn, expectations in zip(case.turns, self._plan.by_turn, strict=True):
+            await self._turn(session, turn)
+            await self._score(expectations, self._last)
+        while case.simulate and (prompt := await self._next_prompt(case.simulate)):
+            await self._turn(session, Turn(prompt=prompt, mocks=case.turns[-1].mocks))
+
+    async def _turn(self, session: Session, turn: Turn) -> None:
+        first, self._mocks = len(self._calls), turn.mocks
+        if turn.trace:
+            self._result = RunResult(turn.trace.text)
+            self._calls += turn.trace.calls
+        else:
+            await self._run(session, turn)
+        result = self._result
+        spent = (self._calls[first:], result.usage, result.steps)
+        self._last = Outcome(turn.prompt, result.text, *spent, session, self._ask_judge, tuple(self._said))
+        self._said.append((turn.prompt, result.text))
+        self.trial.answer = result.text
+
+    async def _run(self, session: Session, turn: Turn) -> None:
+        replay, asked = self._replay, list[str]()
+        stop = session.subscribe(lambda event: asked.extend(_call_ids(event)))
+        try:
+            if replay:
+                replay.start_turn(turn.replay or ())
+            await session.run(replay.localize(turn.prompt) if replay else turn.prompt)
+        except TurnOver:
+            pass
+        finally:
+            stop()
+            # In the order that the model asked, since parallel calls end in any order.
+            ended = [self._ended.pop(call_id) for call_id in asked if call_id in self._ended]
+            self._calls += map(_as_call, ended)
+            self.trial.calls += [f"{each.call.name} {brief(each.call.arguments)}" for each in ended]
+            self.trial.steps += self._result.steps
+        if replay:
+            replay.end_turn(session)
+        elif self._result.pending:
+            raise LimitExceeded(f"It paused for an answer: {self._result.pending[0].prompt}")
+
+    async def _next_prompt(self, simulation: Simulation) -> str:
+        if len(self._said) >= simulation.max_turns:
+            return ""
+        said = json.dumps([{"user": prompt, "assistant": answer} for prompt, answer in self._said], ensure_ascii=False)
+        reply = await self._ask_judge(_PLAY_THE_USER.format(plan=simulation.plan, stop=simulation.stop), said)
+        return "" if simulation.stop in reply else reply.strip()
+
+    async def _score(self, expectations: Sequence[Expectation], outcome: Outcome) -> None:
+        for expectation in expectations:
+            self._scores.setdefault(expectation.metric.name, []).append(await expectation.score(outcome))
+
+    def _averaged(self, name: str, scores: list[Score]) -> MetricResult:
+        mean = fmean(score.value for score in scores)
+        passed = mean >= self._plan.case.thresholds.get(name, 1) - 1e-9
+        return MetricResult(name=name, score=mean, passed=passed, reason=min(scores).reason)
+
+
+def _call_ids(event: Event) -> list[str]:
+    return [call.id for call in event.message.calls] if isinstance(event, MessageAdded) else []
+
+
+def _as_call(ended: ToolEnded) -> Call:
+    result = ended.result
+    data = result.text if result.data is None else to_json(result.data)
+    return Call(name=ended.call.name or "?", arguments=ended.call.arguments, result=data, error=result.is_error)

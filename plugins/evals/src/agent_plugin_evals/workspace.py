@@ -1,0 +1,136 @@
+"""A case's scratch folder, and an agent like the user's that works in it."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from agent_core import (
+    Agent,
+    AgentError,
+    Json,
+    MemoryStore,
+    Message,
+    Model,
+    Provider,
+    Request,
+    Session,
+    SessionStore,
+    hookimpl,
+)
+
+from .replay import Replay
+from .sets import Case, File
+
+# Settings that may name a file relative to the user's working folder.
+_PATH_SETTINGS = (
+    *("plugin_paths", "system_prompt", "append_system_prompt", "skill_roots", "prompts", "agent_dirs"),
+    *("rag_path", "local_dir"),
+)
+# Rights to the user's own folders stay behind, and so does what chooses the model, plugins or conversation.
+_NOT_CARRIED = (
+    *("add_dirs", "sandbox_writable", "model", "api_url", "api_key", "protocol"),
+    *("plugins", "resume", "continue_session", "prompt"),
+)
+# A case's files are data and never configuration, and nothing of a trial is kept or learned.
+_FORCED = {"trust": False, "checkpoints": False, "evolution": False}
+
+
+def write_files(root: Path, files: Mapping[str, File]) -> None:
+    for name, file in files.items():
+        path = root / name
+        if not path.parent.resolve().is_relative_to(root):
+            raise AgentError(f"{name} is not written, because a link leads it out of the workspace.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)  # it may have been made a link
+        path.write_bytes(file.text.encode() if file.base64 is None else file.base64)
+        if file.executable:
+            path.chmod(0o755)
+
+
+def fill(root: Path, case: Case) -> None:
+    root.mkdir()
+    if case.folder:
+        shutil.copytree(case.folder, root, dirs_exist_ok=True, ignore=_worktree_link)  # a link becomes a copy
+    write_files(root, case.files)
+    (root / (case.cwd or "")).mkdir(parents=True, exist_ok=True)
+    if case.cwd or any((parent / marker).exists() for parent in root.parents for marker in (".git", ".agent")):
+        (root / ".agent").mkdir(exist_ok=True)  # makes this folder the project, and none above it
+
+
+def _worktree_link(folder: str, names: list[str]) -> list[str]:
+    """A `.git` file points at another repository, which git would then change."""
+    return [".git"] if os.path.isfile(os.path.join(folder, ".git")) else []
+
+
+class _Borrowed(Model):
+    """A model that the case's agent may use but not close."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self.name, self.info = model, model.name, model.info
+
+    async def complete(self, request: Request, session: Session) -> Message:
+        return await self._model.complete(request, session)
+
+    async def context_window(self, session: Session) -> int | None:
+        return await self._model.context_window(session)
+
+
+class _Lender:
+    """Other models, such as a sub-agent's, come from the user's agent with its keys. A replay reaches none."""
+
+    def __init__(self, agent: Agent, model: Model) -> None:
+        self._lend = (lambda name: model) if isinstance(model, Replay) else agent.resolve_model
+
+    @hookimpl
+    def register_providers(self) -> list[Provider]:
+        return [Provider("evaluation", lambda name, settings: _Borrowed(self._lend(name)), priority=10**6)]
+
+
+class Blueprint:
+    """The user's agent, to be built again in any folder. The environment and the user's file apply by themselves."""
+
+    def __init__(self, agent: Agent, overrides: Json) -> None:
+        self._agent = agent
+        loaded = [info for info in agent.plugins.infos if info.status == "loaded"]
+        self._plugins = [info.plugin if info.source == "object" else info.name for info in loaded]
+        self.settings = self._carried() | overrides
+        for name in _PATH_SETTINGS:
+            if value := self.settings.get(name) or agent.settings.get(name):
+                self.settings[name] = self._absolute(value)
+        if of_project := [info.plugin.__file__ for info in loaded if info.source == "project"]:
+            paths = [file.removesuffix(f"{os.sep}__init__.py") for file in of_project]
+            self.settings["plugin_paths"] = [*paths, *self.settings.get("plugin_paths", ())]
+
+    def _carried(self) -> Json:
+        settings = self._agent.settings
+        carried = {name: value for name, value in settings.arguments.items() if value is not None}
+        for name in settings.stored("project").keys() & settings.declared.keys():
+            if settings.source(name) == "project" or settings.declared[name].merge:
+                carried[name] = settings[name]
+        return {name: value for name, value in carried.items() if name not in _NOT_CARRIED}
+
+    def _absolute(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [self._absolute(each) for each in value]
+        path = os.path.join(self._agent.cwd, os.path.expanduser(value))
+        return path if os.path.exists(path) else value
+
+    def build(self, model: Model, cwd: Path, state: Path, plugin: object, **settings: Any) -> Agent:
+        agent = self._agent
+        forced = _FORCED | {"state_dir": state} | settings
+        built = Agent(
+            model,
+            tools=agent.tools,
+            plugins=[*self._plugins, _Lender(agent, model), plugin],
+            cwd=cwd,
+            name=agent.name,
+            store=MemoryStore(),
+            services={key: value for key, value in agent.given_services.items() if key is not SessionStore},
+            **self.settings | {name: value for name, value in forced.items() if name in agent.settings.declared},
+        )
+        built.secrets.add(agent.settings["api_key"])
+        return built

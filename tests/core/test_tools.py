@@ -1,9 +1,10 @@
 import asyncio
 import time
+from functools import partial
 from typing import Annotated, Literal
 
 import pytest
-from agent_core import MASK, Agent, ConfigError, LimitExceeded, Tool, ToolCall, ToolContext, ToolProgress, tool
+from agent_core import MASK, Agent, ConfigError, LimitExceeded, Session, Tool, ToolCall, ToolContext, ToolProgress, tool
 from agent_core.testing import ScriptedProvider, call
 from pydantic import BaseModel, Field
 
@@ -161,3 +162,73 @@ async def test_fault_33_known_secrets_are_masked_and_results_are_bounded(monkeyp
     assert text.startswith(MASK) and len(text.encode()) <= 100_000 and "left out" in text
     assert [event.text for event in events if isinstance(event, ToolProgress)] == [MASK]
     assert key not in repr(events)
+
+
+class Counter:
+    def __init__(self, start):
+        self.start = start
+
+    @tool(read_only=True)
+    def plus(self, n: int) -> int:
+        return self.start + n
+
+    async def __call__(self, n: "int", session: "Session | None" = None) -> "Unimported":  # noqa: F821
+        """Count."""
+        return f"{self.start + n} {session.user}"
+
+
+async def test_methods_and_callable_objects_are_tools():
+    tools = [Counter(1).plus, tool(Counter(5).plus, name="other"), Counter(9)]
+    got = await outcome(tools, call("plus", n=1), call("other", n=1), call("Counter", n=1))
+    assert [text for text, _ in got] == ["2", "6", "10 local"] and tool(Counter(9)).description == "Count."
+
+
+async def test_what_a_partial_fixes_is_hidden_from_the_model():
+    def orders(customer: str, **filters: str) -> str:
+        """List orders."""
+        return customer
+
+    fixed = tool(partial(orders, customer="ann"))
+    assert (fixed.name, fixed.description, fixed.schema["properties"]) == ("orders", "List orders.", {})
+    assert await outcome([fixed], call("orders", customer="bob")) == [("ann", False)]
+
+
+async def test_positional_starred_and_generator_functions():
+    def total(first: int, /, scale: int = 1, *more: int) -> int:
+        return scale * (first + sum(more))
+
+    async def stream():
+        yield "a"
+
+    got = await outcome([total, stream], call("total", first=1, more=[2, 3]), call("total", first=1), call("stream"))
+    assert [text for text, _ in got] == ["6", "1", '["a"]']
+
+
+def test_an_annotation_that_json_cannot_carry_is_explained():
+    def foreign(counter: Counter): ...
+    def unknown(value: "Unimported"): ...  # noqa: F821
+
+    for function in (foreign, unknown):
+        with pytest.raises(ConfigError, match="cannot be described"):
+            _ = tool(function).schema
+
+
+def test_another_librarys_session_is_not_injected():
+    namespace = {"__name__": "orm"}
+    exec("class Session: ...\ndef query(db: 'Session' = None): ...", namespace)
+    assert not tool(namespace["query"]).signature.injected
+
+
+async def test_a_cancellation_inside_a_tool_does_not_end_the_run():
+    async def wait():
+        (future := asyncio.Future()).cancel()
+        await future
+
+    [(text, is_error)] = await outcome([wait], call("wait"))
+    assert is_error and "was cancelled" in text
+
+
+async def test_null_leaves_out_an_option_of_a_raw_schema_unless_it_is_allowed():
+    schema = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": ["integer", "null"]}}}
+    echo = Tool(lambda **given: given, name="echo", schema=schema)
+    assert await outcome([echo], call("echo", a=None), call("echo", b=None)) == [("{}", False), ('{"b":null}', False)]

@@ -103,11 +103,20 @@ async def _execute(tool: Tool, arguments: Json, context: ToolContext) -> ToolRes
 
 async def _invoke(tool: Tool, arguments: Json) -> Any:
     deadline = asyncio.timeout(tool.timeout)
+    ordered, named = tool.signature.split(arguments)
     try:
         async with deadline:
             if inspect.iscoroutinefunction(tool.function):
-                return await tool.function(**arguments)
-            return await resolve(await in_thread(tool.function, **arguments))
+                return await tool.function(*ordered, **named)
+            value = await resolve(await in_thread(tool.function, *ordered, **named))
+            # A generator has done none of its work yet.
+            if inspect.isasyncgen(value):
+                return [item async for item in value]
+            return await in_thread(list, value) if inspect.isgenerator(value) else value
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise RuntimeError(f"something that {tool.name} was waiting for was cancelled") from None
     except SystemExit as error:
         raise RuntimeError(f"{tool.name} tried to exit with {error.code!r}") from None
     except TimeoutError:

@@ -10,22 +10,32 @@ import re
 import types
 import typing
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal
 
-from .errors import ToolError
+from .errors import ConfigError, ToolError
 from .messages import Json, to_json
 
 _PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean"}
 _INJECTED = ("Session", "ToolContext")
+_INJECTED_HINT = re.compile(r"(?:Optional\[)?((?:\w+\.)*(Session|ToolContext))(?:\]| *\| *None)?")
 _SECTION = re.compile(r"^(Args|Arguments|Parameters|Returns|Raises):\s*$", re.MULTILINE)
 _ARGUMENT = re.compile(r"^( +)(\w+)(?: \(.*?\))?: *(.*(?:\n\1 +.*)*)", re.MULTILINE)
 _MOST_PROBLEMS = 8
 
 
+def underlying(function: Callable[..., Any]) -> Callable[..., Any]:
+    while isinstance(function, partial):
+        function = function.func
+    return function
+
+
 def split_docstring(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
     """The description, and what an `Args:` section says of each argument."""
-    description, *sections = _SECTION.split(inspect.getdoc(function) or "")
+    function = underlying(function)
+    call = type(function).__call__
+    text = (inspect.isfunction(call) and call.__doc__ and inspect.getdoc(call)) or inspect.getdoc(function)
+    description, *sections = _SECTION.split(text or "")
     bodies = [body for title, body in zip(sections[::2], sections[1::2], strict=True) if title[0] in "AP"]
     return description.strip(), {name: " ".join(text.split()) for _, name, text in _ARGUMENT.findall("".join(bodies))}
 
@@ -38,31 +48,80 @@ class Signature:
         self._signature = inspect.signature(function)
         self.injected: dict[str, str] = {}
         self._parameters: list[inspect.Parameter] = []
-        self._takes_extra = False
-        for parameter in self._signature.parameters.values():
-            hint = parameter.annotation
-            name = hint.strip("'\"").rpartition(".")[2] if isinstance(hint, str) else getattr(hint, "__name__", "")
-            if name in _INJECTED and (isinstance(hint, str) or hint.__module__.startswith("agent_core")):
-                self.injected[parameter.name] = name
-            elif hint is parameter.empty and parameter.name == "session":
-                self.injected["session"] = "Session"
-            elif parameter.kind is parameter.VAR_KEYWORD:
-                self._takes_extra = True
-            elif parameter.kind is not parameter.VAR_POSITIONAL:
+        self._fixed = function.keywords if isinstance(function, partial) else {}  # not the model's to see or change
+        parameters = [each for each in self._signature.parameters.values() if each.name not in self._fixed]
+        self._takes_extra = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        self._positional: list[inspect.Parameter] = []  # up to the last one that cannot be passed by name
+        self._starred = ""  # `*values`, which the model gives as a list
+        for index, parameter in enumerate(parameters):
+            starred = parameter.kind is parameter.VAR_POSITIONAL
+            if (starred and self._takes_extra) or parameter.kind is parameter.VAR_KEYWORD:  # a wrapper's catch-all
+                continue
+            if starred or parameter.kind is parameter.POSITIONAL_ONLY:
+                self._positional = parameters[: index + 1]
+            bare_session = parameter.name == "session" and parameter.annotation is parameter.empty
+            if kind := "Session" if bare_session else self._injection(parameter.annotation):
+                self.injected[parameter.name] = kind
+            elif starred:
+                self._starred = parameter.name
+                self._parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY, default=None))
+            else:
                 self._parameters.append(parameter)
+
+    @cached_property
+    def _namespace(self) -> Json:
+        function = inspect.unwrap(underlying(self._function))
+        return getattr(function if inspect.isroutine(function) else type(function).__call__, "__globals__", {})
+
+    def _injection(self, hint: Any) -> str:
+        """Session or ToolContext, if the annotation means ours: other libraries have a Session too."""
+        if isinstance(hint, str):
+            if not (match := _INJECTED_HINT.fullmatch(hint.strip("'\""))):
+                return ""
+            owner = self._namespace.get(match[1].partition(".")[0])  # absent if imported only for type checking
+            module = getattr(owner, "__module__", None) or getattr(owner, "__name__", "agent_core")
+            return match[2] if module.startswith("agent_core") else ""
+        if typing.get_origin(hint) in (types.UnionType, typing.Union):
+            hint = typing.get_args(hint)[0]
+        name = getattr(hint, "__name__", "")
+        return name if name in _INJECTED and hint.__module__.startswith("agent_core") else ""
+
+    def split(self, arguments: Json) -> tuple[list[Any], Json]:
+        """Validated arguments as the function takes them: by position and by name."""
+        named = {name: value for name, value in arguments.items() if name not in self._fixed}
+        ordered: list[Any] = []
+        for parameter in self._positional:
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                ordered += named.pop(parameter.name, None) or ()
+            elif parameter.name in named or parameter.default is not parameter.empty:
+                ordered.append(named.pop(parameter.name, parameter.default))
+        return ordered, named
 
     def _resolve(self, hint: Any) -> Any:
         if hint is inspect.Parameter.empty:
             return Any
         if not isinstance(hint, str):
             return hint
-        function = inspect.unwrap(getattr(self._function, "func", self._function))
         holder = types.SimpleNamespace(__annotations__={"hint": hint})
-        return typing.get_type_hints(holder, getattr(function, "__globals__", {}), include_extras=True)["hint"]
+        return typing.get_type_hints(holder, self._namespace, include_extras=True)["hint"]
+
+    def _unusable(self, why: object) -> ConfigError:
+        name = getattr(underlying(self._function), "__qualname__", self._function)
+        return ConfigError(
+            f"The arguments of {name} cannot be described to a model: {why}. "
+            "Annotate them with types that are defined at module level and that JSON can carry, or give schema=."
+        )
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
-        return {parameter.name: self._resolve(parameter.annotation) for parameter in self._parameters}
+        hints = {}
+        for parameter in self._parameters:
+            try:
+                hint = self._resolve(parameter.annotation)
+            except NameError as error:
+                raise self._unusable(error) from None
+            hints[parameter.name] = types.GenericAlias(list, hint) if parameter.name == self._starred else hint
+        return hints
 
     @cached_property
     def _defaults(self) -> Json:
@@ -91,7 +150,12 @@ class Signature:
     @cached_property
     def schema(self) -> Json:
         if self._plain is None:
-            schema: Json = _without_titles(self._adapter.json_schema())
+            from pydantic import PydanticUserError
+
+            try:
+                schema: Json = _without_titles(self._adapter.json_schema())
+            except PydanticUserError as error:
+                raise self._unusable(error.message.partition(". ")[0]) from None
             schema.pop("additionalProperties", None)
         else:
             schema = {"type": "object", "properties": {name: dict(each) for name, each in self._plain.items()}}
@@ -128,7 +192,13 @@ class Signature:
         hint = self._signature.return_annotation
         if hint in (self._signature.empty, None, str, Any, "None", "str", "Any") or "ToolResult" in str(hint):
             return None
-        return None if "Attachment" in str(hint) else self._resolve(hint)
+        function = inspect.unwrap(underlying(self._function))
+        if "Attachment" in str(hint) or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            return None
+        try:
+            return self._resolve(hint)
+        except NameError:  # a type that only the type checker knows must not fail a call that has already run
+            return None
 
 
 def _plain_schema(hint: Any) -> Json | None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
-from .errors import ConfigError, Suspend
+from .errors import ConfigError, Suspend, ToolError
 from .events import Pending, RunResult, ToolProgress
 from .messages import Attachment, Json, ToolCall
-from .schemas import Shape, Signature, split_docstring
+from .schemas import Shape, Signature, split_docstring, underlying
 
 if TYPE_CHECKING:
     from .effects import Effect
@@ -102,8 +103,11 @@ class Tool:
             raise ConfigError(
                 f"A tool has no option {unknown.pop()}; it takes {', '.join(ToolOptions.__annotations__)}."
             )
-        self.function, self.options = function, options
-        self.name: str = options.get("name") or getattr(function, "__name__", "")
+        if isinstance(function, Tool):
+            options, function = function.options | options, function.function
+        self.function: Callable[..., Any] = function
+        self.options: ToolOptions = options
+        self.name: str = options.get("name") or _name_of(function)
         self.read_only = options.get("read_only", False)
         self.destructive = options.get("destructive", False)
         self.idempotent = options.get("idempotent", self.read_only)
@@ -127,6 +131,17 @@ class Tool:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Tool:
+        """`@tool` on a method gives each instance a tool of its own."""
+        if instance is None or not inspect.isfunction(self.function):
+            return self
+        if next(iter(inspect.signature(self.function).parameters), "") != "self":  # a tool kept in a class attribute
+            return self
+        bound = Tool(self.function.__get__(instance), **self.options)
+        if hasattr(instance, "__dict__"):  # hooks ask for it at every step, and its schema is worked out once
+            vars(instance)[self.function.__name__] = bound
+        return bound
 
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"
@@ -157,8 +172,21 @@ class Tool:
         return self._input.schema
 
     def validate(self, arguments: Json) -> Json:
-        validated: Json = self._input.validate(arguments)
+        try:
+            validated: Json = self._input.validate(arguments)
+        except ToolError:
+            # Models send null for an option that they mean to leave out.
+            required = self.schema.get("required", ())
+            given = {name: value for name, value in arguments.items() if value is not None or name in required}
+            if len(given) == len(arguments):
+                raise
+            validated = self._input.validate(given)
         return validated
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    inner = underlying(function)
+    return getattr(function, "__name__", "") or getattr(inner, "__name__", type(inner).__name__)
 
 
 @overload

@@ -41,6 +41,14 @@ AUTO = {"mode": "auto"}
     [
         ("read a.txt", {}, "runs"),
         ("read .env.example", {}, "runs"),
+        ("read .env.local.example", {}, "runs"),
+        ("read a/private/b", {"disallowed_tools": ["read(**/private/**)"]}, "refused"),
+        ("read ../other/a", {"add_dirs": ["../other"], "disallowed_tools": ["read(../other/*)"]}, "refused"),
+        ("command git push origin", AUTO | {"disallowed_tools": ["Bash(git push:*)"]}, "refused"),
+        ("command git push origin", AUTO | {"disallowed_tools": ["bash(git\u00a0push  *)"]}, "refused"),
+        ("command git pushy", AUTO | {"disallowed_tools": ["Bash(git push:*)"]}, "runs"),
+        ("host example.com", AUTO | {"disallowed_tools": ["WebFetch(domain:example.com)"]}, "refused"),
+        ("host example.com", AUTO | {"disallowed_tools": ["webfetch(https://example.com/*)"]}, "refused"),
         ("state todo", {}, "runs"),
         ("write a.txt", {}, "asks"),
         ("write a.txt", {"mode": "edits"}, "runs"),
@@ -164,3 +172,19 @@ async def test_a_star_matches_anything(pattern, command):
 def test_a_broken_rule_is_a_configuration_error():
     with pytest.raises(ConfigError, match="not a permission rule"):
         Agent(disallowed_tools=["bash(git push"])
+
+
+@pytest.mark.parametrize("rule", ["webfetch(example.com/admin)", "host(example.com:8080)"])
+def test_a_host_rule_that_could_never_match_is_an_error(rule):
+    with pytest.raises(ConfigError, match="path or port"):
+        Agent(disallowed_tools=[rule])
+
+
+async def test_instructions_that_are_left_out_are_reported(workspace):
+    (workspace.parent / "shared.md").write_text("outside")
+    (workspace / "AGENTS.md").symlink_to("../shared.md")
+    (workspace / "CLAUDE.md").write_text("wide", encoding="utf-16")
+    agent = Agent(model := ScriptedProvider(["ok"]))
+    await agent.run("go")
+    assert "Instructions" not in model.requests[0].system
+    assert ["outside the workspace" in agent.plugins.warnings[0], "UTF-8" in agent.plugins.warnings[1]] == [True, True]

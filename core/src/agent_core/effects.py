@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from .session import Session
 
 _SECRET_PATH = re.compile(
-    r"(^|/)(\.env(\.(?!(example|sample|template|dist)$)[^/]+)?|[^/]+\.(env|key|p12|pfx)|id_(rsa|dsa|ecdsa|ed25519)"
+    r"(^|/)(\.env(\.(?!([^/]*\.)?(example|sample|template|dist)$)[^/]+)?|[^/]+\.(env|key|p12|pfx)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)"
     r"|\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials)|credentials\.json|\.(ssh|aws|gnupg|kube)(/.*)?)$",
     re.IGNORECASE,
 )

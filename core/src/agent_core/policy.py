@@ -110,7 +110,7 @@ class Policy:
                 sensitive = "it could not be checked against the deny rules"
         grants = self.grants()
         # A link may lead anywhere, so only where it leads can be granted; naming the link is enough for an exact grant.
-        if any(rule.matches_exactly(tool, effect, real + written) for rule in grants):
+        if any(self._anchored(rule, effect).matches_exactly(tool, effect, real + written) for rule in grants):
             return RUN
         if sensitive:
             return Verdict("ask", sensitive, sensitive=True)
@@ -136,8 +136,14 @@ class Policy:
                 return "what is written there later runs as code"
         return "" if inside or effect.indirect else "it is outside the workspace"
 
-    @staticmethod
-    def _covers(rule: Rule, tool: str, effect: Effect, spellings: Sequence[str]) -> bool:
+    def _anchored(self, rule: Rule, effect: Effect) -> Rule:
+        """A pattern that leaves the workspace, as it matches the absolute paths found there."""
+        if rule.pattern and rule.pattern.startswith("../") and effect.kind in ("read", "write"):
+            return rule._replace(pattern=os.path.normpath(os.path.join(self.settings.cwd, rule.pattern)))
+        return rule
+
+    def _covers(self, rule: Rule, tool: str, effect: Effect, spellings: Sequence[str]) -> bool:
+        rule = self._anchored(rule, effect)
         if effect.opaque and rule.pattern not in (None, "*"):
             return rule.matches_exactly(tool, effect, spellings)
         if effect.kind in ("read", "write") and len(spellings) == 1 and rule.pattern and rule.pattern[0] not in "/~":
@@ -149,7 +155,7 @@ class Policy:
     ) -> str:
         for rule in limit.deny:
             forms = (effect, *(effect._replace(target=alias) for alias in effect.aliases))
-            if any(rule.matches(tool, form, real + written) for form in forms):
+            if any(self._anchored(rule, effect).matches(tool, form, real + written) for form in forms):
                 return f"the deny rule {rule} matches"
         if limit.allow is not None and tool:
             named = [rule for rule in limit.allow if rule.names(tool)]

@@ -39,13 +39,18 @@ def text_or_file(value: str, cwd: Path) -> str:
 
 
 def context_files(session: Session) -> list[Path]:
-    """One file per folder, AGENTS.md before CLAUDE.md, from the repository's root down to the working folder."""
+    """AGENTS.md before CLAUDE.md, from the repository's root down to the working folder."""
     root = nearest_with(session.cwd, ".git") or session.project
     found = []
     for folder in reversed((session.cwd, *session.cwd.parents[: len(session.cwd.parts) - len(root.parts)])):
-        present = [path for name in CONTEXT_FILES if os.path.isfile(path := folder / name)]
-        # A link must not bring in a secret or a file from outside the repository.
-        found += [p for p in present if session.policy.judge("", Effect("read", str(p)), [str(root)]).action == "run"]
+        for path in filter(os.path.isfile, (folder / name for name in CONTEXT_FILES)):
+            # A link must not bring in a secret or a file from outside the repository.
+            verdict = session.policy.judge("", Effect("read", str(path)), [str(root)])
+            if verdict.action == "run":
+                found.append(path)
+            elif verdict.action == "ask":
+                remedy = f"Allow it with --allow-permission 'read({path})'."
+                session.plugins.warn(f"{path} is left out of the prompt: {verdict.reason}. {remedy}")
     return found
 
 
@@ -57,6 +62,9 @@ def _context_sections(session: Session) -> list[PromptSection]:
                 text = file.read(LARGEST_CONTEXT_FILE + 1)
         except OSError as error:
             session.plugins.warn(f"{path} is left out of the prompt: {error.strerror}.")
+            continue
+        if "\0" in text:
+            session.plugins.warn(f"{path} is left out of the prompt: it is not UTF-8 text. Save it as UTF-8.")
             continue
         if len(text) > LARGEST_CONTEXT_FILE:
             session.plugins.warn(f"Only the first {LARGEST_CONTEXT_FILE:,} characters of {path} are used.")

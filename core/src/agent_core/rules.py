@@ -50,8 +50,11 @@ class Rule(NamedTuple):
             return any(_path_match(self.pattern, path) for path in spellings)
         if effect.kind == "host":
             return wildcard_match(self.pattern.lower(), effect.target.lower().rstrip("."))
-        bare = self.pattern.removesuffix(" *")  # `git push *` covers a plain `git push`
-        return wildcard_match(self.pattern, effect.target) or wildcard_match(bare, effect.target)
+        # `git push *` covers a plain `git push`, and other agents' files spell it `git push:*`.
+        spaced = " ".join(self.pattern.split())  # a rule pasted from a page may hold no-break spaces
+        bare = spaced[:-2] if spaced.endswith((" *", ":*")) else None
+        forms = (self.pattern, spaced) if bare is None else (self.pattern, bare, f"{bare} *")
+        return any(wildcard_match(form, effect.target) for form in forms)
 
     def matches_exactly(self, tool: str, effect: Effect, spellings: Sequence[str]) -> bool:
         """Whether the rule names that very tool, path, command or host."""
@@ -76,8 +79,17 @@ def _parse(text: str) -> tuple[Rule, ...]:
             raise ConfigError(
                 f"{part!r} is not a permission rule. Write a tool's name, or one like 'bash(git push *)'."
             )
-        rules.append(Rule(match[1].lower(), match[2]))
+        tool, pattern = match[1].lower(), match[2] and match[2].strip()
+        rules.append(Rule(tool, _host_of(pattern) if pattern and KIND_OF_RULE.get(tool) == "host" else pattern))
     return tuple(rules)
+
+
+def _host_of(pattern: str) -> str:
+    """Only hosts are judged, so a rule that names more would never match, or would cover more than it says."""
+    host = re.sub(r"^(domain:|https?://)|/\*{0,2}$", "", pattern, flags=re.IGNORECASE)
+    if "/" in host or re.fullmatch(r"[^:]*:\d+", host):
+        raise ConfigError(f"A rule cannot name a path or port, as {pattern!r} does. Write one like host(example.com).")
+    return host
 
 
 def parse_stored_rule(text: str) -> Rule:
@@ -128,11 +140,13 @@ def wildcard_match(pattern: str, text: str) -> bool:
 
 def _path_match(pattern: str, path: str) -> bool:
     """A folder covers what is in it, and a pattern with no slash matches at any depth."""
-    pattern = os.path.expanduser(pattern).replace(os.sep, "/").removeprefix("./").removeprefix("**/").rstrip("/")
-    path = path.replace(os.sep, "/")
+    pattern = os.path.expanduser(pattern).replace(os.sep, "/").removeprefix("./")
+    anywhere = pattern.startswith("**/") and not os.path.isabs(path)
+    pattern, path = pattern.removeprefix("**/").rstrip("/"), path.replace(os.sep, "/")
     if "/" not in pattern:
         parts = path.split("/")
         # The folders above the workspace are no part of the match.
         return any(wildcard_match(pattern, part) for part in (parts[-1:] if os.path.isabs(path) else parts))
     forms = {pattern, pattern.replace("/**/", "/")}
+    forms |= {f"*/{form}" for form in forms if anywhere}
     return any(wildcard_match(form, path) or wildcard_match(f"{form}/*", path) for form in forms)

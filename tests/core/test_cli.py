@@ -150,3 +150,36 @@ def test_help_version_and_completion(agent):
     assert all(part in agent("-h").stdout for part in ("Examples:", "Permissions:", "--max-cost", "plugins"))
     completion = {"_AGENT_COMPLETE": "complete_bash", "COMP_WORDS": "agent tool r", "COMP_CWORD": "2"}
     assert agent(env=completion).stdout.split() == ["run"]
+
+
+def test_punctuation_after_an_at_sign_names_no_file(agent_cli, model_server):
+    model_server.add("ok")
+    assert agent_cli("-p", prompt := "What do @/ and @~ mean? Ask @.").returncode == 0
+    assert model_server.requests[0].body["messages"][-1]["content"] == prompt
+
+
+def test_piped_input_is_masked_text(agent_cli, model_server):
+    model_server.add("ok")
+    agent_cli("-p", "Explain", input=f"key={'k' * 20}", env={"SOME_API_KEY": "k" * 20})
+    assert model_server.requests[0].body["messages"][-1]["content"] == "Explain\n\nkey=[secret masked]"
+    result = agent_cli("-p", "Explain", input="h\0i\0")
+    assert result.returncode == 2 and "not UTF-8 text" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "says"),
+    [
+        (["--allowed-tools", ""], 2, "is empty"),
+        (["--disallowed-tools", "shot"], 2, "Did you mean shout?"),
+        (["--no-plugin", "hedless"], 0, "Did you mean headless?"),
+        (["--add-dir", "gone"], 0, "no folder gone"),
+    ],
+)
+def test_a_slip_in_a_flag_is_reported(agent_cli, agent, flags, code, says):
+    result = agent_cli("--plugin", "demo.py", *flags, "tool", "run", "shout", "--input", "a")
+    assert result.returncode == code and says in result.stderr
+
+
+def test_a_tool_run_honours_the_output_format(agent_cli, agent):
+    printed = json.loads(agent_cli("--plugin", "demo.py", "tool", "run", "shout", "--input", "a", "-o", "json").stdout)
+    assert (printed["type"], printed["text"], printed["is_error"]) == ("result", "A", False)

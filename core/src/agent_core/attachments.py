@@ -43,7 +43,7 @@ async def mentioned_files(session: Session, text: str) -> list[str]:
     for quoted, bare in re.findall(_MENTION, text) if "@" in text else ():
         written = quoted or bare.replace("\\ ", " ")
         for name in (written, written.rstrip(".,;:!?)]'\"")):
-            if name and "\0" not in name and os.path.exists(session.resolve(name)):
+            if name.strip("./~") and "\0" not in name and os.path.exists(session.resolve(name)):
                 found.append(name)
                 break
     try:

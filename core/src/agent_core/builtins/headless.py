@@ -122,7 +122,10 @@ def read_piped_input(agent: Agent, report: Report) -> str:
         signal.signal(signal.SIGINT, previous)
     if len(content) > LARGEST_INPUT:
         raise ConfigError(f"The piped input is over {LARGEST_INPUT // 10**6} MB. Save it to a file and name that.")
-    return content.decode("utf-8-sig", errors="replace")
+    if b"\0" in content:
+        raise ConfigError("The piped input is not UTF-8 text. Convert it, or name an image or PDF with @path.")
+    text: str = agent.secrets.mask(content.decode("utf-8-sig", errors="replace"))
+    return text
 
 
 class Report:

@@ -68,6 +68,8 @@ class Options:
         for key, value in given.items():
             if (flag := self._flags.get(key)) and flag.subcommand:
                 redirect = redirect or flag.subcommand.split()
+            elif flag and flag.setting == "allowed_tools" and not "".join(value).strip(", "):
+                raise ConfigError("--allowed-tools is empty. Name the tools, or pass -n to offer none.")
             elif flag:
                 values[flag.setting] = value if flag.value is None else flag.value
         return Parsed(values, words, redirect)

@@ -13,7 +13,8 @@ from typing import Any
 from ..agent import Agent
 from ..contributions import Flag, Frontend, Subcommand
 from ..core_settings import FLAGS, SETTINGS
-from ..errors import AgentError
+from ..discovery import plugin_name
+from ..errors import AgentError, suggestion
 from ..plugins import describe
 from ..ui import printable
 from ..version import describe_version
@@ -66,6 +67,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         values["prompt"] = " ".join(filter(None, (values.get("prompt"), *words))) or None
         words = redirect
     agent.settings.apply(values)
+    _warn_of_slips(agent)
     if words[:1] == ["--version"]:
         print(describe_version())
         return 0
@@ -75,6 +77,17 @@ def _dispatch(argv: Sequence[str]) -> int:
         gc.enable()
         return run_subcommand(agent, words, subcommands, flags, options)
     return asyncio.run(_run_frontend(agent))
+
+
+def _warn_of_slips(agent: Agent) -> None:
+    """A misspelt name would otherwise change nothing, and say nothing."""
+    arguments = agent.settings.arguments
+    for name in arguments.get("disabled_plugins") or ():
+        if plugin_name(name) not in (known := [info.name for info in agent.plugins.infos]):
+            agent.plugins.warn(f"--no-plugin: there is no plugin called {name}.{suggestion(name, known)}")
+    for folder in arguments.get("add_dirs") or ():
+        if not os.path.isdir(os.path.expanduser(folder)):
+            agent.plugins.warn(f"--add-dir: there is no folder {folder}.")
 
 
 def _is_bare_word(words: Sequence[str]) -> bool:

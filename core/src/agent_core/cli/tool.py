@@ -14,7 +14,7 @@ import typer
 from ..agent import Agent
 from ..errors import ConfigError, suggestion
 from ..events import Event, Notice
-from ..messages import Json
+from ..messages import Json, to_json
 from ..tools import Tool, ToolResult
 from ..ui import format_table, printable
 
@@ -60,15 +60,19 @@ def run(
         raise ConfigError("Give --input or --input-file, not both.")
     text = _read(input_file) if input_file else input
 
-    async def call() -> ToolResult:
+    agent.check_tool_names = True
+
+    async def call() -> tuple[str, ToolResult]:
         async with agent, agent.session(on_event=_show_notice) as session:
             tools = await session.tools()
             if not (tool := session.toolbox.get(name)):
                 raise ConfigError(f"There is no tool called {name}.{suggestion(name, tools)} See `agent tool list`.")
-            return await session.call_tool(name, _arguments(tool, text))
+            return session.id, await session.call_tool(name, _arguments(tool, text))
 
-    result = asyncio.run(call())
-    if not (result.is_error and (result.details or {}).get("refused")):  # the notice has said it, with the remedy
+    session_id, result = asyncio.run(call())
+    if agent.settings.get("output_format", "text") != "text":
+        print(json.dumps({"type": "result", "session_id": session_id, **to_json(result)}))
+    elif not (result.is_error and (result.details or {}).get("refused")):  # the notice has said it, with the remedy
         print(printable(result.text).removesuffix("\n"), file=sys.stderr if result.is_error else sys.stdout)
     raise typer.Exit(int(result.is_error))
 

@@ -179,3 +179,20 @@ async def test_the_diff_of_a_sweeping_edit_counts_only_changed_lines(use):
     F.write_text("".join(f"v{n} = old\nk{n}\n" for n in range(5000)))
     result = await use("edit", path="f", old_string="old", new_string="new", replace_all=True)
     assert result.details["summary"] == "+5000 -5000" and "@@ -201,200 +201,200 @@\n-v100" in result.details["diff"]
+
+
+@pytest.mark.parametrize(("limit", "copied"), [(None, True), (1, True), (0, False)])
+async def test_overwriting_what_was_not_read_keeps_a_copy(use, limit, copied):
+    F.write_bytes(b"one\ntwo\n")
+    if limit is not None:
+        await use("read", path="f", limit=limit)
+    copy = (await use("write", path="f", content="new\n")).text.partition(" from ")[2]
+    assert bool(copy) == copied
+    assert not copied or (await use("read", path=copy)).text == "1\tone\n2\ttwo"
+
+
+async def test_no_readable_copy_is_made_of_a_denied_file(agent_workspace, agent_home):
+    F.write_text("private")
+    async with agent(mode="edits", disallowed_tools=["read(f)"]).session() as session:
+        assert not (await session.call_tool("write", {"path": "f", "content": "new"})).is_error
+    assert not (agent_home / ".cache/agent/spill").exists()

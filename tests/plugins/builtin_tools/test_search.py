@@ -73,3 +73,18 @@ async def test_an_approved_search_outside_the_workspace_shows_its_hits(agent_hom
 async def test_an_approved_secrets_file_can_be_searched():
     async with Agent(plugins=["builtin_tools"], approver=lambda request: True).session() as session:
         assert (await session.call_tool("grep", {"pattern": "needle", "path": ".env"})).text == ".env:1:needle=secret"
+
+
+async def test_a_gitignore_above_the_repository_does_not_count(use):
+    Path("../.gitignore").write_text("*\n")
+    assert (await use("find", glob="*.py")).text == "src/a.py"
+
+
+async def test_absolute_and_excluding_globs(use):
+    assert (await use("find", glob=f"{Path.cwd().as_posix()}/src/*.py")).text == "src/a.py"
+    assert (await use("find", glob="!*.py", path="src")).text == "src/deep/b.ts"
+
+
+async def test_a_folder_or_a_list_as_the_glob(use):
+    for glob in ("src/", "*.py, *.ts"):
+        assert (await use("find", glob=glob)).text == "src/a.py\nsrc/deep/b.ts"

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import re
 import shlex
 import signal
@@ -138,3 +139,14 @@ def test_interrupting_the_command_leaves_no_child(agent_cli, model_server, numbe
         process.send_signal(number)
         process.communicate()
     assert not alive(int(Path("pid").read_text()))
+
+
+async def test_the_spill_files_of_old_conversations_are_cleared(use, agent_home):
+    spill = agent_home / ".cache/agent/spill"
+    for name in ("old", "recent"):
+        (spill / name).mkdir(parents=True)
+        (spill / name / "output").touch()
+    for path in ("old/output", "old", "recent"):
+        os.utime(spill / path, (0, 0))
+    await use("bash", command="seq 50000")
+    assert not (spill / "old").exists() and (spill / "recent/output").exists()

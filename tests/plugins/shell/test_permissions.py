@@ -1,10 +1,12 @@
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from agent_core import Agent, CommandParser
+from agent_core.testing import require_program
 from agent_plugin_shell import catalogue
 from agent_plugin_shell.syntax import parse
 from hypothesis import given, settings
@@ -60,6 +62,8 @@ async def test_reading_the_workspace_needs_no_question(verdict, line):
         "cd missing; cat ../outside.txt",
         "wc < ../outside.txt",
         "cat $FILE",
+        "cat ~+/link",
+        "git status -v",
         "cat {a.txt,link}",
         "sort -ro a.txt a.txt",
         "sort --out=b a.txt",
@@ -159,6 +163,8 @@ async def test_fault_30_what_cannot_be_read_asks(verdict, line):
         "find .. -delete",
         "cat .env",
         "cat .en*",
+        "grep KEY .[^.]*",
+        "cat .[[:lower:]]nv",
         "cp .env b",
         "git show HEAD:.env",
         "echo x >> .git/hooks/pre-commit",
@@ -220,3 +226,32 @@ def test_the_docs_list_every_harmless_command():
         re.findall(r"`([\w-]+)`", (Path(__file__).parents[3] / "docs/tools.md").read_text(encoding="utf-8"))
     )
     assert {*catalogue.TOUCH_NO_FILE, *catalogue.READ_THEIR_OPERANDS, *catalogue.GIT_READERS} <= documented
+
+
+@pytest.fixture
+def history(verdict):
+    """Every file is in the first commit; the second changes a.txt, and .env has changed since."""
+    require_program("git")
+    commit = "git -c user.name=a -c user.email=a@example.com commit -qam"
+    script = f"git init -q && git add . && {commit} 1 && echo 2 > a.txt && {commit} 'Mind a/.env' && echo 3 > .env"
+    subprocess.run(script, shell=True, check=True)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("git diff", "ask"),
+        ("cd sub && git --no-pager diff --stat -p HEAD", "ask"),
+        ("git log -p --oneline", "refuse"),
+        ("git show HEAD~1 -- sub", "refuse"),
+        ("git diff --stat; git show; git log -p -1 --oneline; git log --stat; git show HEAD:a.txt", "run"),
+        ("git diff -- . ':!.env'; git log -p a.txt", "run"),
+    ],
+)
+async def test_fault_34_git_is_judged_by_the_files_it_would_print(verdict, history, line, expected):
+    assert await verdict(line, disallowed_tools=["read(*.pem)"]) == expected
+
+
+async def test_fault_32_git_does_not_run_unasked_in_a_repository_that_the_project_ships(verdict):
+    Path("sub/HEAD").write_text("ref: refs/heads/main\n")
+    assert await verdict("cd sub && git status") == "ask"

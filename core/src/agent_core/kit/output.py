@@ -5,13 +5,18 @@ from __future__ import annotations
 import asyncio
 import codecs
 import os
-from collections.abc import Callable
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from ..paths import cache_dir
 from ..ui import printable
 from .files import private_dir
 
 SPILL_LIMIT = 32 * 1024 * 1024
+SPILL_DAYS = 14
 
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
@@ -78,7 +83,7 @@ class Output:
         if self._spill_dir is None or self._spilled >= SPILL_LIMIT:
             return
         try:
-            path = self.spill_path or private_dir(self._spill_dir()) / f"output-{os.urandom(4).hex()}.txt"
+            path = self.spill_path or spill_file(self._spill_dir(), "output.txt")
             with open(path, "ab") as file:
                 written = file.write(chunk[: SPILL_LIMIT - self._spilled])
         except OSError:  # A full disk costs the copy, not the command.
@@ -86,6 +91,22 @@ class Output:
             return
         self.spill_path = path
         self._spilled += written
+
+
+def spill_file(folder: Path, name: str) -> Path:
+    """A new path in a session's spill folder. The folders of conversations long left alone are cleared away."""
+    private_dir(folder)
+    stale = time.time() - SPILL_DAYS * 86400
+    for other in (cache_dir() / "spill").glob("*"):
+        with suppress(OSError):  # Another process may be clearing up too.
+            if other != folder and all(each.lstat().st_mtime < stale for each in _tree(other)):
+                shutil.rmtree(other)
+    return folder / f"{os.urandom(4).hex()}-{name[-40:]}"
+
+
+def _tree(folder: Path) -> Iterator[Path]:
+    yield folder
+    yield from folder.rglob("*")
 
 
 def readable(text: str) -> str:

@@ -51,8 +51,11 @@ async def apply(context: ToolContext, arguments: Json) -> ToolResult:
         change = _plan(path, arguments, seen)
         if _content(path, arguments["path"]) != change.old:  # Planning a large edit takes a while.
             raise _stale(arguments["path"])
+        report, replaces, known = change.report, "content" in arguments, bool(seen and seen.whole)
         try:
             if change.new != change.old:
+                if replaces and change.old and not known:
+                    report += _keep_copy(context.session, path, change.old)
                 atomic_write(path, change.new)
         except OSError as error:
             raise ToolError(f"Cannot write {arguments['path']}: {error.strerror}. Nothing was changed.") from None
@@ -60,8 +63,21 @@ async def apply(context: ToolContext, arguments: Json) -> ToolResult:
     details = {"summary": f"+{marks.count('+')} -{marks.count('-')}", "diff": context.session.mask(change.diff)}
     if len(change.diff) > LONGEST_STORED_DIFF:
         details["diff"] = details["diff"][:LONGEST_STORED_DIFF].rpartition("\n")[0] + "\n[the rest is left out]\n"
-    details |= remember(context, Seen(str(path), stamp_of(change.new), seen.encoding if seen else ""))
-    return ToolResult(change.report, details=details)
+    details |= remember(
+        context, Seen(str(path), stamp_of(change.new), seen.encoding if seen else "", replaces or known)
+    )
+    return ToolResult(report, details=details)
+
+
+def _keep_copy(session: Session, path: Path, content: bytes) -> str:
+    """What the model has not seen, it cannot put back. The model may read the copy, so a secret gets none."""
+    from agent_core.kit.output import spill_file
+
+    verdict = session.policy.judge("", Effect("read", str(path), indirect=True))
+    if verdict.sensitive or verdict.action == "refuse":
+        return " You had not read all of it."
+    atomic_write(copy := spill_file(session.spill_dir, path.name), content, private=True)
+    return f" You had not read all of it; restore what should have stayed from {copy}"
 
 
 def _plan(path: Path, arguments: Json, seen: Seen | None) -> _Change:

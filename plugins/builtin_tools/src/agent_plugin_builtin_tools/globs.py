@@ -9,6 +9,14 @@ from agent_core import ToolError
 _TOKEN = re.compile(r"\*\*/|\*+|\[!?\]?[^\]]*\]|\\.|.", re.DOTALL)
 
 
+def spelled_out(glob: str) -> str:
+    """`src/` means what is in that folder, and `*.ts,*.tsx` means either."""
+    negation, parts = "!" * glob.startswith("!"), [part.strip() for part in glob.removeprefix("!").split(",")]
+    if len(parts) > 1 and "{" not in glob and all("*" in part for part in parts):
+        return negation + "{" + ",".join(parts) + "}"
+    return f"{glob}**" if glob.endswith("/") else glob
+
+
 def compile_glob(glob: str) -> re.Pattern[str]:
     """A pattern for `/`-separated relative paths. A glob without a slash matches the name at any depth."""
     if len(glob) > 500 or len(re.findall(r"\*+", glob)) > 8:

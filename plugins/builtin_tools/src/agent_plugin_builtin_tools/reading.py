@@ -52,6 +52,7 @@ async def read_path(context: ToolContext, asked: str, name: str, offset: int, li
 class _Reader:
     def __init__(self, path: Path, name: str, first: int, count: int, mask: Mask) -> None:
         self._path, self._name, self._first, self._count, self._mask = path, name, first, count, mask
+        self._cut = False
 
     def read(self, info: os.stat_result, encoding: str) -> tuple[ToolResult, Seen | None]:
         if stat.S_ISDIR(info.st_mode):
@@ -71,6 +72,7 @@ class _Reader:
             source = file if large else io.BytesIO(data)
             source.seek(len(form.mark))
             page = self._page(_lines(io.TextIOWrapper(source, form.codec, "replace")))
+        seen = seen._replace(whole=self._first == 1 and not self._cut)
         if "\ufffd" in page.text and "\ufffd".encode() not in data:
             notice = f"\n[Some bytes are not {form.codec}. To see them, {NAME_THE_ENCODING}.]"
             page = ToolResult(page.text + notice, details=page.details)
@@ -103,10 +105,10 @@ class _Reader:
         more = ""
         for number, line in numbered:
             if len(line) > LONGEST_LINE:  # Masked first, or the cut could leave half a secret.
-                line = f"{self._mask(line)[:LONGEST_LINE]} [line cut]"
+                line, self._cut = f"{self._mask(line)[:LONGEST_LINE]} [line cut]", True
             size += len(line.encode(errors="replace")) + 8
             if len(shown) == self._count or size > LARGEST_PAGE:
-                more = f"\n[There is more. Continue with offset={number}.]"
+                more, self._cut = f"\n[There is more. Continue with offset={number}.]", True
                 break
             shown.append(f"{number}\t{line}")
         if number and not shown:

@@ -13,12 +13,12 @@ from functools import cache
 from agent_core import Effect, Session, ToolError, ToolResult
 from agent_core.kit.process import start
 
-from .globs import compile_glob
+from .globs import compile_glob, spelled_out
 
 MOST_HITS = 1000
 LONGEST_HIT = 400
 LARGEST_RESULT = 90_000
-_COMMON = ["--no-config", "--hidden", "--no-require-git", "--no-messages", "--null", "--glob=!.git"]
+_COMMON = ["--no-config", "--hidden", "--no-messages", "--null", "--glob=!.git"]
 _PREVIEW = ["--max-columns=4000", "--max-columns-preview"]
 
 
@@ -36,8 +36,10 @@ class _Search:
     """Collects the records that the glob and the policy let through, and stops ripgrep once it has enough."""
 
     def __init__(self, session: Session, path: str, glob: str, separator: str) -> None:
+        glob = spelled_out(glob)
         self._session, self._glob, self._separator = session, glob, separator
-        self._matcher = compile_glob(glob) if glob else None
+        self._excludes, self._absolute = glob.startswith("!"), os.path.isabs(glob.removeprefix("!"))
+        self._matcher = compile_glob(glob.removeprefix("!")) if glob else None
         self._root = session.resolve(path)
         if not (self._root.is_dir() or self._root.is_file()):
             raise ToolError(f"There is no file or folder {path}.")
@@ -53,9 +55,13 @@ class _Search:
 
     async def run(self, options: list[str], noun: str) -> ToolResult:
         # A file type narrows the walk. Unlike --glob, it does not bring ignored files back.
-        if re.fullmatch(r"[\w*?.-]+", name := self._glob.rpartition("/")[2]) and "**" not in self._glob[-len(name) :]:
+        name = "" if self._excludes else self._glob.rpartition("/")[2]
+        if re.fullmatch(r"[\w*?.-]+", name) and "**" not in name:
             options = [*options, f"--type-add=wanted:{name}", "--type=wanted"]
         target = "." if self._root == self._folder else f"./{self._root.name}"
+        # Inside a repository this flag would also apply the .gitignore files above it, such as a home folder's `*`.
+        if not any((folder / ".git").exists() for folder in (self._folder, *self._folder.parents)):
+            options = [*options, "--no-require-git"]
         argv = [_ripgrep(), *_COMMON, *options, target]
         job = await start(argv, cwd=self._folder, env=self._session.child_env(), on_output=self._receive)
         waits = [asyncio.ensure_future(job.wait()), asyncio.ensure_future(self._full.wait())]
@@ -94,8 +100,9 @@ class _Search:
     def _wants(self, name: str) -> bool:
         if name not in self._wanted:
             path, matcher = os.path.join(self._folder, name), self._matcher
+            spellings = [name, self._prefix + name, *([path.replace(os.sep, "/")] if self._absolute else [])]
             self._wanted[name] = bool(
-                (not matcher or matcher.fullmatch(name) or matcher.fullmatch(self._prefix + name))
+                (not matcher or any(map(matcher.fullmatch, spellings)) != self._excludes)
                 and os.path.isfile(path)  # ripgrep's remarks on binary files are not hits.
                 and (self._root != self._folder or self._call.run(self._session.permits, Effect("read", path)))
             )

@@ -19,6 +19,7 @@ class Seen(NamedTuple):
     path: str
     stamp: str
     encoding: str = ""
+    whole: bool = False  # the model has seen all of it, not just a page or the text around an edit
 
 
 def stamp_of(data: bytes | None) -> str:
@@ -47,5 +48,5 @@ async def last_seen(session: Session, path: Path, context: ToolContext | None = 
             (entry.data.details or {}).get(_KIND) if entry.kind == "message" else entry.kind == _KIND and entry.data
         )
         if record and record["path"] == str(path):
-            return Seen(record["path"], record["stamp"], record["encoding"])
+            return Seen(record["path"], record["stamp"], record["encoding"], record.get("whole", False))
     return unlogged

@@ -31,7 +31,7 @@ GIT_READERS = frozenset({"blame", "diff", "log", "ls-files", "rev-parse", "show"
 TRANSPARENT = frozenset({"command", "nice", "timeout"})
 """Wrappers that are as harmless as what they run."""
 
-_GIT_WRITING_OPTIONS = "--output --ext-diff --no-index --contents"
+_GIT_WRITING_OPTIONS = "--output --ext-diff --no-index --contents --submodule"
 _GIT_BRANCH_LISTING = {"-a", "-r", "-v", "-vv", "--all", "--list", "--show-current"}
 _CHANGE_THEIR_OPERANDS = {"chmod", "mkdir", "mv", "rm", "rmdir", "tee", "touch", "truncate"}
 _HAVE_SUBCOMMANDS = {
@@ -95,6 +95,8 @@ def only_reads(words: list[Word]) -> bool:
         subcommand, *rest = [text for text in texts if text != "--no-pager"] or [""]
         if subcommand == "branch":
             return _GIT_BRANCH_LISTING.issuperset(rest)
+        if subcommand == "status" and has_option(arguments, "-v --verbose"):  # It would print the changes too.
+            return False
         return subcommand in GIT_READERS and not has_option(arguments, _GIT_WRITING_OPTIONS)
     if name == "sed":
         prints_lines = len(texts) > 1 and texts[0] == "-n" and re.fullmatch(r"\d+(,(\d+|\$))?p", texts[1])

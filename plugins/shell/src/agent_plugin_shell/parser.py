@@ -23,6 +23,8 @@ _NOT_FILES = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+)")
 _LEADING_CD = re.compile(r"""\s*cd +[\w./~'" -]+(&&|;|\n)""")
 _BACKGROUND = re.compile(r"(?<![&>])&(?![&>])")
 _PROJECT_RUNNER = re.compile(r"^((uv|poetry|pipenv|pdm) run|(npm|pnpm|bundle) exec|npx|uvx) (-\S* )*")
+_GIT_EXCLUSION = re.compile(r":([!^]|\(exclude\))")
+_HISTORY = re.compile(r"/\.git(?!/(hooks|config)\b)(/|$)")  # A sandbox leaves it writable, so that git can commit.
 _COSMETIC_VARIABLE = re.compile(r"LC_\w+|LANG|TZ|NO_COLOR|COLUMNS")
 _CODE_LOADING_VARIABLE = re.compile(r"PATH|ENV|BASH_ENV|LD_\w+|DYLD_\w+|GIT_(SSH\w*|CONFIG\w*|EXTERNAL_DIFF)")
 
@@ -82,6 +84,8 @@ class _LineReader:
         else:
             reads_only_the_workspace = self._operands(words)
             harmless = catalogue.only_reads(words) and reads_only_the_workspace
+            if harmless and name == "git":
+                harmless = self._repository(words)
         effect = Effect(
             "command",
             " ".join(word.source or word.text for word in words),
@@ -125,16 +129,39 @@ class _LineReader:
             return False
         # Paths also come as `--file=PATH`, `@PATH` and git's `REVISION:PATH`.
         tails = [
-            word._replace(text=re.split("[=@:]", word.text)[-1]) for word in arguments if re.search("[=@:]", word.text)
+            word._replace(text=re.split("[=@:]", word.text)[-1])
+            for word in arguments
+            if re.search("[=@:]", word.text) and not _GIT_EXCLUSION.match(word.text)
         ]
         free = not self._lost
         for word in (*named, *tails):
             paths = self._paths(word)
             free &= len(paths) < MOST_GLOB_MATCHES
+            # The shell knows forms that we do not, such as `~+` and a bracket that is partly quoted.
+            if (word.glob and "[" in word.text) or (word in named and word.text.startswith("~")):
+                free &= any(map(os.path.lexists, paths))
             for path in paths:
                 if os.path.lexists(path) or (name == "git" and word in tails):
                     free &= self._check(Effect("read", path, indirect=True))
         return free
+
+    def _repository(self, words: list[Word]) -> bool:
+        """Report the secret or denied files that git would print. Returns whether it may run without a question."""
+        from .history import is_bare_repository, printed_files
+
+        if any(map(is_bare_repository, self._folders)):
+            return False
+        # Asking git is running it, and a confined command may have written the settings that it would obey.
+        line = Effect("command", " ".join(word.source or word.text for word in words), aliases=_aliases(words))
+        refused = self._session.policy.judge("", line).action == "refuse"
+        if refused or self.confined or not all(map(self._inside, self._folders)):
+            return True
+        for folder in self._folders:
+            if (paths := printed_files(self._session, words[1:], folder)) is None or len(paths) > MOST_GLOB_MATCHES:
+                return False
+            for path in paths:
+                self._check(Effect("read", path, indirect=True))
+        return True
 
     def _redirect(self, redirect: Redirect) -> None:
         word = redirect.target
@@ -159,6 +186,8 @@ class _LineReader:
 
     def _sandbox_stops(self, effect: Effect) -> bool:
         """A sensitive path that the sandbox protects needs no question."""
+        if effect.kind == "write" and _HISTORY.search(effect.target):
+            return False
         protected = self.confined and (effect.kind == "write" or self._inside(effect.target))
         return protected and self._session.policy.judge("", effect).sensitive
 
@@ -181,7 +210,8 @@ class _LineReader:
     def _paths(self, word: Word) -> list[str]:
         text, paths = _expanded(word), []
         for folder in self._folders if "\0" not in text else ():
-            matches = list(islice(glob.iglob(text, root_dir=folder), MOST_GLOB_MATCHES)) if word.glob else []
+            pattern = re.sub(r"\[[^\]]*\[:\w+:\][^\]]*\]", "?", text).replace("[^", "[!") if word.glob else ""
+            matches = list(islice(glob.iglob(pattern, root_dir=folder), MOST_GLOB_MATCHES)) if pattern else []
             paths += [os.path.join(folder, each) for each in matches or [text]]
         return list(dict.fromkeys(paths))
 

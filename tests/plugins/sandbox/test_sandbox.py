@@ -1,6 +1,7 @@
 import os
 import shlex
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -54,7 +55,7 @@ async def test_what_runs_as_code_cannot_be_changed_or_created(confined):
         for command in (
             "echo x > .git/hooks/pre-commit",
             "echo x > nested/.git/config",
-            "mv .git old",
+            "git=.git; mv $git old",
             "echo {} > .mcp.json",
             "mkdir -p .agent/plugins",
             "rmdir .agents",
@@ -161,3 +162,28 @@ def test_a_file_name_never_enters_the_seatbelt_profile():
     )
     assert "allow default" not in profile and "network" not in profile
     assert parameters[-2].endswith(f"={root}/.env") and profile.splitlines()[-1].startswith("(deny file-read-data")
+
+
+async def test_git_can_commit_but_not_change_its_settings(confined):
+    require_program("git")
+    subprocess.run("git init -q && git config user.name a && git config user.email a@b.c", shell=True, check=True)
+    settings = Path(".git/config").read_text()
+    async with confined() as session:
+        line = (
+            "touch a; git add -A && git commit -qm one && git switch -qc b && echo 1 > a && git stash -q && git gc -q"
+        )
+        assert (await bash(session, line)).text == "(no output)"
+        for name in ("config", "hooks/pre-commit", "commondir", "config.worktree", "modules/x"):
+            assert "Error" in (await python(session, f"open('.git/{name}', 'w')")).text, name
+        assert "busy" in (await python(session, "import os; os.rename('.git', 'old')")).text
+        assert (await bash(session, "git config core.pager less")).is_error
+        assert (await bash(session, "rm -rf .git")).details == {"refused": True}
+    assert subprocess.check_output(["git", "log", "--format=%s", "--name-only"], text=True).split() == ["one", "a"]
+    assert Path(".git/config").read_text() == settings
+    assert not {"commondir", "config.worktree", "modules", "worktrees"} & set(os.listdir(".git"))
+
+
+async def test_a_deny_rule_makes_the_repository_read_only(confined):
+    subprocess.run([require_program("git"), "init", "-q"], check=True)
+    async with confined(disallowed_tools=["write(.git)"]) as session:
+        assert "Read-only" in (await bash(session, "touch a; git add a")).text

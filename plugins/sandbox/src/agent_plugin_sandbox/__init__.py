@@ -78,8 +78,8 @@ def register_services(agent: Agent) -> list[Service]:
 def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
     if session.settings["sandbox"]:
         network = "" if session.settings["sandbox_network"] else " There is no network."
-        text = f"Commands run in a sandbox: they can write only the workspace (not .git) and $TMPDIR.{network}"
-        yield PromptSection("sandbox", text)
+        text = "Commands run in a sandbox: they can write only the workspace (not git's hooks or config) and $TMPDIR."
+        yield PromptSection("sandbox", text + network)
     if session.settings["run_fenced_code"]:
         text = "Fenced python and sh blocks in your reply are run, and you get their output. Fence other text as text."
         yield PromptSection("fenced_code", text)

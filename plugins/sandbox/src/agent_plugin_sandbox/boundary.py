@@ -11,6 +11,8 @@ from agent_core import Effect, Launch, Session, ToolError, cache_dir, config_dir
 
 MOST_PROTECTED = 2000
 RUN_AS_CODE = (".git", ".mcp.json", ".agent", ".agents")
+GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir", "modules", "worktrees")
+"""What in a `.git` folder names programs to run, or leads git to other settings that do."""
 CREDENTIALS = (
     ".azure",
     ".cache/huggingface/token",
@@ -45,6 +47,15 @@ class Boundary:
     frozen: set[Path] = field(default_factory=set)
     """Inside a writable folder, yet read-only."""
     hidden: set[Path] = field(default_factory=set)
+    repositories: list[Path] = field(default_factory=list)
+    """The `.git` folders that commands may commit to."""
+
+    @property
+    def reserved(self) -> list[Path]:
+        """What may be neither changed nor created."""
+        names = [root / name for root in self.workspace for name in RUN_AS_CODE]
+        settings = [repository / name for repository in self.repositories for name in GIT_SETTINGS]
+        return [path for path in (*names, *settings) if path not in self.repositories]
 
 
 def survey(session: Session, launch: Launch, scratch: Path) -> Boundary:
@@ -64,9 +75,18 @@ def survey(session: Session, launch: Launch, scratch: Path) -> Boundary:
         surveyor.search(root)
     for root in boundary.readable:
         surveyor.search(root)
+    boundary.repositories = [git for root in workspace if _takes_commits(session, git := root / ".git")]
+    boundary.frozen.difference_update(boundary.repositories)
     if len(boundary.hidden) + len(boundary.frozen) > MOST_PROTECTED:
         raise ToolError(f"The sandbox would have to protect over {MOST_PROTECTED} paths. Deny whole folders instead.")
     return boundary
+
+
+def _takes_commits(session: Session, git: Path) -> bool:
+    """A link cannot be pinned in place, so a repository whose settings are behind one stays read-only."""
+    linked = any(path.is_symlink() for path in (git, *(git / name for name in GIT_SETTINGS)))
+    denied = session.policy.judge("", Effect("write", str(git / "index"))).action == "refuse"
+    return (git / "HEAD").is_file() and (git / "config").is_file() and not linked and not denied
 
 
 class _Surveyor:

@@ -72,7 +72,7 @@ class SandboxExecutor:
                 argv = [program, *seatbelt.arguments(boundary), *launch.argv]
                 env["TMPDIR"] = str(scratch)
             else:
-                held.enter_context(bubblewrap.placeholders(boundary.workspace))
+                held.enter_context(bubblewrap.placeholders(boundary))
                 argv = bubblewrap.command(program, boundary, launch)
             process = await LocalExecutor().start(session, launch._replace(argv=argv, env=env))
             return _Confined(process, held.pop_all())

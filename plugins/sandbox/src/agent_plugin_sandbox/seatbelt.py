@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from .boundary import RUN_AS_CODE, Boundary
+from .boundary import Boundary
 
 _BASE = """(version 1)
 (deny default)
@@ -22,17 +22,18 @@ _NETWORK = """(allow system-socket)
 def arguments(boundary: Boundary) -> list[str]:
     rules, parameters = [_BASE, *[_NETWORK] * boundary.network], list[str]()
 
-    def add(rule: str, paths: Iterable[Path]) -> None:
+    def add(rule: str, paths: Iterable[Path], scope: str = "subpath") -> None:
         for path in paths:  # Paths travel as parameters, so no file name can become part of the profile.
             name = f"PATH{len(parameters)}"
             parameters.append(f"-D{name}={path}")
-            rules.append(f'({rule} (subpath (param "{name}")))')
+            rules.append(f'({rule} ({scope} (param "{name}")))')
 
     open_inside = [*boundary.writable, *boundary.readable]
     around = {path for path in boundary.hidden if any(path in inner.parents for inner in open_inside)}
     add("deny file-read-data", sorted(around))
     add("allow file-read-data", open_inside)
     add("allow file-write*", [*boundary.writable, boundary.scratch])
-    add("deny file-write*", [*boundary.frozen, *(root / name for root in boundary.workspace for name in RUN_AS_CODE)])
+    add("deny file-write*", [*boundary.frozen, *boundary.reserved])
+    add("deny file-write-unlink", boundary.repositories, "literal")
     add("deny file-read-data file-write*", sorted(boundary.hidden - around))
     return ["-p", "\n".join(rules), *parameters, "--"]

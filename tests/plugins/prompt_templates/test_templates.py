@@ -110,6 +110,8 @@ async def test_precedence_and_skipped_files_are_reported(prompts, agent_home, wo
         ("{% include '.env' %}", "no loader"),
         ("{{ 'x' * 10**10 }}", "too large"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}xx{% endfor %}{% endfor %}", "more than"),
+        ("{% set r = range(99999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}", "too long"),
+        ("{{ 'x' | center(10**10) }}", "too large"),
         ("{{ topic }}", "key=value"),
         ("a\n{% if %}", "line 2"),
     ],
@@ -125,7 +127,16 @@ async def test_every_command_of_the_corpus_loads_and_expands():
         pytest.skip("the shared corpus is not beside this checkout")
     agent = echo_agent(prompts=[corpus])
     async with agent.session() as session, echo_agent().session() as without:
-        names = set(await session.commands()) - set(await without.commands())
-    assert len(names) == len(list(corpus.glob("*.md"))) and not agent.plugins.warnings
+        names = set(await session.commands()) - (taken := set(await without.commands()))
+    assert len(names) == len({path.stem for path in corpus.glob("*.md")} - taken) > 20
+    assert not [warning for warning in agent.plugins.warnings if "skipped" in warning]
     for name in names:
         assert "zebra-42" in await sent(f"/{name} zebra-42", agent)
+
+
+async def test_a_missing_path_stops_a_run_that_names_it_but_a_stale_setting_only_warns(prompts, monkeypatch):
+    write(prompts / "t.md", "here")
+    with pytest.raises(ConfigError, match="does not exist"):
+        await sent("hello", echo_agent(prompts=["gone"]))
+    monkeypatch.setenv("AGENT_PROMPTS", "gone")
+    assert await sent("/t", agent := echo_agent()) == "here" and "does not exist" in agent.plugins.warnings[0]

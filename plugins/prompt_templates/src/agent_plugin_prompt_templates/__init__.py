@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from agent_core import Command, Flag, Session, Setting, hookimpl
+from collections.abc import Iterator
+
+from agent_core import Command, ConfigError, Flag, Session, Setting, hookimpl
 
 
 @hookimpl
@@ -19,6 +21,15 @@ def register_cli() -> list[Flag]:
         Flag("--prompt-template", "prompts", metavar="PATH"),
         Flag("--no-prompt-templates", "prompt_templates_enabled", value=False, help="Load no prompt templates."),
     ]
+
+
+@hookimpl
+def lifespan(session: Session) -> Iterator[None]:
+    if not session.parent and session.settings.source("prompts") == "argument":
+        for given in session.settings.setting("prompts").parse(session.settings.arguments["prompts"], "argument"):
+            if not (path := session.resolve(given)).exists():
+                raise ConfigError(f"The prompt template {path} does not exist. Check --prompt-template.")
+    yield
 
 
 @hookimpl(tryfirst=True)  # so that any other plugin's command of the same name wins

@@ -15,13 +15,13 @@ def commands_for(session: Session) -> list[Command]:
             return template
         raise ConfigError(f"There is no template {name!r}.{suggestion(name, templates)} /template list shows them.")
 
-    def template_command(session: Session, args: str) -> str | None:
+    async def template_command(session: Session, args: str) -> str | None:
         action, rest = (*args.split(None, 1), "", "")[:2]
         if action == "show":
             session.ui.print(str(named(rest).path), "dim")
             session.ui.print(named(rest).body)
         elif action not in ("", "list"):
-            return named(action).fill(rest)
+            return await named(action).fill(rest)
         elif templates:
             rows = [(f"/{each.name} {each.hint}", each.description[:100]) for each in templates.values()]
             session.ui.table(("TEMPLATE", "DESCRIPTION"), rows)

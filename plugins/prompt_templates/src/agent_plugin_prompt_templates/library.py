@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_core import ConfigError, Effect, Session, config_dir
+from agent_core import Effect, Session, config_dir
 from agent_core.kit import frontmatter
 from agent_core.kit.files import read_text
 
@@ -25,12 +25,12 @@ class Template(NamedTuple):
     body: str
     path: Path
 
-    def fill(self, line: str) -> str:
+    async def fill(self, line: str) -> str:
         if self.path.suffix.lower() != ".j2":
             return expand(self.body, line)
         from .jinja import render
 
-        return render(self.path.name, self.body, line)
+        return await render(self.path.name, self.body, line)
 
 
 def find_templates(session: Session) -> dict[str, Template]:
@@ -50,9 +50,10 @@ def find_templates(session: Session) -> dict[str, Template]:
 
 def _files(session: Session) -> Iterator[Path]:
     for given in reversed(session.settings["prompts"]):
-        if not (path := session.resolve(given)).exists():
-            raise ConfigError(f"The prompt template {path} does not exist. Check --prompt-template and `prompts`.")
-        yield from _inside(path) if path.is_dir() else [path]
+        if (path := session.resolve(given)).exists():
+            yield from _inside(path) if path.is_dir() else [path]
+        else:  # an error here would take every slash command with it
+            session.plugins.warn(f"The prompt template {path} does not exist. Check the setting `prompts`.")
     for path in _inside(session.project / ".agent/prompts"):
         # The project may be untrusted, and a link in it could lead to a secret.
         if session.policy.judge("", Effect("read", str(path)), [str(session.project)]).action == "run":

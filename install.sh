@@ -73,7 +73,7 @@ install_in_venv() {
     if { [ -e "$bin/agent" ] || [ -L "$bin/agent" ]; } && [ "$(readlink "$bin/agent")" != "$home/bin/agent" ]; then
         fail "$bin/agent is another program or installation. Remove it, or set XDG_BIN_HOME."
     fi
-    "$python" -m venv "$home"
+    "$python" -m venv --upgrade-deps "$home" >/dev/null
     # A cached wheel of the suite would name its members by the path of a clone that is gone.
     "$home/bin/python" -m pip install --quiet --no-cache-dir "$requirement"
     mkdir -p "$bin"

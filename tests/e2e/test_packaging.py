@@ -3,32 +3,17 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 from agent_core.testing import call
 
-ROOT = Path(__file__).parents[2]
-REAL_ENVIRONMENT = dict(os.environ)  # with the user's home, where installers keep their caches and settings
+from tests.e2e.installs import ROOT, User, copy_sources, program, sh, uv
 
 pytestmark = [pytest.mark.timeout(600), pytest.mark.xdist_group("packaging")]
-
-
-def sh(*argv, env=None, **options):
-    done = subprocess.run(list(map(str, argv)), env=env or REAL_ENVIRONMENT, capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr[-3000:]
-    return done.stdout
-
-
-def uv(*args, **options):
-    return sh(sys.executable, "-m", "uv", *args, **options)
-
-
-def program(environment, name):
-    return environment / ("Scripts" if os.name == "nt" else "bin") / name
 
 
 def tools_of(agent):
@@ -37,19 +22,7 @@ def tools_of(agent):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """The sources as a git repository outside the checkout."""
-    folder = tmp_path_factory.mktemp("repository")
-    for name in ("core", "plugins"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "hatch_build.py", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, folder)
-    for args in (
-        ["init"],
-        ["add", "."],
-        ["-c", "user.name=test", "-c", "user.email=test@invalid", "commit", "-m", "."],
-    ):
-        sh("git", *args, cwd=folder)
-    return folder
+    return copy_sources(tmp_path_factory.mktemp("repository"))
 
 
 @pytest.fixture(scope="module")
@@ -64,8 +37,8 @@ def environment(tmp_path):
     return tmp_path / "env"
 
 
-def install(environment, wheels, *requirements):
-    uv("pip", "install", "--python", environment, "--find-links", wheels, *requirements)
+def install(environment, *files):
+    uv("pip", "install", "--python", environment, *files)
 
 
 def test_the_wheels_hold_no_path_and_install_as_the_suite(wheels, repository, environment):
@@ -74,7 +47,9 @@ def test_the_wheels_hold_no_path_and_install_as_the_suite(wheels, repository, en
             content = b"".join(map(archive.read, archive.namelist()))
             assert b"@ file:" not in content and bytes(repository.parent) not in content
             assert "agent_suite" in wheel.name or any(name.endswith("py.typed") for name in archive.namelist())
-    install(environment, wheels, next(wheels.glob("agent_suite*.whl")))
+    standard = tomllib.loads((repository / "pyproject.toml").read_text())["project"]["dependencies"]
+    names = ["agent_suite", *(each.partition("==")[0].replace("-", "_") for each in standard)]
+    install(environment, *(next(wheels.glob(f"{name}-*.whl")) for name in names))
     agent = program(environment, "agent")
     commit = sh("git", "rev-parse", "--short=12", "HEAD", cwd=repository).strip()
     assert re.search(rf"commit {commit}, built \d{{4}}-", sh(agent, "--version"))
@@ -85,16 +60,32 @@ def test_the_wheels_hold_no_path_and_install_as_the_suite(wheels, repository, en
 
 
 def test_the_core_and_one_outside_plugin_are_a_whole_agent(wheels, environment, model_server):
-    install(environment, wheels, next(wheels.glob("agent_core*.whl")), ROOT / "examples/plugins/shout")
+    install(environment, next(wheels.glob("agent_core*.whl")), ROOT / "examples/plugins/shout")
     model_server.add(call("shout", text="hi"), lambda sent: sent.body["messages"][-1]["content"])
     agent = program(environment, "agent")
     assert sh(agent, "-m", "m", "-u", model_server.url, "-p", "go", env=dict(os.environ), input="") == "HI\n"
 
 
-def test_uv_tool_installs_from_a_git_url(repository, tmp_path):
-    folders = {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
-    uv("tool", "install", "--python", sys.executable, f"git+{repository.as_uri()}", env=REAL_ENVIRONMENT | folders)
-    assert {"read", "bash", "task"} <= tools_of(tmp_path / "bin/agent")
+def test_install_sh_installs_the_whole_suite_from_the_clone_that_holds_it(repository, tmp_path):
+    user = User(tmp_path)
+    assert "no release tag yet" in user.run("sh", repository / "install.sh").stderr
+    assert {"read", "bash", "task"} <= tools_of(user.command)
+
+
+def test_a_wheel_install_gets_a_member_and_a_newer_version_from_the_same_folder(wheels, environment, tmp_path):
+    (folder := tmp_path / "wheels").mkdir()
+    core, manage, todo = (
+        shutil.copy(next(wheels.glob(f"agent_{name}-*.whl")), folder)
+        for name in ("core", "plugin_manage", "plugin_todo")
+    )
+    install(environment, core, manage)
+    user = User(tmp_path, program(environment, "agent"))
+    user.agent("plugins", "install", "todo")
+    with zipfile.ZipFile(todo) as old, zipfile.ZipFile(folder / Path(todo).name.replace("0.1.0", "0.10.0"), "w") as new:
+        for name in old.namelist():
+            new.writestr(name.replace("0.1.0", "0.10.0"), old.read(name).replace(b"0.1.0", b"0.10.0"))
+    user.agent("update")
+    assert re.search(r"todo +0.10.0 +installed +loaded", user.agent("plugins", "list"))
 
 
 def test_pip_finds_every_member_inside_the_source_tree(repository, tmp_path):

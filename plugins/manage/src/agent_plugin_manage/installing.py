@@ -24,17 +24,26 @@ LazySource = Callable[[], Source]
 
 
 def install(targets: Sequence[str], editable: bool = False) -> list[str]:
-    source = functools.cache(lambda: installed_source(newest=False))
-    return _install([_arguments(target, editable) for target in targets], source)
+    return _install([_arguments(target, editable) for target in targets])
 
 
 def restore() -> list[str]:
-    lost = [arguments for name, arguments in record.read().items() if not any(distributions(name=name))]
-    return _install(lost, functools.cache(lambda: installed_source(newest=False))) if lost else []
+    return _install(lost) if (lost := _lost()) else []
 
 
-def _install(requests: Iterable[list[str]], source: LazySource) -> list[str]:
-    wanted = record.read()
+def _lost() -> list[list[str]]:
+    lost = {name: arguments for name, arguments in record.read().items() if not any(distributions(name=name))}
+    for name, arguments in lost.items():
+        if (path := Path(_split_extras(arguments[-1])[0])).is_absolute() and not path.exists():
+            raise ConfigError(
+                f"Your plugin {name} came from {path}, which is gone. "
+                f"Install it from its new place, or forget it with: agent plugins uninstall {name}"
+            )
+    return list(lost.values())
+
+
+def _install(requests: Iterable[list[str]]) -> list[str]:
+    wanted, source = record.read(), functools.cache(lambda: installed_source(newest=False))
     with staged() as stage:
         added = {_put_plugin(stage, arguments, source): arguments for arguments in requests}
         _satisfy(stage, wanted | added, source)
@@ -55,15 +64,15 @@ def uninstall(names: Sequence[str]) -> None:
 
 
 def update(source: Source) -> None:
-    wanted = record.read()
+    wanted, lost = record.read(), _lost()
     with staged() as stage:
         before = stage.installed()
         left_out = _required_names(before[SUITE]) - before.keys() if SUITE in before else set()
         replaced = {name for name, arguments in wanted.items() if not _member_name(arguments[-1])}
         members = before.keys() & source.members.keys() - replaced
         stage.put(*(argument for name in sorted(members) for argument in source.members[name]))
-        for name in wanted.keys() - before.keys():
-            _put_plugin(stage, wanted[name], lambda: source)
+        for arguments in lost:
+            _put_plugin(stage, arguments, lambda: source)
         _satisfy(stage, {name: [name] for name in members} | wanted, lambda: source, left_out)
 
 

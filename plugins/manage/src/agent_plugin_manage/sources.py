@@ -121,8 +121,6 @@ def _git_source(url: str, ref: str) -> Source:
         raise AgentError(f"{shown} is not a repository of agent-core.")
     base = f"git+{url}@{ref}" if ref else f"git+{url}"
     layout = _layout(re.findall(r"^plugins/([^/\n]+)/pyproject\.toml$", files, re.MULTILINE))
-    members = {
-        name: [f"{name} @ {base}#subdirectory={inside}" if inside else f"{name} @ {base}"]
-        for name, inside in layout.items()
-    }
+    # Not "name @ URL", which older pips refuse for a repository on this machine.
+    members = {name: [f"{base}#subdirectory={inside}" if inside else base] for name, inside in layout.items()}
     return Source(shown, members, commit)

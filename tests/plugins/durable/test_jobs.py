@@ -146,3 +146,14 @@ async def test_conversations_and_checkpoints_can_live_in_the_database(jobs):
     assert (await app.resume("t", "yes")).state["text"] == "yes"
     with pytest.raises(StoreError, match="Another run"):
         await jobs.checkpointer.append("local", "t", 0, "{}")
+
+
+async def test_a_job_that_has_lost_its_token_starts_no_further_call(jobs):
+    calls = []
+
+    async def step(session) -> None:
+        calls.append(await jobs.cancel(session.id))
+
+    job = await jobs.submit("go")
+    await Worker(jobs, model=ScriptedProvider([[call("step"), call("step")]]), tools=[step]).run(until_idle=True)
+    assert (len(calls), [message.role for message in await jobs.messages(job.id)]) == (1, ["user", "assistant"])

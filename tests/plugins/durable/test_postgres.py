@@ -79,7 +79,7 @@ def test_three_workers_finish_200_jobs_while_one_is_killed_and_one_is_frozen(pos
             return Path("workers.log").read_text().count(text)
 
         killed, frozen, steady = workers = [
-            agent_cli.start("worker", "--lease", 4, "--concurrency", 6, stderr=output) for _ in range(3)
+            agent_cli.start("worker", "--lease", 5, "--concurrency", 6, stderr=output) for _ in range(3)
         ]
         try:
             for each in (killed, frozen):

@@ -47,7 +47,7 @@ def types(run):
 
 async def test_a_run_is_recorded_in_its_ledger(make):
     subject = engine([make("look")], EXPLORE, CallTool("look", {"text": "x"}), Finish("seen", {"n": 1}))
-    run = await subject.run("Look")
+    run = await subject.run("Look", run_id="look")
     assert (run.state, run.status, run.result, run.evidence[0].content) == ("done", "completed", {"n": 1}, "look x")
     assert " ".join(types(run)) == (
         "run_started decision state_transition decision budget_consumed tool_call tool_result decision run_completed"

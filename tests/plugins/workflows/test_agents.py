@@ -2,7 +2,20 @@ import asyncio
 
 import pydantic
 import pytest
-from agent_core import Agent, AgentError, ConfigError, LimitExceeded, Refused, Suspend, ToolContext, Usage, tool
+from agent_core import (
+    Agent,
+    AgentError,
+    Attachment,
+    ConfigError,
+    LimitExceeded,
+    Message,
+    Refused,
+    Suspend,
+    ToolContext,
+    Usage,
+    hookimpl,
+    tool,
+)
 from agent_core.testing import Reply, ScriptedProvider, call
 from agent_plugin_workflows import (
     START,
@@ -163,8 +176,6 @@ async def test_a_team_holds_a_conversation_and_streams():
 async def test_a_member_keeps_its_own_rights_in_a_team(workspace):
     class Tools:
         def __init__(self, effects):
-            from agent_core import hookimpl
-
             self.register_tools = hookimpl(lambda: [recorder(effects, "act")])
 
     effects = []
@@ -204,3 +215,20 @@ async def test_a_team_is_a_tool_and_its_questions_reach_the_caller():
     async with boss.session() as session:
         (pending,) = (await session.run("go")).pending
         assert (await session.resume({pending.call_id: "yes"})).text == "job: yes"
+
+
+async def test_a_thread_with_the_standard_state_is_a_conversation():
+    member = scripted("bot", ["one", "two"])
+    app = line(member, state=AgentState, checkpointer=MemoryCheckpointer())
+    for text in ("first", "second"):
+        await app.run({"user_input": text}, thread_id="t")
+    assert prompts(member) == ["first", "[user]\nfirst\n\n[bot]\none\n\n[user]\nsecond"]
+
+
+async def test_a_team_takes_attachments_an_output_type_and_follow_ups():
+    member, image = scripted("member", ["[1, 2]"]), Attachment("image/png", "AAAA")
+    assert (await Chain(member).run(Message("user", "Count", (image,)), output_type=list[int])).output == [1, 2]
+    assert member.fixed_model.requests[0].messages[0].attachments == (image,)
+    async with Chain(str.upper).session() as session:
+        session.follow_up("later")
+        assert (await session.run("now")).text == "LATER"

@@ -2,9 +2,11 @@ import asyncio
 import datetime
 import enum
 import math
+import operator
 import os
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Annotated, TypedDict
 
 import pydantic
 import pytest
@@ -147,8 +149,9 @@ async def test_a_node_that_is_not_idempotent_is_not_repeated_after_a_cut(saver):
     started = asyncio.Event()
 
     async def pay(state):
-        started.set()
-        await asyncio.sleep(30)
+        if not started.is_set():
+            started.set()
+            await asyncio.sleep(30)
 
     app = single(pay, saver, idempotent=False)
     task = asyncio.create_task(app.run(thread_id="t"))
@@ -157,6 +160,7 @@ async def test_a_node_that_is_not_idempotent_is_not_repeated_after_a_cut(saver):
     await asyncio.wait([task])
     with pytest.raises(AgentError, match="outcome is unknown"):
         await app.resume("t")
+    assert (await app.resume("t", restart=True)).status == "done"
 
 
 class Colour(enum.Enum):
@@ -208,3 +212,12 @@ async def test_a_growing_list_is_stored_once():
     assert len((await app.get_state("t")).state["log"]) == 500
     saver.close()
     assert os.path.getsize("threads.db") < 500_000
+
+
+async def test_a_reducer_that_works_in_place_loses_nothing(saver):
+    class InPlace(TypedDict):
+        log: Annotated[list, operator.iadd]
+
+    app = line(("a", logs("a")), ("b", logs("b")), state=InPlace, checkpointer=saver)
+    await app.run(thread_id="t")
+    assert (await app.get_state("t")).state == {"log": ["a", "b"]}

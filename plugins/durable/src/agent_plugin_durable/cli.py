@@ -45,7 +45,7 @@ def submit(
     background: Background = False,
 ) -> None:
     """Queue a job and print its id. Flags such as -m and -a go with it."""
-    options = {"target": _located(target), "job_id": job_id, "queue": queue} | _job_settings(ctx.obj)
+    options = {"target": _checked(target), "job_id": job_id, "queue": queue} | _job_settings(ctx.obj)
     _queued(ctx.obj, lambda jobs: jobs.submit(prompt, **options), wait, background)
 
 
@@ -125,7 +125,7 @@ def schedule(
         _with_jobs(agent, lambda jobs: jobs.unschedule(remove))
         _print(agent, {"name": remove}, f"Removed {remove}.")
     elif cron:
-        options: Json = {"target": _located(target), "queue": queue, "timezone": timezone} | _job_settings(agent)
+        options: Json = {"target": _checked(target), "queue": queue, "timezone": timezone} | _job_settings(agent)
         _with_jobs(agent, lambda jobs: jobs.schedule(name, cron, prompt, **options))
         _print(agent, {"name": name}, f"Scheduled {name}. It fires while `agent worker` runs.")
     else:
@@ -178,12 +178,11 @@ def _job_settings(agent: Agent) -> Json:
     return {name: value for name, value in given.items() if name not in _NOT_FOR_JOBS}
 
 
-def _located(target: str) -> str:
-    """Check it now, and name its file in a way that holds in the worker's folder."""
-    if not target:
-        return ""
-    load(target)
-    return os.path.abspath(target) if os.path.isfile(target) or os.path.isfile(target.rpartition(":")[0]) else target
+def _checked(target: str) -> str:
+    """A definition that does not load is better reported now than by a worker."""
+    if target:
+        load(target)
+    return target
 
 
 def _queued(agent: Agent, queue_it: Callable[[Jobs], Awaitable[Job]], wait: bool, background: bool) -> None:

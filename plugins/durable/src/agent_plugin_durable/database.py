@@ -82,10 +82,19 @@ def _url_of(given: str) -> sa.URL:
     raise ConfigError("jobs_url must be postgresql://USER:PASSWORD@HOST/DATABASE, or the path of a SQLite file.")
 
 
+def _quieten_dbos() -> None:
+    """Left alone, it reports each migration, and holds on to whichever stream was stderr at first."""
+    logger = logging.getLogger("dbos")
+    if not logger.handlers and logging.lastResort:
+        logger.addHandler(logging.lastResort)
+        logger.propagate = False
+
+
 class Database:
     """Opens or creates the database. Its methods block, and any thread may call them."""
 
     def __init__(self, url: str) -> None:
+        _quieten_dbos()
         parsed = _url_of(url)
         self.url, self._shown = parsed.render_as_string(hide_password=False), parsed.set(query={}).render_as_string()
         self._is_sqlite = parsed.drivername == "sqlite"
@@ -109,12 +118,13 @@ class Database:
             )
 
     def _set_up(self) -> None:
-        with contextlib.suppress(sa.exc.ProgrammingError, Unreachable):  # no table yet, or no database
-            if versions := self.rows(sa.select(formats.c.version)):
-                if max(versions)[0] > FORMAT:
-                    raise StoreError(f"{self._shown} was written by a newer version. Upgrade to use it.")
-                return
-        logging.getLogger("dbos").setLevel(logging.ERROR)
+        version = 0
+        with contextlib.suppress(StoreError):  # no table yet, or no database
+            version = self.rows(sa.select(sa.func.max(formats.c.version)))[0][0] or 0
+        if version > FORMAT:
+            raise StoreError(f"{self._shown} was written by a newer version. Upgrade to use it.")
+        if version:
+            return
         DBOS.migrate(self.url)
         with self.transaction() as connection:
             lock = "BEGIN IMMEDIATE" if self._is_sqlite else f"SELECT pg_advisory_xact_lock({_SET_UP_LOCK})"
@@ -136,9 +146,10 @@ class Database:
     def explained(self) -> Iterator[None]:
         try:
             yield
-        except (sa.exc.OperationalError, sa.exc.InterfaceError) as error:
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.ProgrammingError) as error:
             cause = str(error.orig).partition("\n")[0]
-            raise Unreachable(f"The job database {self._shown} cannot be used: {cause}") from error
+            kind = StoreError if isinstance(error, sa.exc.ProgrammingError) else Unreachable
+            raise kind(f"The job database {self._shown} cannot be used: {cause}") from error
 
     def close(self) -> None:
         self.dbos.destroy()

@@ -44,7 +44,9 @@ class Runner:
         key = job.target if named else json.dumps([job.target, job.cwd, job.settings], sort_keys=True)
         if key not in self._agents:
             options = self._settings if named else {**self._settings, "cwd": job.cwd, **job.settings}
-            target = self._targets[job.target] if named else load(job.target) if job.target else Agent(**options)
+            target = (
+                self._targets[job.target] if named else load(job.target, job.cwd) if job.target else Agent(**options)
+            )
             self._agents[key] = target if isinstance(target, Agent) else target.as_agent(**options)
         return self._agents[key]
 

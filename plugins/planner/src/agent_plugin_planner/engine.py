@@ -53,7 +53,10 @@ class Engine:
             if driver.run.ledger:
                 raise ConfigError(f"The run {run_id} exists. Resume it, or choose another id.")
             await driver.start(goal, variables or {})
-            return await driver.drive()
+            run = await driver.drive()
+        if run.status != "paused" and not run_id:  # nobody will come back to it, and a service must not grow
+            self.agent.memory_store.discard(options.get("user", "local"), run.id)
+        return run
 
     def run_sync(self, goal: str, **options: Any) -> Run:
         return asyncio.run(self.run(goal, **options))

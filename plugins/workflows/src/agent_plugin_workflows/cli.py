@@ -54,8 +54,8 @@ def run(
 ) -> None:
     """Run a workflow and print its final state."""
     graph, thread = _graph(target, db), thread or new_id()
-    state = state_from_text(graph, text or input) if text or input else {}
-    state = {**state, **_assigned(graph, assignments)} if assignments else state
+    state = state_from_text(graph, text or input) if text or input else None
+    state = {**(state or {}), **_assigned(graph, assignments)} if assignments else state
     command = _resume_command(target, thread, db)
     _execute(ctx.obj, graph, thread, max_steps, command, lambda options: graph.run(state, thread_id=thread, **options))
 
@@ -68,6 +68,7 @@ def resume(
     answer: Annotated[str | None, typer.Option(help="The answer, as JSON or text.")] = None,
     interrupt: Annotated[str, typer.Option(help="Which interrupt it answers, if several wait.")] = "",
     checkpoint: Past = None,
+    restart: Annotated[bool, typer.Option("--restart", help="Run all of the unfinished step again.")] = False,
     max_steps: Steps = None,
     db: Database = "",
 ) -> None:
@@ -79,7 +80,7 @@ def resume(
     one, several = (UNSET, {interrupt: given}) if interrupt else (given, None)
 
     def start(options: RunOptions) -> Awaitable[WorkflowResult[Any]]:
-        return graph.resume(thread, one, answers=several, checkpoint_id=checkpoint, **options)
+        return graph.resume(thread, one, answers=several, checkpoint_id=checkpoint, restart=restart, **options)
 
     _execute(ctx.obj, graph, thread, max_steps, _resume_command(target, thread, db), start)
 

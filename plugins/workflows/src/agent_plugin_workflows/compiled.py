@@ -97,16 +97,21 @@ class CompiledGraph(Generic[S]):
         *,
         answers: Mapping[str, Any] | None = None,
         checkpoint_id: int | None = None,
+        restart: bool = False,
         **options: Unpack[RunOptions],
     ) -> WorkflowResult[S]:
         """Go on after an interrupt, failure or crash, or again from a past checkpoint.
 
         `answer` is for the one interrupt that waits, and `answers` maps the ids of several to theirs.
+        `restart` forgets what the unfinished step had done, and runs all of it again.
         """
         async with self._open(thread_id, options) as run:
             head = await self._existing(run)
-            if checkpoint_id is not None and checkpoint_id != head.id:
-                await self._branch(run, run.journal.checkpoint(checkpoint_id), {})
+            base = head if checkpoint_id is None else run.journal.checkpoint(checkpoint_id)
+            if restart or base.id != head.id:
+                if answers or answer is not UNSET:
+                    raise ConfigError("A step that runs again also asks again. Give the answer once it has paused.")
+                await self._branch(run, base, {}, afresh=True)
             waiting = {each.id: each for each in run.journal.interrupts(run.head)}
             given, names = dict(answers or {}), ", ".join(waiting) or "none"
             if answer is not UNSET:
@@ -198,12 +203,12 @@ class CompiledGraph(Generic[S]):
         async with self._open(thread_id, options) as run:
             head = await self._existing(run)
             base = head if checkpoint_id is None else run.journal.checkpoint(checkpoint_id)
-            await self._branch(run, base, self.schema.fields_of(values, "The edit"))
+            await self._branch(run, base, self.schema.fields_of(values, "The edit"), afresh=base.id != head.id)
             return self._snapshot(run.journal, run.head)
 
-    async def _branch(self, run: Run, base: Checkpoint, edits: Mapping[str, Any]) -> None:
+    async def _branch(self, run: Run, base: Checkpoint, edits: Mapping[str, Any], *, afresh: bool) -> None:
         tasks = base.tasks
-        if base.id != run.head.id:  # from the past, the tasks start afresh
+        if afresh:  # under new ids, so that no note applies
             tasks = [task._replace(id=f"{run.journal.position}.{index}") for index, task in enumerate(tasks)]
         values = self.schema.initial({**base.values, **edits})
         run.head = await run.journal.save(base, "edit", values, tasks, base.joins, set(edits))

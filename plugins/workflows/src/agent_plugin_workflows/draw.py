@@ -31,8 +31,9 @@ def _following(graph: CompiledGraph[Any]) -> dict[str, list[Arrow]]:
 def outline(graph: CompiledGraph[Any]) -> str:
     """Each node in the order that a run meets them, with the edges that leave it."""
     following, order = _following(graph), [START]
+    unseen = dict(following)
     for name in order:
-        order += [arrow.target for arrow in following.get(name, ()) if arrow.target not in order]
+        order += [arrow.target for arrow in unseen.pop(name, ())]
     lines = []
     for name in (name for name in dict.fromkeys((*order, *graph.nodes)) if name in following):
         node = graph.nodes.get(name)

@@ -30,6 +30,7 @@ from .checkpoints import Checkpointer
 from .context import UNKNOWN_OUTCOME, NodeContext, Paused, current_node
 from .events import NodeEnded, NodeStarted, NodeStatus
 from .journal import Checkpoint, Journal, Task
+from .state import add_messages
 from .values import END, START, UNSET, Command, Interrupt, Send, WorkflowResult
 
 if TYPE_CHECKING:
@@ -72,9 +73,13 @@ class Run:
     async def start(self, given: Any, earlier: Checkpoint | None) -> None:
         """Begin at START, with the state that the thread had come to if it has run before."""
         schema, update = self.graph.schema, self.graph.schema.fields_of(given, "The input")
-        values = schema.apply(earlier.values, [(START, update)]) if earlier else schema.initial(update)
+        if not self.parent and "user_input" in update and schema.reducers.get("messages") is add_messages:
+            update = {"messages": [update["user_input"]], "last_response": ""} | update  # a new turn
+            update = {name: value for name, value in update.items() if schema.has(name)}
+        updates = [(START, update)]
+        values = schema.apply(earlier.values, updates) if earlier else schema.initial(update)
         tasks, joins = await self.plan(values, {START: []}, {})
-        self.head = await self.journal.save(earlier, "input", values, tasks, joins)
+        self.head = await self.journal.save(earlier, "input", values, tasks, joins, schema.replaced(updates))
 
     async def answer(self, answers: Mapping[str, Any]) -> None:
         """Save the answers that are awaited, and ignore the rest."""
@@ -121,20 +126,19 @@ class Run:
         if self._waiting or self._abandoned:
             return
         finished: dict[str, list[str | Send]] = {}
-        updates, replaced = [], set()
+        updates = []
         for task, outcome in zip(head.tasks, outcomes, strict=True):
             assert outcome
             updates.append((task.node, outcome[0]))
             finished.setdefault(task.node, []).extend(outcome[1])
-            replaced |= outcome[0].keys() - schema.reducers.keys()
+        values = schema.apply(head.values, updates)
         try:
-            values = schema.apply(head.values, updates)
             tasks, joins = await self.plan(values, finished, head.joins)
         except (Exception, asyncio.CancelledError):
             if alone:  # otherwise the checkpoint stands in for this note
                 await self.journal.note(head.tasks[0].id, "done", outcomes[0])
             raise
-        self.head = await self.journal.save(head, "step", values, tasks, joins, replaced)
+        self.head = await self.journal.save(head, "step", values, tasks, joins, schema.replaced(updates))
         self._steps += 1
 
     async def _together(self, tasks: list[Task]) -> list[Outcome | None]:

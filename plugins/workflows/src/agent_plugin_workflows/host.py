@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agent_core import (
@@ -43,8 +44,6 @@ def host_options(graph: CompiledGraph[Any], options: Json) -> Json:
     """A child has at most its parent's rights. So a host with no tools of its own gets all that its members have."""
     members = list(_members(graph))
     if not members or options.get("plugins", ()) != () or options.get("tools"):
-        return options
-    if any(node.kind == "agent" and node.source not in members for node in graph.nodes.values()):
         return options
     folders = [each.cwd / folder for each in members for folder in (".", *each.settings["add_dirs"])]
     grants = [rule for each in members for rule in each.settings["allow_permissions"]]
@@ -105,7 +104,7 @@ class GraphRunner:
         run = Run(graph, scope, session.id)
         head = await graph.reopen(run)
         if prompt:
-            state = self._state_for(prompt.text)
+            state = self._state_for(prompt)
             await _close_calls(session, {})
             await session.add(prompt)
             await run.start(state, head)
@@ -113,7 +112,7 @@ class GraphRunner:
             await run.answer(answers)
             await _close_calls(session, answers)
         elif session.messages:  # cut off before its first checkpoint
-            await run.start(self._state_for(session.messages[-1].text), None)
+            await run.start(self._state_for(session.messages[-1]), None)
         else:
             raise ConfigError("This conversation has no workflow to resume.")
         result = await run.finish()
@@ -124,14 +123,17 @@ class GraphRunner:
         text = self._answer_in(result.state)
         session.emit(TextDelta(text))
         await session.add(Message("assistant", text))
-        return RunResult(text, output=result.state)
+        if said_meanwhile := session.inbox.steering or session.inbox.follow_ups:
+            return await self.wrap_run(session, said_meanwhile.pop(0), {}, proceed)
+        closing = await proceed(None)  # asks no model, unless an `output_type` is wanted that the text does not fit
+        return closing if closing.output is not None else replace(closing, output=result.state)
 
-    def _state_for(self, text: str) -> Any:
-        schema = self._graph.schema
+    def _state_for(self, prompt: Message) -> Any:
+        schema, text = self._graph.schema, prompt.text
         if self._input:
             return {self._input: text} if isinstance(self._input, str) else self._input(text)
         if "user_input" in schema.types or "messages" in schema.reducers:
-            state = {"user_input": text, "last_response": "", "messages": [Message("user", text)]}
+            state = {"user_input": text, "last_response": "", "messages": [Message("user", text, prompt.attachments)]}
             return {key: value for key, value in state.items() if key in schema.types}
         return state_from_text(self._graph, text)
 

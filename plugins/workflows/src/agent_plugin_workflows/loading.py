@@ -19,14 +19,14 @@ from .nodes import digest
 _USUAL_NAMES = ("app", "workflow", "graph", "agent")
 
 
-def load(target: str | os.PathLike[str]) -> CompiledGraph[Any] | Agent:
-    """Run the definition's code, and return its workflow or agent."""
+def load(target: str | os.PathLike[str], folder: str | os.PathLike[str] = ".") -> CompiledGraph[Any] | Agent:
+    """Run the definition's code, and return its workflow or agent. Files and modules are sought in `folder`."""
     target = os.fspath(target)
     if target.lower().endswith((".yaml", ".yml")):
         from .definition import read_definition
 
-        return read_definition(Path(target))
-    found = find(target, Path.cwd())
+        return read_definition(Path(folder, target))
+    found = find(target, Path(folder).absolute())
     found = found.compile() if isinstance(found, Graph) else found
     if hasattr(found, "as_agent") and not isinstance(found, CompiledGraph):
         found = found.as_agent()

@@ -197,7 +197,9 @@ def agent_node(name: str, agent: Agent | Prompt, schema: Schema, input: Any, out
             elif context.run.journal.read(context.task.id, "waits") and not context.task.held:
                 raise AgentError(f"The conversation of {name} is gone. Resume with the session store that began it.")
             else:
-                result = await child.run(as_text(read(state)), output_type=output_type)
+                prompt = read(state)
+                prompt = prompt if isinstance(prompt, Message) else as_text(prompt)
+                result = await child.run(prompt, output_type=output_type)
             if result.pending:
                 names = _pause_names(child)
                 raise Paused(*(context.question(names[p.call_id], p.prompt, p.kind, p.data) for p in result.pending))
@@ -230,7 +232,7 @@ def responses(name: str, text: str, schema: Schema) -> Json:
     }
 
 
-def conversation(state: Any) -> str:
+def conversation(state: Any) -> str | Message:
     """An agent node's default prompt: the request, and what has been said since."""
     if isinstance(state, str):
         return state
@@ -242,9 +244,9 @@ def conversation(state: Any) -> str:
         said.append(Message("assistant", values["last_response"]))
     if (request := values.get("user_input")) and not any(message.text == request for message in said):
         said.insert(0, Message("user", request))
-    if len(said) == 1:
-        return said[0].text
-    return "\n\n".join(f"[{message.origin or message.role}]\n{message.text}" for message in said)
+    parts = [f"[{message.origin or message.role}]\n{message.text}" for message in said]
+    text = said[0].text if len(said) == 1 else "\n\n".join(parts)
+    return Message("user", text, tuple(each for message in said for each in message.attachments))
 
 
 def subgraph_node(name: str, graph: CompiledGraph[Any], schema: Schema, input: Any, output: Any) -> Node:
@@ -282,7 +284,7 @@ def subgraph_node(name: str, graph: CompiledGraph[Any], schema: Schema, input: A
         update = {
             key: schema.difference(key, start.get(key), value)
             for key, value in run.head.values.items()
-            if schema.has(key) and value != start.get(key, UNSET)
+            if schema.has(key) and value is not start.get(key, UNSET) and value != start.get(key, UNSET)
         }
         if "node_responses" in schema.reducers and "last_response" in run.head.values:
             update["node_responses"] = update.get("node_responses", {}) | {name: run.head.values["last_response"]}

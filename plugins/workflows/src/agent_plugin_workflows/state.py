@@ -43,6 +43,9 @@ def _message(given: Any) -> Message:
     return Message("user", given) if isinstance(given, str) else Message(*given)
 
 
+_COPYING = (append, merge, add_messages, operator.add, operator.or_)
+
+
 class AgentState(TypedDict, total=False):
     """The fields that agent nodes read and write unless told otherwise. Subclass it to add your own."""
 
@@ -157,6 +160,10 @@ class Schema:
             checked = self._validated(values, f"The update from {updates[0][0]}")
             values |= {name: checked[name] for name in writes}
         return values
+
+    def replaced(self, updates: Sequence[tuple[str, Json]]) -> set[str]:
+        """The written fields that may have been changed in place, so that the old value is no guide."""
+        return {name for _, update in updates for name in update if self.reducers.get(name) not in _COPYING}
 
     def _fold(self, name: str, reducer: Reducer, values: Json, written: list[Any]) -> Any:
         value, *written = [values[name], *written] if name in values else written

@@ -22,7 +22,7 @@ _VERDICT = re.compile(r"verdict\W{0,8}(pass|fail)\W*\Z", re.IGNORECASE)
 class Judging(Strict):
     rubrics: Texts
     reference: str = ""
-    samples: int = Field(1, ge=1, le=25)
+    samples: int = Field(default=1, ge=1, le=25)
     about: Literal["answer", "tools"] = "answer"
 
 

@@ -40,7 +40,7 @@ class DataRule(Strict):
     skip: bool = False
     ignore: list[str] = []
     only: list[str] = []
-    tolerance: float = Field(1e-6, ge=0)
+    tolerance: float = Field(default=1e-6, ge=0)
 
     def difference(self, expected: Any, actual: Any, path: str = "") -> str:
         """The first place where they differ, or nothing."""

@@ -73,7 +73,7 @@ class Response(Strict):
 
     reference: str
     text: TextRule | None = None
-    data: DataRule | None = Field(None, alias="json")
+    data: DataRule | None = Field(default=None, alias="json")
     rouge: Rouge | None = None
 
 
@@ -89,7 +89,7 @@ def _response(outcome: Outcome, wanted: Response) -> Score:
 class Check(Strict):
     command: Text
     files: Files = {}  # written after the run, so that the agent can neither read nor change them
-    timeout: float = Field(60, gt=0, allow_inf_nan=False)
+    timeout: float = Field(default=60, gt=0, allow_inf_nan=False)
 
 
 async def _check(outcome: Outcome, check: Check) -> Score:

@@ -93,6 +93,10 @@ def plan(case: Case, metrics: Mapping[str, Metric]) -> Plan:
             if name not in metrics:
                 hint = suggestion(name.lower(), metrics) or f" The metrics are {', '.join(metrics)}."
                 raise ConfigError(f"Case {case.id}: there is no metric called {name}.{hint}")
+            if given is None or given == "":
+                raise ConfigError(
+                    f"Case {case.id}, {name}: it is empty. Give it a value, in quotes if it starts with #."
+                )
             with explained(f"Case {case.id}, {name}"):
                 found.append(Expectation(metrics[name], metrics[name].read(given)))
         return found
@@ -100,6 +104,9 @@ def plan(case: Case, metrics: Mapping[str, Metric]) -> Plan:
     made = Plan(case, [read(turn.expect) for turn in case.turns], read(case.expect))
     if not (case.is_replay or made.at_end or any(made.by_turn)):
         raise ConfigError(f"Case {case.id} expects nothing, so it could never fail. Give it `expect:` and a metric.")
-    for name in case.thresholds.keys() - metrics.keys():
-        raise ConfigError(f"Case {case.id} has a threshold for {name}, which is no metric.{suggestion(name, metrics)}")
+    used = {each.metric.name for expectations in (made.at_end, *made.by_turn) for each in expectations}
+    for name in case.thresholds.keys() - used:
+        raise ConfigError(
+            f"Case {case.id} has a threshold for {name}, which it does not expect.{suggestion(name, used)}"
+        )
     return made

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,17 +46,17 @@ Texts = Annotated[list[Text], BeforeValidator(listed), Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 InnerPath = Annotated[str, AfterValidator(_inside)]
 Expect = Annotated[list[dict[str, Any]], BeforeValidator(listed)]
-Pattern = Annotated[Text, AfterValidator(lambda text: _compiles(text))]
 
 
 def _compiles(pattern: str) -> str:
-    import re
-
     try:
         re.compile(pattern)
     except re.error as error:
         raise ValueError(f"it is no regular expression: {error}") from None
     return pattern
+
+
+Pattern = Annotated[Text, AfterValidator(_compiles)]
 
 
 class Strict(pydantic.BaseModel):
@@ -113,7 +114,7 @@ class Turn(Strict):
 class Simulation(Strict):
     plan: Text
     stop: Text = "</finished>"
-    max_turns: int = Field(8, ge=1, le=100)
+    max_turns: int = Field(default=8, ge=1, le=100)
 
 
 class Defaults(Strict):
@@ -121,8 +122,8 @@ class Defaults(Strict):
     files: Files = {}
     folder: str = ""
     context: str = ""
-    max_steps: int | None = Field(None, ge=1)
-    timeout: float = Field(600, gt=0, allow_inf_nan=False)
+    max_steps: int | None = Field(default=None, ge=1)
+    timeout: float = Field(default=600, gt=0, allow_inf_nan=False)
     thresholds: dict[str, Share] = {}
     ignore: list[Pattern] = []
 
@@ -178,6 +179,9 @@ class EvalSet(Strict):
         for case in self.cases:
             for name in self.defaults.model_fields_set:
                 shared, own = getattr(self.defaults, name), getattr(case, name)
+                if name == "thresholds":  # only those that concern this case
+                    named = {key for each in (case, self.defaults, *case.turns) for part in each.expect for key in part}
+                    shared = {key: least for key, least in shared.items() if key in named}
                 if isinstance(shared, list | dict):
                     setattr(case, name, shared + own if isinstance(shared, list) else shared | own)
                 elif name not in case.model_fields_set:

@@ -131,7 +131,7 @@ class _Rouge(_Camel):
 
 class _Response(_Camel):
     text: _Match | None = None
-    data: _Match | None = Field(None, alias="json")
+    data: _Match | None = Field(default=None, alias="json")
     rouge: _Rouge | None = None
 
 

@@ -121,7 +121,7 @@ class Blueprint:
 
     def build(self, model: Model, cwd: Path, state: Path, plugin: object, **settings: Any) -> Agent:
         agent = self._agent
-        forced = _FORCED | {"state_dir": state} | settings
+        forced: Json = _FORCED | {"state_dir": state} | settings
         built = Agent(
             model,
             tools=agent.tools,

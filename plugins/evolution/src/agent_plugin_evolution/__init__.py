@@ -1,0 +1,74 @@
+"""Learns skills from finished conversations. Gates check each revision, and only a person publishes one."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agent_core import Flag, Session, Setting, Subcommand, data_dir, hookimpl
+
+if TYPE_CHECKING:
+    from .evolution import Evolution
+    from .library import Revision
+
+__all__ = ["Evolution", "Revision"]
+_MODULES = {"Evolution": "evolution", "Revision": "library"}
+
+requires = ("skills",)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def home_of(user: str) -> Path:
+    import hashlib
+
+    return data_dir() / "evolution" / hashlib.sha256(user.encode(errors="replace")).hexdigest()[:24]
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("evolution", bool, False, "Review finished conversations and propose skills."),
+        Setting("evolution_model", str, "", "The model that reviews; by default the agent's."),
+        Setting("evolution_min_tool_calls", int, 4, "Tool calls that make a conversation worth a review."),
+        Setting("evolution_eval_set", str, "", "The evaluation set that a revision must pass."),
+        Setting("evolution_min_score", float, 0.8, "The least score on that set."),
+        Setting("evolution_wait", float, 20.0, "Seconds that the end of the program waits for a review."),
+    ]
+
+
+@hookimpl
+def register_cli() -> list[Flag | Subcommand]:
+    return [
+        Flag("--evolve", "evolution"),
+        Subcommand("evolve", f"{__name__}.cli:app", "Review, approve and roll back learned skills."),
+    ]
+
+
+@hookimpl(optionalhook=True)
+def register_skill_roots(session: Session) -> list[Path]:
+    return [home_of(session.user) / "skills"] if (data_dir() / "evolution").is_dir() else []
+
+
+def _is_on(session: Session) -> bool:
+    """A program that names this plugin has asked for it. Being installed, or among "all", is not enough."""
+    settings = session.settings
+    named = "evolution" in (settings.arguments.get("plugins") or ()) and settings.source("evolution") == "default"
+    return bool(settings["evolution"] or named) and not (session.parent or settings.get("no_session"))
+
+
+@hookimpl
+def lifespan(session: Session) -> Iterator[None]:
+    if not _is_on(session):
+        yield
+        return
+    from .background import watch
+
+    with watch(session):
+        yield

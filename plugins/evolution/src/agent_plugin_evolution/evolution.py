@@ -1,0 +1,144 @@
+"""From a queued conversation, through the reviewer and the gates, to a person's decision."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from agent_core import UI, Agent, ConfigError, MemoryStore, Session, SessionStore, branch_of, describe
+from agent_plugin_skills import find_skills
+
+from . import gates, trial
+from .library import WAITING, Finding, Job, Library, Revision
+from .reviewer import MOST_PROPOSALS, Draft, review
+from .transcript import transcript
+
+
+class Evolution:
+    """One user's learned skills. `actor` is who the audit log names for decisions."""
+
+    def __init__(self, agent: Agent, user: str = "local", actor: str = "") -> None:
+        if "evolution" not in agent.settings.declared or "skills" not in agent.plugins:
+            raise ConfigError("Evolution needs the plugins evolution and skills. Enable both.")
+        self._agent, self._user, self._actor = agent, user, actor or user
+        self._project = str(agent.settings.project)
+        self.errors: list[str] = []  # of the reviews that failed
+
+    @contextmanager
+    def _library(self) -> Iterator[Library]:
+        with closing(Library(self._user)) as library:
+            yield library
+
+    def revisions(self, *statuses: str) -> list[Revision]:
+        with self._library() as library:
+            return library.revisions(*statuses)
+
+    def find(self, name: str) -> Revision:
+        with self._library() as library:
+            return library.find(name)
+
+    def audit(self) -> list[tuple[float, str, str, str, str]]:
+        """Time, actor, action, subject and note, oldest first."""
+        with self._library() as library:
+            return library.audit()
+
+    async def approve(self, name: str, note: str = "", force: bool = False) -> Revision:
+        """Publish a revision. `force` overrides a hold, and never a rejection."""
+        with self._library() as library:
+            revision = library.find(name)
+            if revision.status in WAITING and not force:
+                await self._evaluate(library, revision)
+            return library.approve(revision.id, self._actor, note, force)
+
+    def reject(self, name: str, note: str = "") -> Revision:
+        with self._library() as library:
+            return library.reject(library.find(name).id, self._actor, note)
+
+    def rollback(self, skill: str, to: str = "", note: str = "") -> Revision | None:
+        """Go back to the version before the active one, or to the revision `to`. Returns what is then active."""
+        with self._library() as library:
+            return library.rollback(gates.slug(skill), to, self._actor, note)
+
+    async def review(self, conversation: str = "") -> list[Revision]:
+        """Review what is queued for this project, and a stored conversation if its id is given."""
+        made: list[Revision] = []
+        with self._library() as library:
+            if conversation:
+                await self._enqueue_stored(library, conversation)
+            last = 0
+            while job := library.take(self._project, last):
+                last = job.id
+                try:
+                    made += await self._review(library, job)
+                except Exception as error:
+                    self.errors.append(self._agent.secrets.mask(describe(error)))
+                    library.release(job, self.errors[-1])
+                except BaseException:
+                    library.release(job)
+                    raise
+            for revision in library.revisions("pending_eval"):
+                if trial.NOT_RUN in revision.gates and revision.project == self._project:
+                    await self._evaluate(library, revision)
+            return [library.get(each.id) for each in made]
+
+    async def _enqueue_stored(self, library: Library, conversation: str) -> None:
+        await self._agent.open_services()
+        entries = branch_of(await self._agent.service(SessionStore).load(self._user, conversation))
+        if not (messages := [entry.data for entry in entries if entry.kind == "message"]):
+            raise ConfigError(f"There is no conversation {conversation}. Give a whole id from `agent sessions list`.")
+        unfinished = messages[-1].role != "assistant" or bool(messages[-1].calls)
+        library.enqueue(conversation, self._project, self._agent.secrets.mask(transcript(messages)), unfinished)
+
+    async def _review(self, library: Library, job: Job) -> list[Revision]:
+        # Not a conversation of the user's: it is not stored or reviewed, and starts none of their hooks.
+        quiet: dict[str, Any] = {"hooks": {}} if "hooks" in self._agent.settings.declared else {}
+        options = {"user": self._user, "store": MemoryStore(), "ui": UI(), "evolution": False, **quiet}
+        async with self._agent.session(name="evolution", on_event=lambda event: None, **options) as session:
+            learned = {each.skill: each for each in library.revisions("active")}
+            managed = library.folder.resolve()
+            others = [skill.name for skill in await find_skills(session) if skill.folder.parent != managed]
+            texts = {name: each.text for name, each in learned.items() if each.text}
+            reviewed = await review(session, job.transcript, texts, others)
+            proposals: list[Draft | str] = [*reviewed.skills, *reviewed.updates, *reviewed.deletions]
+            made = [self._propose(library, session, job, each, learned, others) for each in proposals[:MOST_PROPOSALS]]
+            outcome = f"{len(made)} proposed" if made else gates.redact(session, reviewed.skip_reason) or "nothing new"
+            library.finish(job, f"{outcome[:300]} ({session.usage.total_tokens:,} tokens)")
+        return made
+
+    def _propose(
+        self,
+        library: Library,
+        session: Session,
+        job: Job,
+        proposal: Draft | str,
+        learned: dict[str, Revision],
+        others: list[str],
+    ) -> Revision:
+        published = [name for name, each in learned.items() if each.text]
+        if isinstance(proposal, str):
+            name, text = gates.slug(proposal), ""
+            unknown = Finding("form", "rejected", "Only a learned skill can be removed.")
+            findings = [Finding("form", "passed") if name in published else unknown]
+        else:
+            name = gates.slug(proposal.name)
+            waiting = [each.skill for each in library.revisions(*WAITING)]
+            name = gates.twin_of(name, published) or gates.twin_of(name, waiting) or name
+            text = proposal.as_skill(name)
+            findings = [gates.form(name, proposal, text)]
+            if findings[0].verdict == "passed":  # which also bounds the size of what the next one parses
+                findings.append(gates.commands(session, text))
+            findings.append(gates.secrets(session, f"{text}\n{proposal.name} {proposal.description}"))
+        findings.append(gates.duplicates(name, text, library.revisions(), () if name in published else others))
+        if job.failed:
+            findings.append(Finding("outcome", "held", "The conversation ended in a failure."))
+        if trial.eval_set(self._agent) and all(each.verdict != "rejected" for each in findings):
+            findings.append(trial.NOT_RUN)
+        replaces = learned[name].id if name in learned else ""
+        name, text = gates.redact(session, name), gates.redact(session, text[: 2 * gates.LONGEST_SKILL])
+        return library.add(name, text, replaces, (job.conversation, self._project), findings)
+
+    async def _evaluate(self, library: Library, revision: Revision) -> None:
+        passed = any(each.gate == trial.GATE and each.verdict == "passed" for each in revision.gates)
+        if (cases := trial.eval_set(self._agent)) and not passed:
+            library.regate(revision.id, await trial.measure(self._agent, cases, library.folder, revision))

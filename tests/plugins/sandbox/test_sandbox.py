@@ -183,7 +183,9 @@ async def test_git_can_commit_but_not_change_its_settings(confined):
     assert not {"commondir", "config.worktree", "modules", "worktrees"} & set(os.listdir(".git"))
 
 
-async def test_a_deny_rule_makes_the_repository_read_only(confined):
+@pytest.mark.parametrize("rule", ["write(.git)", "write(.git/refs)", "read(private)"])
+async def test_a_deny_rule_or_a_hidden_folder_makes_the_repository_read_only(confined, rule):
+    Path("private").mkdir()
     subprocess.run([require_program("git"), "init", "-q"], check=True)
-    async with confined(disallowed_tools=["write(.git)"]) as session:
+    async with confined(disallowed_tools=[rule]) as session:
         assert "Read-only" in (await bash(session, "touch a; git add a")).text

@@ -75,18 +75,23 @@ def survey(session: Session, launch: Launch, scratch: Path) -> Boundary:
         surveyor.search(root)
     for root in boundary.readable:
         surveyor.search(root)
-    boundary.repositories = [git for root in workspace if _takes_commits(session, git := root / ".git")]
+    boundary.repositories = [git for root in workspace if _takes_commits(session, boundary, git := root / ".git")]
     boundary.frozen.difference_update(boundary.repositories)
     if len(boundary.hidden) + len(boundary.frozen) > MOST_PROTECTED:
         raise ToolError(f"The sandbox would have to protect over {MOST_PROTECTED} paths. Deny whole folders instead.")
     return boundary
 
 
-def _takes_commits(session: Session, git: Path) -> bool:
-    """A link cannot be pinned in place, so a repository whose settings are behind one stays read-only."""
+def _takes_commits(session: Session, boundary: Boundary, git: Path) -> bool:
+    if not ((git / "HEAD").is_file() and (git / "config").is_file()):
+        return False
+    # A link cannot be pinned in place.
     linked = any(path.is_symlink() for path in (git, *(git / name for name in GIT_SETTINGS)))
-    denied = session.policy.judge("", Effect("write", str(git / "index"))).action == "refuse"
-    return (git / "HEAD").is_file() and (git / "config").is_file() and not linked and not denied
+    # A hidden folder looks empty, and `git commit -a` would record its files as deleted.
+    blind = any(path.is_dir() and path.is_relative_to(git.parent) for path in boundary.hidden)
+    parts = [entry.path for entry in _entries(git) if entry.name not in GIT_SETTINGS]
+    denied = any(session.policy.judge("", Effect("write", part)).action == "refuse" for part in parts)
+    return not (linked or blind or denied)
 
 
 class _Surveyor:

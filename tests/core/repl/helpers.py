@@ -6,6 +6,7 @@ import pexpect
 import pyte
 
 ENTER, ESC, TAB, UP, DOWN = "\r", "\x1b", "\t", "\x1b[A", "\x1b[B"
+FRAME_BEGINS, FRAME_ENDS = b"\x1b[?2026h", b"\x1b[?2026l"
 PATIENCE = 45
 
 
@@ -17,7 +18,7 @@ class Terminal:
     def __init__(self, argv, env, *, columns=80, rows=30, cwd=None):
         self.screen = pyte.HistoryScreen(columns, rows, history=100_000)
         self._stream = pyte.ByteStream(self.screen)
-        self.raw = b""
+        self.raw = self._unfinished = b""
         self.process = pexpect.spawn(argv[0], list(argv[1:]), env=env, dimensions=(rows, columns), cwd=cwd)
         self.process.delaybeforesend = None
 
@@ -53,7 +54,11 @@ class Terminal:
         except (pexpect.TIMEOUT, pexpect.EOF):
             return False
         self.raw += data
-        self._stream.feed(data)
+        # Like a real terminal, show a frame only once it is whole.
+        data = self._unfinished + data
+        cut = data.rfind(FRAME_BEGINS) if data.rfind(FRAME_BEGINS) > data.rfind(FRAME_ENDS) else len(data)
+        self._stream.feed(data[:cut])
+        self._unfinished = data[cut:]
         return True
 
     def until(self, condition, what="the condition"):

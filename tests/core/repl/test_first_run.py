@@ -80,7 +80,7 @@ def test_a_request_typed_at_start_up_answers_no_question(start, model_server, wo
     terminal.expect("It has: .agent/config.json")
     terminal.send("n" + ENTER)
     terminal.expect("Heard.")
-    assert "| ask |" in terminal.text
+    terminal.expect("| ask |")
     assert model_server.requests[0].body["messages"][-1]["content"] == "yes, analyse everything"
     terminal.enter("/trust on")
     terminal.expect("| auto |")

@@ -35,10 +35,7 @@ class Approvals:
         preview = request.preview or (_spelled_out(call.name, session.mask(call.arguments)) if call else "")
         facts = [("From", session.name or "a child session")] if session.parent else []
         facts += [("In", short_path(session.cwd))] if "command" in kinds else []
-        for effect, reason in zip(request.effects, request.reasons, strict=True):
-            whole = effect.kind == "call" or (len(kinds) == 1 and effect.target == preview)
-            target = session.mask(effect.target if effect.kind == "command" else f"{effect.kind} {effect.target}")
-            facts.append(("Why", reason if whole else f"{target}: {reason}"))
+        facts += [("Why", session.mask(why)) for why in _explained(request)]
         rules = [session.mask(str(rule)) for rule in request.rules]
         dialog = self._dialog(title, preview, facts, rules, is_change="write" in kinds and "command" not in kinds)
         running = self._ui.transcript.running.get(call.id) if call and not session.parent else None
@@ -103,6 +100,16 @@ class Approvals:
         why = Dialog(self._ui.painter, "Why not? (optional; Enter sends)")
         reason = await present(why) if key == "n" else ""
         return Approval(False, reason=(reason or "").strip())
+
+
+def _explained(request: ApprovalRequest) -> list[str]:
+    """Each reason once, with the parts of the call that it is about."""
+    about: dict[str, list[str]] = {}
+    for effect, reason in zip(request.effects, request.reasons, strict=True):
+        parts = about.setdefault(reason, [])
+        if effect.kind != "call" and effect.target != request.preview:
+            parts.append(effect.target if effect.kind == "command" else f"{effect.kind} {effect.target}")
+    return [f"{reason} ({'; '.join(parts)})" if parts else reason for reason, parts in about.items()]
 
 
 def _spelled_out(tool: str, arguments: Mapping[str, Any]) -> str:

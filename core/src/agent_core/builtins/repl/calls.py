@@ -19,6 +19,7 @@ FAILURE_LINES = 10
 DIFF_LINES = 40
 TYPED_COMMAND_LINES = 500
 _TELLING = re.compile(r"^E\s|assert|error|fail|exception|panic", re.IGNORECASE)
+_PADDING = re.compile(r"([=_-]|(?<=\S) )\1{9,}")
 _MAIN_ARGUMENTS = ("pattern", "query", "path", "url", "description", "name")
 _CHECKS = {"completed": ("[x] ", "dim"), "in_progress": ("[>] ", "bold"), "cancelled": ("[-] ", "dim")}
 
@@ -117,11 +118,10 @@ def _telling(rows: list[str]) -> list[str]:
 
 def _excerpt(row: str, width: int, count: int) -> tuple[Text, Text]:
     """A short message is shown whole. Of longer output, only telling lines may take a second row."""
-    text, room = styled(row[:1000]), width - _margin(width) - 1
+    row = _PADDING.sub(r"\1\1\1", row[:1000])
+    text, room = styled(row), width - _margin(width) - 1
     if count > 3:
-        text.truncate(
-            2 * room if _TELLING.search(text.plain) and not row.startswith("==") else room, overflow="ellipsis"
-        )
+        text.truncate(2 * room if _TELLING.search(text.plain) else room, overflow="ellipsis")
     return Text(), text
 
 

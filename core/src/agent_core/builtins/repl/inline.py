@@ -12,16 +12,25 @@ _REFLOWING_TERMS = ("tmux", "screen", "alacritty", "foot", "xterm-kitty", "xterm
 
 
 class FrameOutput(Vt100_Output):
-    """While `holding`, nothing is sent, so that erasing, printing and redrawing arrive in one write."""
+    """Erasing, printing and redrawing go out in one write, which the terminal is asked to show at once."""
 
-    holding = False
+    _in_frame = False
+
+    def begin_frame(self) -> None:
+        self._in_frame = True
+        self.write_raw("\x1b[?2026h")
+
+    def end_frame(self) -> None:
+        self._in_frame = False
+        self.write_raw("\x1b[?2026l")
+        self.flush()
 
     @property
     def responds_to_cpr(self) -> bool:
         return False  # the layout never depends on the cursor's row, so no answer need be awaited
 
     def flush(self) -> None:
-        if not self.holding:
+        if not self._in_frame:
             super().flush()
 
     def erase_down(self) -> None:
@@ -29,7 +38,7 @@ class FrameOutput(Vt100_Output):
         self.write_raw("\x1b[K\x1b[C\x1b[J\x1b[D")
 
     def disable_bracketed_paste(self) -> None:
-        if not self.holding:  # a paste in mid-frame would arrive as typed keys
+        if not self._in_frame:  # a paste in mid-frame would arrive as typed keys
             super().disable_bracketed_paste()
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.key_binding.key_processor import KeyProcessor
 from prompt_toolkit.keys import Keys
 
 from agent_core import ConfigError
@@ -36,6 +38,7 @@ class Keyboard:
         self._screen, self._editor, self._questions = screen, screen.editor, screen.questions
         self._draft = screen.editor.buffer
         self._pressed = {"escape": 0.0, "c-c": 0.0}
+        self._in_burst = False  # whether the key at hand arrived together with the one before
         self._pasting_until = 0.0
         self._draft.on_text_changed += lambda _: setattr(screen, "hint", "")
         self.bindings = KeyBindings()
@@ -93,10 +96,15 @@ class Keyboard:
     def _mover(self, step: int) -> Handler:
         return lambda _: self._questions.shown.move(step) if self._questions.shown else None
 
+    def after_key(self, processor: KeyProcessor) -> None:
+        self._in_burst = bool(processor.input_queue)
+        if self._pasting_until == math.inf and not self._in_burst:
+            self._pasting_until = time.monotonic() + 0.1  # a long paste comes in pieces
+
     def _is_pasted(self, event: KeyPressEvent) -> bool:
         """Without bracketed paste, a pasted Enter or Tab shows by the text that arrives together with it."""
         if any(len(press.key) == 1 for press in event.key_processor.input_queue) and self._draft.text[:1] != "/":
-            self._pasting_until = time.monotonic() + 0.1
+            self._pasting_until = math.inf
         return time.monotonic() < self._pasting_until
 
     def _enter(self, event: KeyPressEvent) -> None:
@@ -105,7 +113,7 @@ class Keyboard:
             return questions.answer(questions.held.lower())
         questions.release()
         # A line typed before the terminal was ours ends in a line feed too, but that one comes with its text.
-        control_j = event.data == "\n" and not self._screen.questions.typed_just_now
+        control_j = event.data == "\n" and not self._in_burst
         chosen = draft.complete_state and draft.complete_state.current_completion
         if control_j or event.data == _SHIFT_ENTER or self._is_pasted(event):
             draft.insert_text("\n")

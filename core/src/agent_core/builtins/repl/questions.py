@@ -89,11 +89,6 @@ class Questions:
         self.held = ""
         self._set_timer(None)
 
-    @property
-    def typed_just_now(self) -> bool:
-        """Too recently for a finger to have reached the next key."""
-        return time.monotonic() - self._last_typed < 0.005
-
     def typing_ended(self) -> None:
         self._last_typed = 0.0
         if self.current and not self.shown:

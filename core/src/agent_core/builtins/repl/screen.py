@@ -58,10 +58,11 @@ class Screen:
         self._question: list[str] = []
         self._title_saved = False
         self.output = cast(FrameOutput, FrameOutput.from_pty(sys.stdout, os.environ.get("TERM")))
+        keyboard = Keyboard(self, agent.settings["keys"])
         self.app: Application[None] = Application(
             Layout(self._layout(), self.editor.buffer),
             style=Style.from_dict(_STYLE),
-            key_bindings=Keyboard(self, agent.settings["keys"]).bindings,
+            key_bindings=keyboard.bindings,
             color_depth=ColorDepth.ANSI_COLORS_ONLY if self.colour else ColorDepth.MONOCHROME,
             erase_when_done=True,
             min_redraw_interval=0.02,
@@ -71,6 +72,7 @@ class Screen:
             output=self.output,
         )
         self.app.renderer = self._renderer = InlineRenderer(self.app.renderer.style, self.output)
+        self.app.key_processor.after_key_press += keyboard.after_key
         self.app.ttimeoutlen = self.app.timeoutlen = 0.05  # Esc must act at once
 
     async def run(self) -> None:
@@ -129,7 +131,7 @@ class Screen:
     # One frame
 
     def _begin_frame(self, _: object) -> None:
-        self.output.holding = True
+        self.output.begin_frame()
         rows, width = self.output.get_size()
         before = self._activity + self._question
         self._question = self._question_lines(width, rows - _ROWS_AROUND_A_QUESTION)
@@ -145,8 +147,7 @@ class Screen:
             self._unprinted.clear()
 
     def _end_frame(self, _: object) -> None:
-        self.output.holding = False
-        self.output.flush()
+        self.output.end_frame()
         self.drawn.set()
 
     def _question_lines(self, width: int, room: int) -> list[str]:

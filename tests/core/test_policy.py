@@ -77,6 +77,7 @@ AUTO = {"mode": "auto"}
         ("command pytester", {"allow_permissions": ["tool.bash(pytest *)"]}, "asks"),
         ("command pytest $(x", {"allow_permissions": ["tool.bash(pytest *)"]}, "asks"),
         ("command a $(x", AUTO | {"disallowed_tools": ["bash(git push *)"]}, "asks"),
+        ("command make", AUTO | {"disallowed_tools": ["bash"]}, "refused"),
         ("command git push", AUTO | {"disallowed_tools": ["bash(git push *)"]}, "refused"),
         ("read keys/a.pem", {"disallowed_tools": "read(*.pem)", "allow_permissions": "read(keys/a.pem)"}, "refused"),
         ("read private/a/b", {"disallowed_tools": ["read(private/**)"]}, "refused"),

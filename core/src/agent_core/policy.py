@@ -42,6 +42,8 @@ class Policy:
         self.session_grants: list[Rule] = parent.session_grants if parent else []
         self.own_tools: set[str] = set()  # passed as `tools=`, which is a bare grant
         self.readable: set[str] = parent.readable if parent else set()
+        # For a server: what was granted at a terminal does not count, and no command runs without a grant.
+        self.strict = False
         self._roots: tuple[object, list[str]] = (None, [])
 
     @property
@@ -58,7 +60,7 @@ class Policy:
         self.readable.add(os.path.realpath(folder))
 
     def grants(self) -> list[Rule]:
-        stored = map(parse_stored_rule, self.settings.trust.grants)
+        stored = () if self.strict else map(parse_stored_rule, self.settings.trust.grants)
         return [*parse_rules(self.settings["allow_permissions"]), *stored, *self.session_grants]
 
     def limits(self) -> list[Restriction]:
@@ -119,7 +121,8 @@ class Policy:
         if self.settings["default_deny"] and tool and tool != "tool_search":
             return Verdict("refuse", "--default-deny is set and no grant covers it")
         mode = self.settings["mode"]
-        if harmless or effect.confined or mode == "auto" or (mode == "edits" and effect.kind == "write" and inside):
+        free = (harmless or effect.confined) and not (self.strict and (effect.confined or effect.kind == "command"))
+        if free or mode == "auto" or (mode == "edits" and effect.kind == "write" and inside):
             return RUN
         return Verdict("ask", "no rule covers it")
 
@@ -154,6 +157,8 @@ class Policy:
         self, limit: Restriction, tool: str, effect: Effect, real: list[str], written: list[str], harmless: bool
     ) -> str:
         for rule in limit.deny:
+            if effect.kind == "command" and rule == Rule("bash"):  # or any tool that runs code would be a way round
+                return f"the deny rule {rule} matches"
             forms = (effect, *(effect._replace(target=alias) for alias in effect.aliases))
             if any(self._anchored(rule, effect).matches(tool, form, real + written) for form in forms):
                 return f"the deny rule {rule} matches"

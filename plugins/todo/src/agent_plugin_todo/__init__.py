@@ -54,6 +54,6 @@ def register_commands() -> list[Command]:
 @hookimpl
 def register_prompt_sections(session: Session) -> list[PromptSection]:
     if "todo" not in session.state:  # asked once: later changes are in the conversation already
-        session.state["todo"] = any(item["status"] != "completed" for item in load(session))
+        session.state["todo"] = any(item["status"] in ("pending", "in_progress") for item in load(session))
     hint = "An unfinished todo list exists; read it with `todo` if the user refers to it."
     return [PromptSection("todo", hint)] if session.state["todo"] else []

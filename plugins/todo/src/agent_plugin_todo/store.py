@@ -9,9 +9,9 @@ from urllib.parse import quote
 from agent_core import Json, Session, StoreError, ToolError
 
 FORMAT_VERSION = 1
-STATUSES = ("pending", "in_progress", "completed")
+STATUSES = ("pending", "in_progress", "completed", "cancelled")
 MOST_ITEMS = 500
-_MARKS = {"pending": " ", "in_progress": ">", "completed": "x"}
+_MARKS = {"pending": " ", "in_progress": ">", "completed": "x", "cancelled": "-"}
 
 
 def load(session: Session) -> list[Json]:
@@ -49,7 +49,7 @@ def describe(items: list[Json]) -> str:
 
 def _status(written: str) -> str:
     status = written.strip().lower().replace("-", "_").replace(" ", "_")
-    if (status := {"done": "completed"}.get(status, status)) not in STATUSES:
+    if (status := {"done": "completed", "canceled": "cancelled"}.get(status, status)) not in STATUSES:
         raise ToolError(f"The status {written!r} is not one of {', '.join(STATUSES)}.")
     return status
 

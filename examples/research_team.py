@@ -1,7 +1,7 @@
 """A research team: two researchers work at once, then a writer revises a report until a reviewer accepts it.
 
 python research_team.py "QUESTION"
-agent workflow show research_team.py:team
+agent workflow show research_team.py
 
 It uses the model that the `agent` command is set up with, and reads the files of the working folder.
 """

@@ -25,6 +25,7 @@ bot = Agent(
     system_prompt="You are a shop's support agent. Be brief. Save a customer's lasting preferences with memory_add.",
     tools=[order_status],
     plugins=["memory"],
+    allow_permissions=["memory_add"],
     context_files=False,
 )
 

@@ -66,7 +66,7 @@ def register_services() -> list[Service]:
 def _open_store(agent: Agent) -> ArtifactStore:
     from .store import SqliteArtifacts
 
-    return SqliteArtifacts()
+    return SqliteArtifacts(agent.settings.state_dir)
 
 
 @hookimpl

@@ -19,22 +19,23 @@ Conversation = Annotated[str | None, typer.Option("--session", help="The convers
 
 
 @app.command("list")
-def list_artifacts(conversation: Conversation = None) -> None:
+def list_artifacts(ctx: typer.Context, conversation: Conversation = None) -> None:
     """List artifacts, each with its newest version."""
-    with closing(SqliteArtifacts()) as store:
+    with closing(SqliteArtifacts(ctx.obj.settings.state_dir)) as store:
         rows = store.listing(USER, conversation)
     print(format_table(("session", "name", "version", "type", "bytes"), rows) if rows else "No artifacts.")
 
 
 @app.command()
 def get(
+    ctx: typer.Context,
     name: str,
     conversation: Conversation = None,
     version: Annotated[int | None, typer.Option(help="By default the newest.")] = None,
     to: Annotated[Path | None, typer.Option(help="Write it to this new file, and not to standard output.")] = None,
 ) -> None:
     """Fetch an artifact."""
-    with closing(SqliteArtifacts()) as store:
+    with closing(SqliteArtifacts(ctx.obj.settings.state_dir)) as store:
         data, _ = store.read(USER, _holder(store, name, conversation), name, version)
     if to:
         try:
@@ -49,9 +50,9 @@ def get(
 
 
 @app.command()
-def rm(name: str, conversation: Conversation = None) -> None:
+def rm(ctx: typer.Context, name: str, conversation: Conversation = None) -> None:
     """Remove an artifact with all its versions."""
-    with closing(SqliteArtifacts()) as store:
+    with closing(SqliteArtifacts(ctx.obj.settings.state_dir)) as store:
         store.remove(USER, _holder(store, name, conversation), name)
     print(printable(f"Removed {name}."))
 

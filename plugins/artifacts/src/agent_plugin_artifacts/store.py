@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import mimetypes
-import os
 import time
+from pathlib import Path
 from typing import NamedTuple
 
-from agent_core import Session, ToolError, data_dir, suggestion
+from agent_core import Session, ToolError, suggestion
 from agent_core.kit.sqlite import open_database
 
 from . import USER_PREFIX
@@ -49,8 +49,8 @@ def _key(user: str, conversation: str, name: str) -> tuple[str, str, str]:
 
 
 class SqliteArtifacts:
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self._db = open_database(path or data_dir() / "artifacts.db", _MIGRATIONS)
+    def __init__(self, folder: Path) -> None:
+        self._db = open_database(folder / "artifacts.db", _MIGRATIONS)
 
     async def save(self, session: Session, name: str, data: bytes, media_type: str = "") -> int:
         key = _key(session.user, _conversation(session), name)

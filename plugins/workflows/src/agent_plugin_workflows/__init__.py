@@ -10,10 +10,11 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        if name.startswith("_") or name in ("required", "register_providers"):  # the plugin loader probes for these
+        probed = name in ("required", "register_providers")  # by the plugin loader, on every start
+        if probed or (name.startswith("_") and name != "__all__"):
             raise AttributeError(name)
         api = import_module(".api", __name__)
-        if name not in api.__all__:
+        if name not in (*api.__all__, "__all__"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(api, name)
 

@@ -53,7 +53,7 @@ def run(
     db: Database = "",
 ) -> None:
     """Run a workflow and print its final state."""
-    graph, thread = _graph(target, db), thread or new_id()
+    graph, thread = _graph(ctx.obj, target, db), thread or new_id()
     state = state_from_text(graph, text or input) if text or input else None
     state = {**(state or {}), **_assigned(graph, assignments)} if assignments else state
     command = _resume_command(target, thread, db)
@@ -73,7 +73,7 @@ def resume(
     db: Database = "",
 ) -> None:
     """Go on after an interrupt, a failure or a crash."""
-    graph = _graph(target, db)
+    graph = _graph(ctx.obj, target, db)
     if interrupt and answer is None:
         raise ConfigError("--interrupt needs --answer.")
     given = UNSET if answer is None else _value(answer)
@@ -87,39 +87,46 @@ def resume(
 
 @app.command()
 def show(
-    target: Target, mermaid: Annotated[bool, typer.Option("--mermaid", help="As a Mermaid chart.")] = False
+    ctx: typer.Context,
+    target: Target,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="As a Mermaid chart.")] = False,
 ) -> None:
     """Draw a workflow."""
-    graph = _graph(target, "")
+    graph = _graph(ctx.obj, target, "")
     print(graph.draw_mermaid() if mermaid else graph.draw())
 
 
 @app.command()
-def history(target: Target, thread: Thread, db: Database = "") -> None:
+def history(ctx: typer.Context, target: Target, thread: Thread, db: Database = "") -> None:
     """List the checkpoints of a thread."""
     rows = (
         (each.checkpoint_id, each.source, ", ".join(dict.fromkeys(each.next)) or "END", as_text(each.state)[:100])
-        for each in asyncio.run(_graph(target, db).history(thread))
+        for each in asyncio.run(_graph(ctx.obj, target, db).history(thread))
     )
     print(format_table(("checkpoint", "source", "next", "state"), rows))
 
 
 @app.command()
 def edit(
-    target: Target, thread: Thread, assignments: Assignments = None, checkpoint: Past = None, db: Database = ""
+    ctx: typer.Context,
+    target: Target,
+    thread: Thread,
+    assignments: Assignments = None,
+    checkpoint: Past = None,
+    db: Database = "",
 ) -> None:
     """Change the newest or a past state, for `resume` to go on from."""
-    graph = _graph(target, db)
+    graph = _graph(ctx.obj, target, db)
     _print_json(asyncio.run(graph.update_state(thread, _assigned(graph, assignments), checkpoint_id=checkpoint)).state)
 
 
-def _graph(target: str, db: str) -> CompiledGraph[Any]:
+def _graph(agent: Agent, target: str, db: str) -> CompiledGraph[Any]:
     found = load(target)
     graph = found.graph if isinstance(found, WorkflowAgent) else found
     if isinstance(graph, Agent):
         raise ConfigError(f"{target} is an agent, not a workflow. Put it in a Chain or a graph.")
     if db or isinstance(graph.checkpointer, MemoryCheckpointer | None):  # the next command is another process
-        graph.checkpointer = SqliteCheckpointer(db)
+        graph.checkpointer = SqliteCheckpointer(db or agent.settings.state_dir / "workflows.db")
     return graph
 
 
@@ -131,7 +138,7 @@ def _execute(
     resume_command: str,
     start: Callable[[RunOptions], Awaitable[WorkflowResult[Any]]],
 ) -> None:
-    output, started = agent.settings["output_format"], False
+    output, started, session_id = agent.settings["output_format"], False, ""
 
     def show(event: Event) -> None:
         nonlocal started
@@ -146,8 +153,10 @@ def _execute(
             _aside(f"> {event.node}")
 
     async def work() -> WorkflowResult[Any]:
+        nonlocal session_id
         assert graph.checkpointer
         async with thread_session(agent, graph.checkpointer, thread, on_event=show) as session:
+            session_id = session.id
             return await start({"session": session, "max_steps": max_steps} if max_steps else {"session": session})
 
     try:
@@ -160,17 +169,12 @@ def _execute(
             raise
         lines = [describe(error), *getattr(error, "__notes__", ()), f"Go on from there with: {resume_command}"]
         raise AgentError(agent.secrets.mask("\n".join(lines))) from error
-    summary = to_json(result) | {"session_id": thread}
-    if output == "text" and result.status == "done":
+    if output == "json":
+        print(json.dumps({"type": "result", "session_id": session_id, **to_json(result)}))
+    elif output == "stream-json":
+        print(json.dumps(WorkflowEnded(result, session_id=session_id).to_json()))
+    elif result.status == "done":
         _print_json(result.state)
-    elif output != "text":
-        print(
-            json.dumps(
-                {"type": "result", **summary}
-                if output == "json"
-                else WorkflowEnded(result, session_id=thread).to_json()
-            )
-        )
     for each in result.interrupts:
         which = f" --interrupt {each.id}" if len(result.interrupts) > 1 else ""
         _aside(f"Paused at {each.node}: {as_text(each.value)}\nAnswer with: {resume_command}{which} --answer ANSWER")

@@ -14,6 +14,7 @@ from agent_core import Agent, AgentError, ConfigError, describe, suggestion
 
 from .compiled import CompiledGraph
 from .graph import Graph
+from .host import WorkflowAgent
 from .nodes import digest
 
 _USUAL_NAMES = ("app", "workflow", "graph", "agent")
@@ -43,7 +44,7 @@ def find(target: str, folder: Path) -> Any:
         if name not in members:
             raise ConfigError(f"{source} defines no {name}.{suggestion(name, members)}")
         return members[name]
-    for kinds in (CompiledGraph, Graph, Agent):
+    for kinds in (CompiledGraph, Graph, WorkflowAgent, Agent):
         names = [name for name, value in members.items() if isinstance(value, kinds)]
         if chosen := names if len(names) == 1 else [name for name in _USUAL_NAMES if name in names]:
             return members[chosen[0]]

@@ -182,7 +182,7 @@ def agent_node(name: str, agent: Agent | Prompt, schema: Schema, input: Any, out
         parent = context.session
         options: Json = {"agent": agent} if isinstance(agent, Agent) else dict(agent.options)
         own = agent.approver if isinstance(agent, Agent) else None
-        if parent.approver in (None, pause_for_approval) and own:
+        if own and parent.approver is pause_for_approval and not parent.parent:  # only the workflow's default
             options["approver"] = own
         child_id = digest(parent.id + context.key)[:16]
         async with parent.child(name, child_id, **options) as child:

@@ -135,7 +135,9 @@ class Schema:
         try:
             state = self.kind.model_validate(values, by_name=True) if self.is_model else self.kind(**values)
         except (TypeError, ValueError) as error:
-            raise ConfigError(f"{who} does not fit {self.kind.__name__}: {error}") from None
+            faults = error.errors() if hasattr(error, "errors") else ()
+            why = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in faults) or error
+            raise ConfigError(f"{who} does not fit {self.kind.__name__}: {why}") from None
         return {name: getattr(state, name) for name in self.types}
 
     def apply(self, values: Json, updates: Sequence[tuple[str, Json]]) -> Json:

@@ -22,10 +22,11 @@ def make_repository():
         path = Path(f"package{number // 1000}/module{number // 25}/file{number}.py")
         if number % 25 == 0:
             path.parent.mkdir(parents=True)
-        path.write_text(f"value = {number}\n" * 20)
-    time.sleep(1)  # git rereads files that are as new as its index
+        # Few different contents and an old date keep the set-up short; neither matters after the first checkpoint.
+        path.write_text(f"value = {number % 100}\n" * 20)
+        os.utime(path, (1e9, 1e9))
     git("init", "-q")
-    git("-c", "core.bigFileThreshold=1", "add", ".")
+    git("add", ".")
     git("commit", "-qm", "all")
 
 
@@ -63,7 +64,7 @@ async def main():
             "both snapshots around a command": lambda number: turn(call("change", number=number)),
             "both snapshots around a file tool": lambda number: turn(call("write", path=f"new{number}", content="x")),
         }
-        rounds = [[await milliseconds(action(number)) for action in actions.values()] for number in range(1, 10)]
+        rounds = [[await milliseconds(action(number)) for action in actions.values()] for number in range(1, 8)]
         status, *others = map(statistics.median, zip(*rounds, strict=True))
         print(f"git status: {status:.0f} ms")
         for name, cost in zip(list(actions)[1:], others, strict=True):

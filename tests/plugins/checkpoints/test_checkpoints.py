@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from agent_core import Agent, AgentError, ConfigError, Session, data_dir, tool
 from agent_core.testing import ScriptedProvider, ScriptedUI, call, require_program
+from agent_plugin_checkpoints import original_files
 
 PLUGINS = ["builtin_tools", "checkpoints", "sessions", "shell"]
 POEM = "".join(f"line {number}\n" for number in range(20))
@@ -286,3 +287,51 @@ def test_a_call_that_was_killed_is_undone_only_with_consent(agent_cli, model_ser
     assert "Kept" in agent_cli("-c", "-p", "/undo").stdout and Path("half").exists()
     agent_cli("-c", "-p", "/redo")
     assert "Removed" in agent_cli("-c", "-p", "/undo --force").stdout and not os.listdir()
+
+
+@pytest.mark.parametrize(
+    "command", ["rm -r diary vault", "chmod 644 diary", "echo x > new && mv new diary", "echo x > a && chmod 400 a"]
+)
+async def test_permissions_come_back(chat, command):
+    sh("mkdir -m 700 vault && echo dear > diary && echo a > a && echo b > vault/b")
+    await chat.turn("touch first")
+    sh("chmod 600 diary")
+    before = state()
+    await chat.turn(command)
+    after = state()
+    await chat.say("/undo")
+    assert state() == before
+    await chat.say("/redo")
+    assert state() == after
+
+
+async def test_permissions_that_the_user_set_since_stay(chat):
+    Path("poem").write_text(POEM)
+    await chat.turn("echo more >> poem")
+    sh("chmod 600 poem")
+    await chat.say("/undo")
+    assert (read("poem"), Path("poem").stat().st_mode & 0o777) == (POEM, 0o600)
+
+
+async def test_the_only_copy_of_a_file_that_was_moved_in_is_not_deleted_unasked(chat):
+    sh("echo inbox > .gitignore && mkdir inbox && echo thesis > inbox/draft && echo a > a")
+    for path in ("inbox/draft", "a"):
+        os.utime(path, (1e9, 1e9))
+    await chat.turn("mv inbox/draft draft && mv a b")
+    assert "--force overwrites):\n  draft" in await chat.say("/undo", False)
+    assert read("draft") == "thesis\n" and read("a") == "a\n" and not Path("b").exists()
+
+
+async def test_a_workflows_checkpoints_in_the_same_log_are_not_taken_for_snapshots(chat):
+    await chat.turn("echo new > a")
+    assert not chat.session.entries("checkpoint")
+    await chat.session.append("checkpoint", {"thread": "t", "position": 0, "record": ""})
+    assert "Removed:\n  a" in await chat.say("/undo")
+
+
+async def test_other_plugins_can_have_the_files_that_a_conversation_began_with(chat):
+    sh("echo one > a")
+    assert await original_files(chat.session, await chat.session.history()) is None
+    await chat.turn("echo two > a")
+    await chat.turn("rm a && touch b")
+    assert await original_files(chat.session, await chat.session.history()) == {"a": b"one\n", "b": None}

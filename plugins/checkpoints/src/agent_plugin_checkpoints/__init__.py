@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
-from agent_core import Command, Session, Setting, Tool, ToolCall, ToolResult, hookimpl
+from agent_core import Command, Entry, Session, Setting, Tool, ToolCall, ToolResult, hookimpl
 
 
 @hookimpl
@@ -25,6 +25,16 @@ async def wrap_execute(
     from .capture import capture
 
     return await capture(session, call, tool, proceed)
+
+
+@hookimpl(optionalhook=True)
+async def original_files(session: Session, entries: Sequence[Entry]) -> dict[str, bytes | None] | None:
+    """For a plugin that replays a conversation from the files that it began with."""
+    from . import plan
+    from .shadow import Shadow
+    from .steps import steps_in
+
+    return await plan.original_files(Shadow(session), steps_in(entries))
 
 
 @hookimpl

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Awaitable, Callable
 
 from agent_core import AgentError, Effect, Notice, Session, StoreError, Tool, ToolCall, ToolResult, describe, resolve
@@ -19,7 +20,7 @@ async def capture(
         return await proceed()
 
     from .shadow import Shadow, TooLarge
-    from .steps import Step
+    from .steps import KIND, Step
 
     root = family[-1]  # a sub-agent's changes belong to the turn that started it
     shadow, state = Shadow(root), root.state.setdefault("checkpoints", {})
@@ -27,13 +28,14 @@ async def capture(
     inside = [path.relative_to(root.project).as_posix() for path in written if path.is_relative_to(root.project)]
     outside = [str(path) for path in written if not path.is_relative_to(root.project) and path.parts[1:2] != ("dev",)]
     paths = inside if all(effect.kind == "write" and not effect.indirect for effect in effects) else None
-    step = Step(os.urandom(4).hex(), paths=paths, missed=dict.fromkeys(outside, "outside the project"))
+    missed = dict.fromkeys(outside, "outside the project")
+    step = Step(os.urandom(4).hex(), paths=paths, missed=missed, began=time.time())
 
     async def give_up(why: str) -> None:
         if state.get("warned") != why:
             state["warned"] = why
             root.emit(Notice(f"/undo will not cover what {call.name} changes: {why}"))
-        await root.append("checkpoint", Step(step.id, missed={f"whatever {call.name} changed": why.rstrip(".")}))
+        await root.append(KIND, Step(step.id, missed={f"whatever {call.name} changed": why.rstrip(".")}))
 
     before = None
     try:
@@ -49,18 +51,18 @@ async def capture(
         root.ui.status("checkpoints", "")
     if before is None:
         if paths == []:
-            await root.append("checkpoint", step)
+            await root.append(KIND, step)
         return await proceed()
 
     # Stored first, so that even a call that is killed half-way can be undone.
-    await root.append("checkpoint", step.beginning(before))
+    await root.append(KIND, step.beginning(before))
     try:
         return await proceed()
     finally:
         try:
             done = step.between(before, await shadow.snapshot(paths))
             shadow.remember(done)
-            await root.append("checkpoint", done)
+            await root.append(KIND, done)
         except StoreError:
             raise
         except (AgentError, OSError) as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
 from collections.abc import AsyncIterator, Iterable, Sequence
@@ -31,10 +32,15 @@ _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff\n"
 class Version(NamedTuple):
     mode: str
     blob: str
+    permissions: int | None = None  # if they are unusual
 
 
 ABSENT = Version("000000", "0" * 40)
 Changes = dict[str, tuple[Version, Version]]
+
+
+def _with(version: Version, permissions: int | None) -> Version:
+    return version if version == ABSENT else version._replace(permissions=permissions)
 
 
 def checked(commit: str) -> str:
@@ -108,7 +114,24 @@ class Repository:
                 found[-1][next(fields)] = (Version(old_mode, old), Version(new_mode, new))
             else:
                 found.append({})
+        unusual = await self.permissions(commit for pair in pairs for commit in pair)
+        for (old, new), changes in zip(pairs, found, strict=True):
+            differing = {path for path, _ in unusual[old].items() ^ unusual[new].items() if path[-1] != "/"}
+            if same_content := differing - changes.keys():
+                changes |= {path: (each, each) for path, each in (await self._versions(new, same_content)).items()}
+            for path, (first, second) in changes.items():
+                changes[path] = (_with(first, unusual[old].get(path)), _with(second, unusual[new].get(path)))
         return found
+
+    async def permissions(self, commits: Iterable[str]) -> dict[str, dict[str, int]]:
+        """The unusual ones in each snapshot."""
+        wanted = list(set(commits))
+        messages = (data.partition(b"\n\nsnapshot")[2].strip() for data in await self.read(wanted))
+        return {commit: json.loads(message or "{}") for commit, message in zip(wanted, messages, strict=True)}
+
+    async def _versions(self, commit: str, paths: set[str]) -> dict[str, Version]:
+        lines = (line.partition("\t") for line in nul_split(await self.git("ls-tree", "-r", "-z", commit)))
+        return {path: Version(about[:6], about[-40:]) for about, _, path in lines if path in paths}
 
     async def read(self, blobs: Sequence[str]) -> list[bytes]:
         data = await self.git("cat-file", "--batch", input="\n".join(blobs).encode())

@@ -11,7 +11,8 @@ from .git import ABSENT, Version
 from .shadow import Named, Shadow
 from .steps import Snapshot, Step
 
-Edit = tuple[Version, Version | None]  # the second is None if nobody saw what the call left behind
+Edit = tuple[Version, Version | None]  # the second is None if what the call left may not be its own work
+_CLOCK_STEP = 2  # seconds
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Plan:
     conflicts: set[str] = field(default_factory=set)  # the moves that would discard someone else's change
     missed: dict[str, str] = field(default_factory=dict)  # path -> why it cannot be restored
     unwatched: set[str] = field(default_factory=set)
+    origins: Sequence[str] = ()  # the snapshots that it goes back to
 
 
 @dataclass
@@ -44,11 +46,31 @@ class History:
             return history
         pairs = [(step.before, step.after or (await shadow.snapshot(step.paths)).commit) for step in usable]
         for step, changes in zip(usable, await shadow.changes(pairs), strict=True):
+            known = {ABSENT.blob, *(old.blob for old, _ in changes.values())}
             for path, (old, new) in changes.items():
                 if step.covers(path):
-                    history.edits.setdefault(path, []).append((old, new if step.after else None))
+                    own = step.after and (new.blob in known or not _is_older(shadow.root / path, step))
+                    history.edits.setdefault(path, []).append((old, new if own else None))
                     history.origins.setdefault(path, step.before)
         return history
+
+
+def _is_older(file: Path, step: Step) -> bool:
+    """Such a file was moved in from where no snapshot sees, so it may be the only copy."""
+    try:
+        return file.lstat().st_mtime < step.began - _CLOCK_STEP
+    except OSError:
+        return False
+
+
+async def original_files(shadow: Shadow, steps: Sequence[Step]) -> dict[str, bytes | None] | None:
+    """What the files that the steps changed held before them, or None if there is no record of any."""
+    originals = {path: edits[0][0] for path, edits in (await History.of(shadow, steps)).edits.items()}
+    if not originals:
+        return None
+    files = {path: each.blob for path, each in originals.items() if each.mode.startswith("100")}
+    absent = {path: None for path, each in originals.items() if each == ABSENT}
+    return absent | dict(zip(files, await shadow.read(list(files.values())), strict=True))
 
 
 async def plan_undoing(shadow: Shadow, steps: Sequence[Step]) -> Plan:
@@ -57,7 +79,7 @@ async def plan_undoing(shadow: Shadow, steps: Sequence[Step]) -> Plan:
     if not history.edits:
         return plan
     plan.now = await shadow.snapshot_of(list(history.edits))
-    origins = list(set(history.origins.values()))
+    plan.origins = origins = list(set(history.origins.values()))
     since = dict(zip(origins, await shadow.changes([(each, plan.now.commit) for each in origins]), strict=True))
     for path, edits in history.edits.items():
         if change := since[history.origins[path]].get(path):
@@ -74,9 +96,8 @@ async def plan_restoring(shadow: Shadow, checkpoint: Named) -> Plan:
     """Every file goes back to the checkpoint. A difference that the agent did not make is a conflict."""
     history = await History.of(shadow, shadow.steps_since(checkpoint.time))
     now = await shadow.snapshot()
-    plan = Plan(
-        now, missed=history.missed, unwatched={path for path, it in now.skipped.items() if it.fingerprint is None}
-    )
+    unwatched = {path for path, each in now.skipped.items() if each.fingerprint is None}
+    plan = Plan(now, missed=history.missed, unwatched=unwatched, origins=[checkpoint.commit])
     whole = Step("", missed=checkpoint.skipped)
     for path, (original, current) in (await shadow.changes([(checkpoint.commit, now.commit)]))[0].items():
         if not whole.covers(path):
@@ -112,4 +133,5 @@ async def _merge(shadow: Shadow, current: Version, base: Version, other: Version
     if job.exit_code:
         return None
     blob = await shadow.id_from("hash-object", "-w", "--stdin", input=job.stdout.data)
-    return Version(other.mode if current.mode == base.mode else current.mode, blob)
+    untouched = (current.mode, current.permissions) == (base.mode, base.permissions)
+    return (other if untouched else current)._replace(blob=blob)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Awaitable, Callable, Iterable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from agent_core import Session, new_id
 from agent_core.kit.files import atomic_write
@@ -26,7 +26,7 @@ async def carry_out(
     plan = await make_plan()
     agreed = plan.conflicts if force else set()
     if plan.conflicts and not force:
-        question = f"These were also changed by you or another program:{_listed(plan.conflicts)}\nOverwrite them too?"
+        question = f"These hold work that may not be the agent's:{_listed(plan.conflicts)}\nRestore them too?"
         if await session.ui.confirm(question):
             agreed = plan.conflicts
         if session.ui.interactive:  # files may have changed while the question was open
@@ -35,7 +35,10 @@ async def carry_out(
     moves = {path: move for path, move in plan.moves.items() if path not in kept}
     step = Step(new_id())
     if plan.now and moves:
-        failed = await _write(shadow, moves, session.cwd)
+        unusual = {
+            path: mode for each in (await shadow.permissions(plan.origins)).values() for path, mode in each.items()
+        }
+        failed = await _write(shadow, moves, unusual, session.cwd)
         plan.missed |= failed
         if paths := [path for path in moves if path not in failed]:
             step = Step(step.id, plan.now.commit, (await shadow.snapshot_of(paths)).commit, paths)
@@ -57,7 +60,9 @@ def _listed(paths: Iterable[str]) -> str:
     return "".join(f"\n  {name}" for name in names[:_MOST_LISTED] + more)
 
 
-async def _write(shadow: Shadow, moves: dict[str, tuple[Version, Version]], cwd: Path) -> dict[str, str]:
+async def _write(
+    shadow: Shadow, moves: dict[str, tuple[Version, Version]], unusual: dict[str, int], cwd: Path
+) -> dict[str, str]:
     """Removals come first, for a file may have replaced a folder or the reverse. Returns what failed, and why."""
     failed = {}
     paths = sorted(moves, key=lambda path: moves[path][1] != ABSENT)
@@ -68,6 +73,10 @@ async def _write(shadow: Shadow, moves: dict[str, tuple[Version, Version]], cwd:
         for path in batch:
             current, wanted = moves[path]
             try:
+                if os.path.realpath(folder := (shadow.root / path).parent) != str(folder):
+                    raise OSError("its folder is now a link")
+                if wanted != ABSENT:
+                    _make_folders(shadow.root, path, unusual)
                 _put(shadow.root / path, current, wanted, contents.get(wanted.blob, b""))
                 if wanted == ABSENT:
                     _remove_empty_folders(shadow.root / path, cwd)
@@ -76,9 +85,12 @@ async def _write(shadow: Shadow, moves: dict[str, tuple[Version, Version]], cwd:
     return failed
 
 
+def _make_folders(root: Path, path: str, unusual: dict[str, int]) -> None:
+    for folder in reversed(PurePosixPath(path).parents[:-1]):
+        (root / folder).mkdir(unusual.get(f"{folder}/", 0o777) | 0o700, exist_ok=True)
+
+
 def _put(file: Path, current: Version, wanted: Version, content: bytes) -> None:
-    if os.path.realpath(file.parent) != str(file.parent):
-        raise OSError("its folder is now a link")
     if current == ABSENT and os.path.lexists(file):
         if file.is_symlink() or not file.is_dir():
             raise OSError("what is there now is in no snapshot, and would be lost")
@@ -86,8 +98,12 @@ def _put(file: Path, current: Version, wanted: Version, content: bytes) -> None:
     if wanted == ABSENT or file.is_symlink() or wanted.mode == "120000":
         file.unlink(missing_ok=True)
     if wanted.mode == "120000":
-        file.parent.mkdir(parents=True, exist_ok=True)
         file.symlink_to(os.fsdecode(content))
+    elif wanted != ABSENT and (wanted.permissions or current.permissions):
+        if exists := file.exists():
+            file.chmod(0o600)  # so that private content is never open to others, even for a moment
+        atomic_write(file, content, private=not exists)
+        file.chmod(wanted.permissions or int(wanted.mode[3:], 8))
     elif wanted != ABSENT:
         atomic_write(file, content)
         if wanted.mode != current.mode:

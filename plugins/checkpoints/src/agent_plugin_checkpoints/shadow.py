@@ -16,6 +16,7 @@ from agent_core import AgentError, Session, data_dir
 from agent_core.kit.files import atomic_write, private_dir
 
 from .git import Repository, nul_joined, nul_split
+from .permissions import Permissions
 from .skipping import CACHES, DEPENDENCIES, Skipping
 from .steps import Snapshot, Step
 
@@ -60,9 +61,15 @@ class Shadow(Repository):
         own = ("/" + re.sub(r"([][*?\\])", r"\\\1", folder) for folder in skipping.own_folders)
         async with self.locked([*CACHES, *(f"{name}/" for name in DEPENDENCIES), *own]):
             commit = (self.folder / "HEAD").read_text().strip()
-            if await self._stage(paths, skipping) or commit.startswith("ref:"):
-                commit = await self.id_from("commit-tree", "-m", "snapshot", await self.id_from("write-tree"))
+            permissions = Permissions(self.folder / "permissions.json", self.root)
+            # Unlike `git status`, this also lists a file whose permissions alone have changed.
+            touched = nul_split(await self.git("diff-files", "--name-only", "-z", "--", *paths or ()))
+            staged = await self._stage(paths, skipping)
+            if permissions.update([*touched, *staged]) or staged or commit.startswith("ref:"):
+                message = f"snapshot {json.dumps(permissions.unusual, sort_keys=True)}".encode()
+                commit = await self.id_from("commit-tree", await self.id_from("write-tree"), input=message)
                 self._point("HEAD", commit)
+            permissions.save()
             self._point(f"refs/auto/{commit}", commit)
             await self._expire()
         return Snapshot(commit, skipping.found)
@@ -76,8 +83,8 @@ class Shadow(Repository):
         taken = [await self.snapshot(batch) for batch in batches]
         return Snapshot(taken[-1].commit, {path: each for one in taken for path, each in one.skipped.items()})
 
-    async def _stage(self, paths: Sequence[str] | None, skipping: Skipping) -> bool:
-        """Bring the index up to date, and say whether it may differ from the last snapshot."""
+    async def _stage(self, paths: Sequence[str] | None, skipping: Skipping) -> list[str]:
+        """Bring the index up to date. Returns the paths that may differ from the last snapshot."""
         listed = await self._status(paths)
         for path in (path for path, code in listed.items() if code == "!!"):
             inside = [each for each in paths or () if each.startswith(path) and path.endswith("/")]
@@ -96,7 +103,7 @@ class Shadow(Repository):
             packed = ("-c", "core.bigFileThreshold=1") if len(added) > _WORTH_A_PACK else ()
             options = ("--add", "--remove", "--replace", "-z", "--stdin")
             await self.git(*packed, "update-index", *options, input=nul_joined(added))
-        return bool(added or removed)
+        return [*added, *removed]
 
     async def _status(self, paths: Sequence[str] | None) -> dict[str, str]:
         """git looks into a nested repository only if the index has a path in it, so one is put there."""

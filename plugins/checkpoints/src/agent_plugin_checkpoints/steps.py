@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from agent_core import Entry
 
+KIND = "snapshots"  # of the log's entries
+
 
 class Skipped(NamedTuple):
     reason: str
@@ -27,6 +29,7 @@ class Step(NamedTuple):
     paths: list[str] | None = None  # all that it can have changed, if known
     missed: Mapping[str, str] = {}  # path -> why its change is in no snapshot
     unwatched: tuple[str, ...] = ()
+    began: float = 0
 
     def beginning(self, before: Snapshot) -> Step:
         """Until it ends, whatever the snapshot left out may have changed."""
@@ -39,7 +42,8 @@ class Step(NamedTuple):
             path: each.reason for path, each in skipped.items() if before.skipped.get(path) != after.skipped.get(path)
         }
         unwatched = tuple(path for path, each in after.skipped.items() if each.fingerprint is None)
-        return Step(self.id, before.commit, after.commit, self.paths, {**self.missed, **missed}, unwatched)
+        missed = {**self.missed, **missed}
+        return self._replace(before=before.commit, after=after.commit, missed=missed, unwatched=unwatched)
 
     def covers(self, path: str) -> bool:
         """A file that was left out before the call would look newly created, and must never be deleted for it."""
@@ -51,4 +55,4 @@ class Step(NamedTuple):
 
 def steps_in(entries: Iterable[Entry]) -> list[Step]:
     """In order of beginning, each as it was last recorded."""
-    return list({entry.data["id"]: Step(**entry.data) for entry in entries if entry.kind == "checkpoint"}.values())
+    return list({entry.data["id"]: Step(**entry.data) for entry in entries if entry.kind == KIND}.values())

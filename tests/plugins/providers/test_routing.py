@@ -121,3 +121,11 @@ async def test_provider_keys_are_masked_and_kept_from_children(monkeypatch):
     async with Agent(api_keys={"xai": "xai-0123456789abcdef"}).session() as session:
         assert "GROQ_API_KEY" not in session.child_env()
         assert "0123" not in session.mask("gsk_0123456789abcdef xai-0123456789abcdef")
+
+
+async def test_a_key_given_for_the_default_model_does_not_follow_a_change_of_model():
+    async with Agent(api_key="for-openai").session() as session:
+        assert session.model.headers["Authorization"] == "Bearer for-openai"
+        with pytest.raises(ConfigError, match="ANTHROPIC_API_KEY"):
+            session.model = "anthropic/x"
+            assert session.model

@@ -214,7 +214,8 @@ class Dialect:
         name = next((name for name in _LIMITS if name in body and name in text), "")
         if not name:
             return None
-        if lower := [number for number in map(int, re.findall(r"\b\d{3,7}\b", text)) if number < body[name]]:
+        numbers = re.findall(r"(?<![\w.-])\d{4,7}(?![\w-])", text)  # not a status, nor a date in a model's name
+        if lower := [number for number in map(int, numbers) if number < body[name]]:
             self._most_tokens = max(lower)
             return ""
         if self._renamed or name == "max_output_tokens" or not re.search(_UNKNOWN, text):

@@ -88,7 +88,9 @@ def meant_for(setting: str, is_own: Callable[[str], bool], settings: Settings) -
         return is_own(settings["model"])
     variables = (settings.environ.get(name) for name in settings.setting("model").variables)
     stored = (settings.stored("project").get("model"), settings.stored("user").get("model"))
-    at_start = next(filter(None, (settings.arguments.get("model"), *variables, *stored)), settings["model"])
+    # A key with neither a model nor a URL is for the default model, which is OpenAI's.
+    unnamed = "" if setting == "api_key" and not settings["api_url"] else settings["model"]
+    at_start = next(filter(None, (settings.arguments.get("model"), *variables, *stored)), unnamed)
     return is_own(str(at_start))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import json
-import mmap
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from agent_core import ConfigError, Json, ModelInfo, cache_dir
 CACHE_VERSION = 1
 _MOST_REMEMBERED = 200
 _LONGEST_ENTRY = 32_000
+_BLOCK = 1 << 17
 _PRICES = (
     "input_cost_per_token",
     "output_cost_per_token",
@@ -90,10 +90,13 @@ class Catalog:
 
     def _search(self, needle: str) -> str | None:
         """The text from the needle's last character on."""
-        with self._source.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if (start := data.find(needle.encode())) < 0:
-                return None
-            return data[start + len(needle) - 1 : start + _LONGEST_ENTRY].decode(errors="ignore")
+        with self._source.open("rb", buffering=0) as file:  # in blocks: all of it would add megabytes to each process
+            for offset in range(0, self._stamp[1], _BLOCK):
+                file.seek(offset)
+                if (start := file.read(_BLOCK + len(needle)).find(needle.encode())) >= 0:
+                    file.seek(offset + start + len(needle) - 1)
+                    return file.read(_LONGEST_ENTRY).decode(errors="ignore")
+        return None
 
     @cached_property
     def _stamp(self) -> list[int]:
@@ -109,12 +112,13 @@ class Catalog:
 
     def _remembered(self, question: str, answer: Callable[[], Any]) -> Any:
         if question not in self._answers:
-            from agent_core.kit.files import atomic_write, private_dir
+            from agent_core.kit.files import private_dir
 
             self._answers[question] = answer()
             with contextlib.suppress(OSError):  # without the cache it is only slower
                 private_dir(self._file.parent)
-                atomic_write(self._file, json.dumps({"version": self._stamp, "answers": self._answers}))
+                # A torn file is only a miss, so nothing waits for the disk.
+                self._file.write_text(json.dumps({"version": self._stamp, "answers": self._answers}))
         return self._answers[question]
 
 

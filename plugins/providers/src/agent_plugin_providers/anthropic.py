@@ -14,6 +14,7 @@ _CACHED = {"type": "ephemeral"}
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 28000}
 _ROOM_TO_ANSWER = 1024
 _TAKES_A_BUDGET = r"claude-3|claude-\w+-4(-[015])?(-\d{8})?$"  # from 4.6 on, Claude takes an effort
+_ALWAYS_THINKS = r"claude-(fable|mythos|(opus|sonnet)-5-[5-9])"  # these refuse "disabled", and forced calls
 _NO_TEMPERATURE = r"claude-[a-z]+-(4-[7-9]|[5-9])"
 
 
@@ -33,11 +34,13 @@ class AnthropicModel(WireModel):
         options = request.options
         limit = request.max_tokens or (32_000 if "claude" in self.wire_name else 8192)
         body: Json = {"model": self.wire_name, "max_tokens": limit, "stream": request.stream}
+        if (choice := options.get("tool_choice")) == "required":
+            choice = "auto" if re.search(_ALWAYS_THINKS, self.wire_name) else "any"
         if request.tools:
             body["tools"] = encoded_tools(request.tools, "anthropic", _tool)
-            if choice := options.get("tool_choice"):
-                body["tool_choice"] = {"type": "any" if choice == "required" else choice}
-        if options.get("tool_choice") != "required":  # a forced call rules thinking out
+            if choice:
+                body["tool_choice"] = {"type": choice}
+        if choice != "any":  # a forced call rules thinking out
             body |= self._thinking(options.get("thinking", ""), limit)
         thinks = body.get("thinking", {}).get("type") in ("enabled", "adaptive")
         if request.temperature is not None and not (thinks or re.search(_NO_TEMPERATURE, self.wire_name)):
@@ -49,10 +52,12 @@ class AnthropicModel(WireModel):
         return body | cached | {"messages": self._turns(request.messages, options.get("quirks", self.quirks))}
 
     def _thinking(self, level: str, limit: int) -> Json:
+        if level == "off" and re.search(_ALWAYS_THINKS, self.wire_name):
+            level = "minimal"
         if level in ("", "off"):
             return {"thinking": {"type": "disabled"}} if level else {}
         if "claude" in self.wire_name and not re.search(_TAKES_A_BUDGET, self.wire_name):
-            effort = "low" if level == "minimal" else level
+            effort = {"minimal": "low", "xhigh": "max" if "-4-6" in self.wire_name else "xhigh"}.get(level, level)
             return {"thinking": {"type": "adaptive", "display": "summarized"}, "output_config": {"effort": effort}}
         budget = min(_BUDGETS[level], limit - _ROOM_TO_ANSWER)
         return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= _BUDGETS["minimal"] else {}

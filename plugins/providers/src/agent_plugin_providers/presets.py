@@ -92,7 +92,7 @@ _ALL = (
     Preset(
         "together_ai",
         "Together AI",
-        "https://api.together.xyz/v1",
+        "https://api.together.ai/v1",
         ["TOGETHERAI_API_KEY", "TOGETHER_API_KEY"],
         ["moonshotai/Kimi-K3"],
     ),

@@ -2,7 +2,7 @@ import json
 import stat
 
 import pytest
-from agent_core import data_dir
+from agent_core import config_dir, data_dir
 
 
 @pytest.fixture
@@ -87,3 +87,14 @@ def test_export_delete_and_import(agent, model_server):
     assert agent("sessions", "import", "out.jsonl").stdout.strip() == session_id
     agent("-c", "-p", "back")
     assert said(model_server.requests[-1]) == ["keep me", "answer 1", "back"]
+
+
+def test_a_key_for_the_conversations_model_does_not_go_to_the_default_one(agent, model_server):
+    env = {"AGENT_MODEL": "", "GROQ_BASE_URL": model_server.url, "OPENAI_BASE_URL": ""}
+    agent("-m", "groq/big", "-k", "for-groq", "-p", "one", env=env, check=True)
+    config_dir().mkdir(parents=True, exist_ok=True)
+    (config_dir() / "config.json").write_text('{"model": "xai/default"}')
+    result = agent(
+        "-c", "-k", "for-groq", "-p", "two", env=env | {"GROQ_BASE_URL": "", "XAI_BASE_URL": model_server.url}
+    )
+    assert (result.returncode, len(model_server.requests)) == (2, 1) and "-m groq/big" in result.stderr

@@ -167,6 +167,10 @@ async def test_import_keeps_branches_and_never_replaces(session, alter):
         (1, {"data": {"role": "system"}}),
         (1, {"data": {"role": "user", "text": 5}}),
         (1, {"kind": "summary", "data": []}),
+        (1, {"kind": "mesage"}),
+        (1, {"kind": "user"}),
+        (2, {"kind": "Summary", "data": {"text": "x"}}),
+        (1, {"data": {"role": "user", "content": "a"}}),
         (2, {"parent": "missing"}),
         (2, {"time": "yesterday"}),
         (2, {"time": float("nan")}),
@@ -232,3 +236,21 @@ async def test_any_text_and_number_comes_back_as_it_was(text, number):
         assert await store.load("local", "id") == [entry]
         assert Catalog(store).recent(text)[0].title.isprintable()
         assert len(Catalog(store).search("中")) == ("中" in text)
+
+
+async def test_a_number_is_not_taken_for_the_start_of_an_id(session):
+    await say(session, "a")
+    with pytest.raises(ConfigError, match="no conversation"):
+        await say(session, f"/session rm {session.id[:3]}")
+
+
+@pytest.mark.parametrize("agreed", [True, False])
+async def test_fault_47_a_person_is_asked_whether_to_relink(workspace, agreed):
+    (old := workspace.parent / "old").mkdir()
+    async with make_agent(cwd=old) as agent:
+        session_id = (await agent.run("one")).session_id
+    new = old.rename(workspace.parent / "new")
+    async with make_agent(cwd=new) as agent:
+        agent.ui.answers.append(agreed)
+        async with agent.session(session_id) as session:
+            assert not agent.ui.answers and bool(Catalog.of(session).recent(new)) == agreed

@@ -25,7 +25,6 @@ class Meter:
         self._messages: Sequence[Message] | None = None
         self._counted = self._estimate = self._reported = 0
         self._prefix: tuple[object, int] = (None, 0)
-        self._believed: dict[Model, int] = {}
         self._learned: dict[Model, int] = {}
         self.quiet_until = 0  # tokens; keeps a compaction that failed or freed little from repeating at each step
 
@@ -42,9 +41,8 @@ class Meter:
         return max(self._reported, self._estimate + self._prefix[1])
 
     async def window(self, model: Model) -> int:
-        if not (believed := self._session.settings["model_context_length"] or self._believed.get(model)):
-            believed = self._believed[model] = await self._session.context_window(model)
-        return min(int(believed), self._learned.get(model, believed))
+        believed = await self._session.context_window(model)  # Ollama tells it only once the model is loaded
+        return min(believed, self._learned.get(model, believed))
 
     def learn(self, model: Model, window: int) -> None:
         """The server has shown that its window is at most this."""

@@ -82,7 +82,7 @@ async def lifespan(session: Session) -> AsyncIterator[None]:
     if session.resumed and not session.parent:
         from .resuming import offer_relink
 
-        offer_relink(session)
+        await offer_relink(session)
         if session.settings.source("model") not in ("argument", "session"):
             restore_model(session)
     yield

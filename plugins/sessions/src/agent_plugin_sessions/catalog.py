@@ -13,6 +13,7 @@ from agent_core import Agent, ConfigError, Entry, Session, SessionInfo, SessionS
 from .store import SEARCH_TABLE, SqliteStore, storable, title_of
 
 PAGE = 50
+_SHORTEST_PREFIX = 4  # so that `rm 3`, meant as a row's number, deletes nothing
 _INDEX_BATCH = 200  # entries per transaction, so that running conversations never wait long for the lock
 _INDEXED_CHARACTERS = 200_000
 _COLUMNS = "s.id, s.title, s.project, coalesce(s.updated, 0)"
@@ -78,7 +79,8 @@ class Catalog:
         if exact := self.get(name):
             return exact
         found = self._select(f"{_LISTED} AND s.title = ? COLLATE NOCASE ORDER BY s.updated DESC LIMIT 6", name)
-        found = found or self._select("s.user = ? AND s.id > ? AND s.id < ? LIMIT 6", name, name + "\uffff")
+        if not found and len(name) >= _SHORTEST_PREFIX:
+            found = self._select("s.user = ? AND s.id > ? AND s.id < ? LIMIT 6", name, name + "\uffff")
         if not (name and found):
             raise ConfigError(f"There is no conversation {name!r}. `agent sessions list --all` shows them.")
         if len(found) > 1:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import difflib
 import json
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ _FIELDS_OF_KIND = {
     "bookmark": ("name",),
     "model": ("name", "endpoint", "environment"),
 }
+_KINDS = ("message", "usage", "pause", "spent", "move", *_FIELDS_OF_KIND)
+_MESSAGE_FIELDS = {field.name for field in fields(Message) if field.init}
 
 
 class Export(NamedTuple):
@@ -159,8 +162,15 @@ class _Checker:
         entry = self._entry.validate_python(record)
         if not math.isfinite(entry.time):
             raise ValueError("its time is not a number")
+        names = entry.data.keys() if isinstance(entry.data, dict) else set()
         if entry.kind == "message":
+            if unknown := names - _MESSAGE_FIELDS:
+                raise ValueError(f"a message has no field {min(unknown)!r}")
             return entry._replace(data=self._data["message"].validate_python(entry.data))
+        if entry.kind not in _KINDS:  # plugins have kinds of their own, so only a likely slip is refused
+            is_message = {"role", "text"} <= names <= _MESSAGE_FIELDS
+            if meant := ["message"] if is_message else difflib.get_close_matches(entry.kind.lower(), _KINDS, 1, 0.8):
+                raise ValueError(f"its kind {entry.kind!r} should be {meant[0]!r}")
         if entry.kind == "usage":
             return entry._replace(data=vars(self._data["usage"].validate_python(entry.data)))
         if entry.kind in ("pause", "spent"):  # a file must not bring approvals with it

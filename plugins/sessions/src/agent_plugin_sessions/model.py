@@ -17,6 +17,10 @@ def _choice(session: Session) -> dict[str, str]:
 
 async def record_model(session: Session) -> None:
     choice, recorded = _choice(session), session.entries("model")
+    if (lost := session.state.get("sessions")) and session.settings.source("model") != "session":
+        raise ConfigError(
+            f"This conversation used {lost}, so it is unclear whose key you gave. Name the model: -m {lost}."
+        )
     changed = recorded[-1].data != choice if recorded else choice["name"]
     if changed:
         await session.append("model", choice)
@@ -36,7 +40,11 @@ def restore_model(session: Session) -> None:
             raise ConfigError("The base URL has changed.")
         session.resolve_model(then["name"])
     except ConfigError as error:
+        from agent_core.kit.endpoints import explicit_key
+
         session.emit(Notice(f"This conversation used {then['name']}, which is not restored. {error}"))
+        if then["endpoint"] == now["endpoint"] and explicit_key(session.settings):
+            session.state["sessions"] = then["name"]  # the key may be that model's, and must not go to another
     else:
         session.model = then["name"]
 

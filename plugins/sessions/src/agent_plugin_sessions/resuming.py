@@ -32,11 +32,16 @@ async def id_of(owner: Agent | Session, name: str) -> str:
     return Catalog.of(owner).find(name).id
 
 
-def offer_relink(session: Session) -> None:
+async def offer_relink(session: Session) -> None:
     catalog = Catalog.find_for(session)
     if not (catalog and (stored := catalog.get(session.id))) or stored.project == str(session.project):
         return
     gone = "" if os.path.isdir(stored.project) else ", which no longer exists"
+    if gone and session.ui.interactive:
+        question = f"This conversation belongs to {stored.project}{gone}. Move that folder's conversations here?"
+        if await session.ui.confirm(question):
+            session.ui.print(f"Moved {catalog.relink(stored, session.project)} conversation(s) to {session.project}.")
+        return
     session.emit(
         Notice(
             f"This conversation belongs to {stored.project}{gone}. It goes on in {session.project}. To move it "

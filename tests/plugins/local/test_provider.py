@@ -2,7 +2,11 @@
 
 import asyncio
 import os
+import re
 import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from agent_core import Agent, Attachment, Message, Model, ProviderError, Tool, hookimpl
@@ -119,3 +123,17 @@ def test_real_model_reads_a_file_it_has_never_seen(agent_cli, agent_workspace):
     assert done.returncode == 0, done.stderr
     assert "quokka" in done.stdout
     assert "Retry" not in done.stderr
+
+
+async def test_what_is_hidden_from_a_small_model_is_a_setting(agent_workspace):
+    model = Recorder()
+    await Agent(model, plugins=[Standard()], local_hidden=["bash", "tool_search", "tool_call"]).run("hi")
+    assert [tool.name for tool in model.request.tools] == ["read", "grep", "find", "todo"]
+    assert "Working directory" in model.request.system
+
+
+def test_the_documented_server_example(hub):
+    page = (Path(__file__).parents[3] / "docs/local-model.md").read_text()
+    code = re.search("```python\n(.*?)```", page, re.DOTALL)[1]
+    done = subprocess.run([sys.executable, "-c", code], env=hub.env, capture_output=True, text=True)
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/v1 \S{32} 4096\n", done.stdout), done.stderr

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from agent_core import Model, Settings
 
 DEFAULT_MAX_CONTEXT = 32_768
+_HIDDEN_TOOLS = ("grep", "find", "bash_output", "kill_bash", "todo", "task", "skill_load", "tool_search", "tool_call")
+_HIDDEN_SECTIONS = ("environment", "skills", "agents", "mcp")
 
 
 def _resolve(name: str, settings: Settings) -> Model | None:
@@ -32,4 +34,10 @@ def register_settings() -> list[Setting]:
         Setting("local_max_context", int, DEFAULT_MAX_CONTEXT, "The most tokens a local model holds.", minimum=512),
         Setting("local_threads", int, 0, "CPU threads of a local model; 0 for one per core."),
         Setting("local_simplify", bool, True, "Give a small local model a short prompt and few tools."),
+        Setting(
+            "local_hidden",
+            list,
+            [*_HIDDEN_TOOLS, *_HIDDEN_SECTIONS],
+            "Tools and prompt sections that a small local model is not shown.",
+        ),
     ]

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Callable
-from dataclasses import replace
 
 from agent_core import UI, Message, Model, ModelInfo, Request, Session
 from agent_core.kit.chat import ChatModel
@@ -26,9 +25,8 @@ class LocalModel(Model):
         server = await self._ready(session)
         if server.small and session.settings["local_simplify"]:
             request = simplify(request, session)
-        request = replace(request, messages=[_text_only(message) for message in request.messages])
         # llama.cpp drops a connection after a stream without saying so, which would break the next request.
-        chat = _Chat(self.name, server.url, server.api_key, headers={"Connection": "close"})
+        chat = _Chat(self.name, server.url, server.api_key, headers={"Connection": "close"}, quirks=["text_only"])
         return await chat.complete(request, session)
 
     async def context_window(self, session: Session) -> int:
@@ -50,14 +48,6 @@ class LocalModel(Model):
 class _Chat(ChatModel):
     def body(self, request: Request) -> dict[str, object]:
         return super().body(request) | {"parallel_tool_calls": False}  # Small models repeat a call when it is on.
-
-
-def _text_only(message: Message) -> Message:
-    """The server rejects a request with an image in it, and would go on rejecting the whole conversation."""
-    if not message.attachments:
-        return message
-    names = ", ".join(attachment.name or attachment.media_type for attachment in message.attachments)
-    return replace(message, text=f"{message.text}\n[Not shown, since you read only text: {names}]", attachments=())
 
 
 async def _start(name: str, session: Session) -> LocalServer:

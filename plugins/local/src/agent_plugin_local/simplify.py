@@ -14,10 +14,6 @@ _BASIC_TOOLS = {
     "edit": "Replace text in a file.",
     "bash": "Run a shell command.",
 }
-_ADVANCED_TOOLS = frozenset(
-    ("grep", "find", "bash_output", "kill_bash", "todo", "task", "skill_load", "tool_search", "tool_call")
-)
-_GUIDANCE = frozenset(("environment", "skills", "agents", "mcp", "todo"))  # These tell of tools that are left out.
 
 
 def simplify(request: Request, session: Session) -> Request:
@@ -29,7 +25,8 @@ def simplify(request: Request, session: Session) -> Request:
 
 
 def _short_prompt(session: Session) -> str:
-    sections = {name: text for name, text in session.prefix.sections.items() if name not in _GUIDANCE}
+    hidden = session.settings["local_hidden"]
+    sections = {name: text for name, text in session.prefix.sections.items() if name not in hidden}
     if not session.settings["system_prompt"]:
         sections["base"] = PROMPT
     return "\n\n".join(sections.values())
@@ -39,7 +36,7 @@ def _few_tools(request: Request, session: Session) -> list[Tool]:
     """The basic tools, the user's own, and any other that the user has named."""
     asked = "\n".join(message.text for message in request.messages if message.role == "user" and not message.origin)
     offered = {tool.name: tool for tool in request.tools}
-    chosen = [name for name in offered if name not in _ADVANCED_TOOLS or name in session.toolbox.own]
+    chosen = [name for name in offered if name not in session.settings["local_hidden"] or name in session.toolbox.own]
     available = session.toolbox.tools | offered
     if len(session.toolbox.tools) <= len(_BASIC_TOOLS):
         chosen += session.toolbox.tools

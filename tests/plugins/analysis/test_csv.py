@@ -1,5 +1,6 @@
 import csv
 import io
+import tracemalloc
 from decimal import Decimal
 
 import pytest
@@ -166,3 +167,28 @@ def test_any_dialect_sums_exactly(rows, separator, marks):
     summary = profile(table.Table(out.getvalue()))
     assert summary["rows"] == len(rows)
     assert Decimal(str(summary["numeric_columns"][0]["sum"])) == sum(amounts)
+
+
+async def test_excels_subtotals_are_not_counted_twice(call):
+    text = "region,rep,sales\nEast,Ann,1\nEast,Bo,2\nEast Total,,3\nWest,Cy,4\nWest Total,,4\nGrand Total,,7\n"
+    summary = await call("csv_analyze", csv=text)
+    assert (summary["rows"], summary["numeric_columns"][0]["sum"]) == (3, 7)
+
+
+@pytest.mark.parametrize("rows", [176, 177, 178, 179, 180, 295, 296, 297, 298, 299, 300, 420, 421])
+def test_the_edges_of_blocks_change_nothing(monkeypatch, rows):
+    monkeypatch.setattr(table, "_BLOCK_CELLS", 1)
+    text = "name,kg\n" + "a,2\n" * rows + f",{2 * rows}\n\nConfidential\nPage 1\n"
+    summary = profile(table.Table(text))
+    assert (summary["rows"], summary["numeric_columns"][0]["sum"]) == (rows, 2 * rows)
+    assert f"Row {rows + 2} holds totals and was left out." in summary["notes"]
+
+
+def test_a_table_takes_little_more_memory_than_its_text():
+    text = "id,name,value\n" + "".join(f"{number},Company {number},{number}.5\n" for number in range(50_000))
+    tracemalloc.start()
+    try:
+        held = table.Table(text)
+        assert len(held) == 50_000 and tracemalloc.get_traced_memory()[0] < 2 * len(text)
+    finally:
+        tracemalloc.stop()

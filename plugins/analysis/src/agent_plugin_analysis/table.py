@@ -5,23 +5,22 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
-from itertools import islice
-from operator import itemgetter
+from itertools import islice, pairwise
 
 from agent_core import ToolError
 
 from . import numerals
+from .columns import Columns, Row
 
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 2_000
 _SAMPLE_ROWS = 60
+_BLOCK_CELLS = 100_000
 _SEPARATORS = "\t;|,"  # A comma is the likeliest to be part of a value, so it loses ties.
 _NO_SEPARATOR = "\x1f"
-
-Row = tuple[str, ...]
 
 
 def _spellings(*words: str) -> frozenset[str]:
@@ -61,59 +60,61 @@ class Table:
             self._text, self._separator = self._text[declared.end() :], declared[1]
         else:
             self._separator = self._find_separator(header_row)
-        self._records = self._read()
-        if not any(map(_cells, self._records)):
+        if "\0" in self._text:
+            raise ToolError('The CSV holds NUL characters. If it is UTF-16, set encoding to "utf-16-le".')
+        records = self._read()
+        head = _head(records, header_row or 0)
+        if not any(map(_cells, head.values())):
             raise ToolError("The CSV is empty. It needs a header row and data rows.")
-        start = self._find_header() if header_row is None else header_row - 1
-        if not 0 <= start < len(self._records) or not _cells(self._records[start]):
+        if max(map(len, head.values())) > MAX_COLUMNS:
+            raise ToolError(f"The CSV has more than {MAX_COLUMNS:,} columns. Export only those you need.")
+        self._header_row = start = _find_header(head) if header_row is None else header_row
+        if not _cells(head.get(start, ())):
             raise ToolError(f"Row {header_row} is empty or does not exist, so it cannot be the header.")
-        if any(map(_cells, self._records[:start])):
-            self.notes.append(f"Row {start + 1} is the header; the rows above it were left out.")
-        header = self._records[start]
-        self._rows = self._data_rows(header, self._records[start + 1 :])
-        self._positions = self._name_columns(header)
+        if any(_cells(row) for number, row in head.items() if number < start):
+            self.notes.append(f"Row {start} is the header; the rows above it were left out.")
+        self._header = head[start]
+        self._columns = Columns(len(self._header))
+        self._fill({number: row for number, row in head.items() if number > start}, records)
+        self._text = ""
+        self._positions = self._name_columns()
         self.names = list(self._positions)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._columns.row_numbers)
 
     def column(self, name: str) -> list[str]:
-        return list(map(str.strip, map(itemgetter(self._positions[name]), self._rows)))
+        return self._columns.cells(self._positions[name])
 
     def numbers(self, name: str, cells: list[str], *, money: bool = False) -> tuple[list[Decimal], str | None]:
         """Read cells of a column as numbers. Where they leave the decimal mark open, the other columns decide."""
         try:
             return numerals.parse(cells, self._decimal, trust_point=not money and self._separator != ";")
         except numerals.Ambiguous as error:
-            if mark := numerals.proven_mark(cell.strip() for row in self._rows[:1000] for cell in row):
+            if mark := numerals.proven_mark(self._columns.first_cells(1000)):
                 return numerals.parse(cells, mark, trust_point=False)
             raise ToolError(self.explain(name, error)) from None
 
     def explain(self, name: str, error: numerals.Unreadable) -> str:
-        row = self._rows[self.column(name).index(error.cell)]
-        return f"Row {self._number(row)}, column {name!r}: {error.cell[:80]!r} {error.reason}."
-
-    def _number(self, row: Row) -> int:
-        return next(number for number, record in enumerate(self._records, 1) if record is row)
+        number = self._columns.row_numbers[self.column(name).index(error.cell)]
+        return f"Row {number}, column {name!r}: {error.cell[:80]!r} {error.reason}."
 
     def _reader(self, text: str, separator: str, *, strict: bool) -> Iterator[Row]:
-        return map(
-            tuple, csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True, strict=strict)
-        )
+        # StringIO would take four bytes a character.
+        lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="surrogatepass")), "utf-8", "surrogatepass")
+        return map(tuple, csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict))
 
-    def _read(self) -> list[Row]:
-        records: list[Row] = []
+    def _read(self) -> Iterator[tuple[int, Row]]:
+        number = 0
         try:
-            records.extend(islice(self._reader(self._text, self._separator, strict=True), MAX_ROWS + _SAMPLE_ROWS))
+            for number, record in enumerate(self._reader(self._text, self._separator, strict=True), 1):
+                if number >= MAX_ROWS + _SAMPLE_ROWS:
+                    raise ToolError(f"The CSV has more than {MAX_ROWS:,} rows. Split it into smaller files.")
+                yield number, record
         except csv.Error as error:
             raise ToolError(
-                f"Row {len(records) + 1} is not valid CSV ({error}). Look for a stray or unclosed quote there."
+                f"Row {number + 1} is not valid CSV ({error}). Look for a stray or unclosed quote there."
             ) from None
-        if len(records) >= MAX_ROWS + _SAMPLE_ROWS:
-            raise ToolError(f"The CSV has more than {MAX_ROWS:,} rows. Split it into smaller files.")
-        if max(map(len, records[:_SAMPLE_ROWS]), default=0) > MAX_COLUMNS:
-            raise ToolError(f"The CSV has more than {MAX_COLUMNS:,} columns. Export only those you need.")
-        return records
 
     def _find_separator(self, header_row: int | None) -> str:
         """The separator that gives the most rows one width."""
@@ -131,73 +132,120 @@ class Table:
                 best, most = separator, len(rows)
         return best
 
-    def _find_header(self) -> int:
-        """The first row that is as full as any: titles, export details and group names leave cells empty."""
-        sample = dict(islice(((index, row) for index, row in enumerate(self._records) if _cells(row)), _SAMPLE_ROWS))
-        width = _usual_width(list(sample.values()))
-
-        def fullness(index: int) -> int:
-            row = sample[index]
-            # The first cell does not count, since an exported index column has no name.
-            return -1 if row[0].strip().endswith(":") and len(_cells(row)) <= 2 else len(_cells(row[1:width]))
-
-        index = max(sample, key=fullness)
-        # A header that leaves a column unnamed is less full than the data below it.
-        only_text = not any(map(_looks_like_data, sample.values()))
-        for earlier in range(index - 1, -1, -1):
-            if earlier not in sample or fullness(earlier) < max(1, width // 2):
+    def _fill(self, block: dict[int, Row], records: Iterator[tuple[int, Row]]) -> None:
+        """A block at a time. The last rows are held back, since totals and footers show only at the end."""
+        size = max(_BLOCK_CELLS // len(self._header), 2 * _SAMPLE_ROWS)
+        held: dict[int, Row] = {}
+        has_group_totals, is_first = " Total" in self._text, True
+        block.update(islice(records, size))
+        while True:
+            if len(following := dict(islice(records, size))) < size:
+                block |= following
+                following = {}
+                self._drop_footer(block)
+            rows = held | {n: row for n, row in block.items() if row and (row[0].strip() or _cells(row))}
+            rows = self._without_subtotals(rows, has_group_totals)
+            if is_first and len(top := list(islice(rows.values(), _SAMPLE_ROWS))) > 1 and _is_units(top[0], top[1:]):
+                del rows[number := next(iter(rows))]
+                self.notes.append(f"Row {number} holds units and was left out.")
+            held = dict(reversed([rows.popitem() for _ in range(min(len(rows), 2))]))
+            self._add(rows)
+            if not following:
                 break
-            if only_text or _looks_like_data(sample[index]) or len(sample[earlier]) < width:
-                index = earlier
-        if _looks_like_data(sample[index]):
-            raise ToolError(
-                f"Row {index + 1} holds numbers where column names were expected. Add a header row, or set header_row."
-            )
-        return index
+            block, is_first = following, False
+        self._add_last(held)
 
-    def _data_rows(self, header: Row, records: list[Row]) -> list[Row]:
-        self._drop_footer(records, len(header))
-        rows = [row for row in records if row and (row[0].strip() or _cells(row)) and row != header]
-        if len(rows) > 1 and _is_units(rows[0], rows[1:_SAMPLE_ROWS]):
-            self.notes.append(f"Row {self._number(rows.pop(0))} holds units and was left out.")
-        if rows and _ends_with_totals(rows):
-            self.notes.append(f"Row {self._number(rows.pop())} holds totals and was left out.")
-        if not _SUBTOTALS.isdisjoint(map(itemgetter(0), rows)):
-            rows = [row for row in rows if row[0] not in _SUBTOTALS]
-            self.notes.append("Subtotal rows were left out.")
-        if set(map(len, rows)) - {len(header)}:
+    def _without_subtotals(self, rows: dict[int, Row], has_group_totals: bool) -> dict[int, Row]:
+        """Repeated headers go too."""
+        subtotals = {number for number, row in rows.items() if row[0] in _SUBTOTALS}
+        if has_group_totals:
+            subtotals |= {number for (_, above), (number, row) in pairwise(rows.items()) if _sums_group(row, above)}
+        if subtotals and (note := "Subtotal rows were left out.") not in self.notes:
+            self.notes.append(note)
+        return {number: row for number, row in rows.items() if row != self._header and number not in subtotals}
+
+    def _add_last(self, rows: dict[int, Row]) -> None:
+        if not rows:
+            return
+        number, last = rows.popitem()
+        self._add(rows)
+        above = next(iter(rows.values()), ()) if len(self) > 1 else ()
+        if len(last) > 1 and _holds_totals(last, above, self._columns.cells, len(self._header)):
+            self.notes.append(f"Row {number} holds totals and was left out.")
+        else:
+            self._add({number: last})
+
+    def _add(self, rows: dict[int, Row]) -> None:
+        header = self._header
+        if set(map(len, rows.values())) - {len(header)}:
             named = max(position for position, cell in enumerate(header, 1) if cell.strip())
-            for row in rows:
+            for number, row in rows.items():
                 if len(row) < named or _cells(row[len(header) :]):
                     raise ToolError(
-                        f"Row {self._number(row)} has {len(row)} fields, but the header in row {self._number(header)} "
-                        f"has {len(header)}. Quote values that hold the separator, complete the row, or set header_row."
+                        f"Row {number} has {len(row)} fields, but the header in row {self._header_row} has "
+                        f"{len(header)}. Quote values that hold the separator, complete the row, or set header_row."
                     )
-            rows = [row + ("",) * (len(header) - len(row)) for row in rows] if named < len(header) else rows
-        return rows
+        self._columns.extend(rows)
 
-    def _drop_footer(self, records: list[Row], width: int) -> None:
+    def _drop_footer(self, records: dict[int, Row]) -> None:
         """Report tools end an export with an empty row and some lines of text."""
-        end = len(records)
-        for index in range(len(records) - 1, max(len(records) - _SAMPLE_ROWS, 0), -1):
-            if not _cells(records[index]):
-                end = index
-            elif len(records[index]) > 1 or width == 1:
+        end = None
+        for number in list(records)[1:][:-_SAMPLE_ROWS:-1]:
+            if not _cells(records[number]):
+                end = number
+            elif len(records[number]) > 1 or len(self._header) == 1:
                 break
-        if any(map(_cells, records[end:])):
+        footer = [records.pop(number) for number in list(records) if number >= end] if end else []
+        if any(map(_cells, footer)):
             self.notes.append("The lines of text below the table were left out.")
-        del records[end:]
 
-    def _name_columns(self, header: Row) -> dict[str, int]:
+    def _name_columns(self) -> dict[str, int]:
         positions: dict[str, int] = {}
-        for position, cell in enumerate(header):
+        for position, cell in enumerate(self._header):
             name = unicodedata.normalize("NFC", cell.strip())
-            if name or any(row[position].strip() for row in self._rows):
+            if name or not self._columns.is_empty(position):
                 name = name or f"column {position + 1}"
                 while name in positions:
                     name += f" (column {position + 1})"
                 positions[name] = position
         return positions
+
+
+def _head(records: Iterator[tuple[int, Row]], at_least: int) -> dict[int, Row]:
+    """Enough of the first rows to find the header among them."""
+    head: dict[int, Row] = {}
+    filled = 0
+    for number, row in records:
+        head[number] = row
+        filled += bool(_cells(row))
+        if filled >= _SAMPLE_ROWS and number >= at_least:
+            break
+    return head
+
+
+def _find_header(head: dict[int, Row]) -> int:
+    """The first row that is as full as any: titles, export details and group names leave cells empty."""
+    sample = dict(islice(((index, row) for index, row in head.items() if _cells(row)), _SAMPLE_ROWS))
+    width = _usual_width(list(sample.values()))
+
+    def fullness(index: int) -> int:
+        row = sample[index]
+        # The first cell does not count, since an exported index column has no name.
+        return -1 if row[0].strip().endswith(":") and len(_cells(row)) <= 2 else len(_cells(row[1:width]))
+
+    index = max(sample, key=fullness)
+    # A header that leaves a column unnamed is less full than the data below it.
+    only_text = not any(map(_looks_like_data, sample.values()))
+    for earlier in range(index - 1, -1, -1):
+        if earlier not in sample or fullness(earlier) < max(1, width // 2):
+            break
+        if only_text or _looks_like_data(sample[index]) or len(sample[earlier]) < width:
+            index = earlier
+    if _looks_like_data(sample[index]):
+        raise ToolError(
+            f"Row {index} holds numbers where column names were expected. Add a header row, or set header_row."
+        )
+    return index
 
 
 def _usual_width(rows: list[Row]) -> int:
@@ -221,17 +269,23 @@ def _words(row: Row) -> list[str]:
     return [cell for cell in _cells(row) if cell not in MISSING and not numerals.is_number(cell)]
 
 
-def _ends_with_totals(rows: list[Row]) -> bool:
+def _sums_group(row: Row, above: Row) -> bool:
+    """Excel ends the rows that say East with one that says East Total and no other word."""
+    pairs = zip(row, above, strict=False)
+    return any(cell.endswith(" Total") and cell[:-6] == label for cell, label in pairs) and len(_words(row)) <= 1
+
+
+def _holds_totals(last: Row, above: Row, column: Callable[[int], list[str]], width: int) -> bool:
     """The last row says Total and no other word. If it says more than that, or nothing, its sum must prove it."""
-    last, words = rows[-1], _words(rows[-1])
-    if len(last) < 2 or (words and not any(map(_TOTAL.match, words))):
+    words = _words(last)
+    if words and not any(map(_TOTAL.match, words)):
         return False
     if len(words) == 1 and _TOTAL.fullmatch(words[0]):
         return True
-    if len(rows) < 3 or not _words(rows[-2]) or (len(words) > 1 and len(_cells(last)) == len(last)):
+    if not _words(above) or (len(words) > 1 and len(_cells(last)) == len(last)):
         return False
-    for position in (position for position, cell in enumerate(last) if numerals.is_number(cell.strip())):
-        cells = [cell for row in rows if len(row) > position and (cell := row[position].strip()) not in MISSING_NUMBER]
+    for position in (position for position, cell in enumerate(last[:width]) if numerals.is_number(cell.strip())):
+        cells = [cell for cell in (*column(position), last[position].strip()) if cell not in MISSING_NUMBER]
         with suppress(numerals.Unreadable):
             *parts, total = numerals.parse(cells, numerals.proven_mark(cells[:1000]) or ".", trust_point=True)[0]
             if len(parts) > 1 and sum(parts) == total != 0:

@@ -144,7 +144,12 @@ class Agent(ServiceUser):
             pass
         else:
             raise AgentError("run_sync cannot be used while an event loop is running. Use `await agent.run(...)`.")
-        return asyncio.run(self.run(prompt, **options))
+
+        async def run_and_close() -> RunResult:
+            async with self:
+                return await self.run(prompt, **options)
+
+        return asyncio.run(run_and_close())
 
     async def stream(self, prompt: str, **options: Any) -> AsyncGenerator[Event, None]:
         """The events of a run in a new conversation. The options are those of `Session.run`."""

@@ -22,7 +22,7 @@ def main(scratch):
     with ScriptedServer(reply) as server:
         agent = AgentCommand(server.url)
         agent.plugins = ["all"]
-        for count in (1, FEW, 10 * FEW):
+        for count in (1, FEW, 10 * FEW):  # the first only warms the caches
             cases = [
                 {
                     "id": f"case-{number}",

@@ -2,6 +2,7 @@ import difflib
 import json
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -38,11 +39,8 @@ def tree(folder):
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("more_plugins", [[], ["checkpoints"]])
-def test_a_real_conversation_replays_with_no_model_and_shows_where_it_diverges(
-    agent_cli, model_server, workspace, more_plugins
-):
-    agent_cli.plugins = [*SAVING, *more_plugins]
+def test_a_real_conversation_replays_with_no_model_and_shows_where_it_diverges(agent_cli, model_server, workspace):
+    agent_cli.plugins = SAVING
     (workspace / "a.py").write_text("x = 1\r\ny = 2")
     (workspace / ".env").write_text("PASSWORD=hunter2")
     model_server.add(
@@ -73,10 +71,20 @@ def test_a_real_conversation_replays_with_no_model_and_shows_where_it_diverges(
         True,
     )
 
-    file.write_text(text.replace('y = 2"\n', 'y = 3"\n').replace("y = 3", "y = 2", text.count('y = 2"\n') - 1))
+    turns, _, files = text.partition("files:")
+    file.write_text(f"{turns}files:{files.replace('y = 2', 'y = 3')}")
     done = agent_cli(*run)
     assert "Diverged in turn 1, step 1: read" in done.stdout
     assert [line.strip()[0] + line[-1] for line in done.stdout.splitlines() if "y = " in line] == ["-2", "+3"]
+
+
+async def test_checkpoints_give_back_what_a_command_changed(workspace):
+    require_program("git")
+    (workspace / "a.txt").write_text("old")
+    script = [call("bash", command="ls; cat a.txt; echo new > a.txt; touch b.txt"), "Done"]
+    made = await recorded(script, plugins=[*SAVING, "checkpoints"])
+    assert (made.case["files"], made.warnings) == ({"a.txt": "old"}, [])
+    assert (await replayed()).status == "passed"
 
 
 async def test_a_call_that_the_user_refused_is_never_run(workspace):
@@ -96,6 +104,13 @@ async def test_paths_of_the_original_project_are_rewritten_or_denied(workspace):
     assert report.score == 1
     assert "never changes the project" in report.cases[0].trials[0].notices[0]
     assert (workspace / "a.txt").read_text() == "mine"
+
+
+async def test_a_script_that_names_the_project_works_on_the_copy(workspace):
+    (workspace / "go.sh").write_text(f"echo ran >> {workspace}/log.txt\n")
+    await recorded([call("bash", command="cat go.sh; sh go.sh"), "Done"])
+    assert (await replayed()).status == "passed"
+    assert (workspace / "log.txt").read_text() == "ran\n"
 
 
 async def test_turns_that_were_cut_off_and_volatile_output():
@@ -154,6 +169,13 @@ async def test_the_pytest_fixture(agent_replay, workspace):
     assert agent_replay(workspace / "evals/case.yaml", tools=[shout(str.upper)]).score == 1
     with pytest.raises(pytest.fail.Exception, match=r"(?s)step 1: shout.*-HI\n\+Hi"):
         agent_replay(workspace / "evals", tools=[shout(str.title)])
+
+
+async def test_the_documented_test_passes_under_pytest(workspace):
+    await recorded([call("write", path="a.txt", content="x"), "Done"], to="bug.yaml")
+    (workspace / "test_it.py").write_text(documented("evals.md", "python")[1])
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q", "test_it.py"], capture_output=True, text=True)
+    assert "1 passed" in done.stdout, done.stdout
 
 
 _LINES = st.lists(st.sampled_from(["a\n", "b\n", "-c\n", "\n", "@@ d\r\n"]), max_size=20)

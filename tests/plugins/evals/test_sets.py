@@ -39,7 +39,8 @@ async def test_text_stays_as_typed(workspace, typed):
         (ONE + "    expect: {exact: x}\n    folder: nowhere", "does not exist"),
         (ONE + "  - id: a\n    prompt: Again", "2 cases have the id a"),
         (ONE + "---\n" + ONE, "several YAML documents"),
-        (ONE + "\tid: b", "line 4"),
+        (ONE + "\tid: b", "line 4.*not tabs"),
+        ("```yaml\n" + ONE, "Markdown fence"),
         ("version: 2\n" + ONE, "Upgrade"),
         ("cases: " + "[" * 500, "64 levels"),
         ("a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "values"),
@@ -62,6 +63,12 @@ def test_defaults_and_anchors(workspace):
         ("a", 3, ["a", "b"]),
         ("b", 5, ["a", "b"]),
     ]
+
+
+def test_a_default_threshold_binds_only_the_cases_with_that_metric():
+    cases = [{"id": name, "prompt": "Go", "expect": {name: "x"}} for name in ("judge", "exact")]
+    loaded = load_set({"defaults": {"thresholds": {"judge": 0.5}}, "cases": cases})
+    assert [case.thresholds for case in loaded.cases] == [{"judge": 0.5}, {}]
 
 
 _SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from agent_core import Agent, AgentError, ConfigError, printable, suggestion
+from agent_core import UI, Agent, AgentError, ConfigError, printable, suggestion
 from agent_core.kit.files import atomic_write, read_text
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -32,6 +32,11 @@ JudgeModel = Annotated[str | None, typer.Option(help="The model that judges; by 
 
 def _say(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+class _Narrator(UI):
+    def print(self, text: str, style: str = "") -> None:
+        _say(text)
 
 
 def _check_writable(path: Path, *inputs: Path) -> None:
@@ -105,7 +110,7 @@ async def _with_progress(runner: Runner) -> Report:
             failed += trial.status != "passed"
             progress.update(task, advance=1, description=f"{failed} failed")
 
-        return await runner.run(advance)
+        return await runner.run(advance, _Narrator())
 
 
 @app.command()

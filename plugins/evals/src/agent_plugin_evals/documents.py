@@ -37,7 +37,10 @@ def read_document(path: Path) -> Any:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise ConfigError(f"{path} is larger than {LARGEST_FILE >> 20} MiB. Split it.")
-        text = read_text(path)
+        if not (text := read_text(path)).strip():
+            return None
+        if text.lstrip().startswith("```"):
+            raise ConfigError(f"{path} starts with a Markdown fence. Remove the lines with ```.")
         if path.suffix.lower() == ".json":
             return json.loads(text, object_pairs_hook=_without_repeats)
         return _YamlReader(text).document()
@@ -49,7 +52,18 @@ def read_document(path: Path) -> Any:
         raise ConfigError(f"{path} nests too deeply. Flatten its data.") from None
     except (ValueError, yaml.YAMLError) as error:
         problem = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
-        raise ConfigError(f"{path} cannot be read: {problem}") from None
+        raise ConfigError(f"{path} cannot be read: {problem}{_culprit(text, error)}") from None
+
+
+def _culprit(text: str, error: Exception) -> str:
+    """The line that a parser stopped at, and the invisible character that is the usual cause."""
+    number = getattr(error, "lineno", 0) or getattr(getattr(error, "problem_mark", None), "line", -1) + 1
+    if not number:
+        return ""
+    near = text.split("\n", number)[max(number - 2, 0) : number]
+    causes = {"\t": "Indent with spaces, not tabs.", "\xa0": "Replace the no-break space with a plain one."}
+    advice = "".join(f" {cure}" for character, cure in causes.items() if character in "".join(near))
+    return f". The line is {near[-1][:100]!r}.{advice}"
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

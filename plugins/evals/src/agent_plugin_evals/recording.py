@@ -59,7 +59,7 @@ async def record(
     case: Json = {"id": case_id}
     if project != project.parent:
         case["origin"] = f"~/{project.relative_to(home).as_posix()}" if project.is_relative_to(home) else str(project)
-        turns = map_text(turns, lambda text: own_path.sub(WORKSPACE, text))
+        turns, files = map_text([turns, files], lambda text: own_path.sub(WORKSPACE, text))
     case |= {"cwd": cwd.relative_to(project).as_posix()} if cwd != project else {}
     case |= {"turns": agent.secrets.mask(turns), "files": files}
     _append(file, case)

@@ -7,17 +7,20 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from agent_core import (
+    UI,
     Agent,
     AgentError,
     ConfigError,
     Model,
     ProviderError,
+    Session,
     cancel_and_wait,
     describe,
     in_thread,
@@ -62,10 +65,12 @@ class Runner:
         self._judge_tokens, self._model_name = 0, "replay"
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
 
-    async def run(self, on_trial: Callable[[Trial], None] = lambda trial: None) -> Report:
+    async def run(self, on_trial: Callable[[Trial], None] = lambda trial: None, ui: UI | None = None) -> Report:
         await self._agent.open_services()
         if any(not (case.is_replay or case.is_trace) for case in self._set.cases):
-            self._model_name = self._agent.resolve_model().name
+            async with _bare_session(self._agent, self._agent.resolve_model(), ui) as session:
+                self._model_name = session.model.name
+                await session.context_window()  # a model that must first be loaded does so on no case's clock
         blueprint = Blueprint(self._agent, await self._skill_roots() | self._settings)
         queue = (each for _ in range(self._repeats) for each in self._plans)
 
@@ -116,7 +121,7 @@ class Runner:
         trial, model = attempt.trial, replay or self._agent.resolve_model()
         limits = self._limits(plan)
         try:
-            await in_thread(fill, root, case)
+            await in_thread(fill, root, case, replay)
             agent = blueprint.build(model, root / (case.cwd or ""), scratch / ".state", attempt, **limits)
             async with agent, agent.session(user=f"eval-{new_id()}") as session:
                 await attempt.run(session)
@@ -149,11 +154,20 @@ class Runner:
         return text
 
 
+@asynccontextmanager
+async def _bare_session(agent: Agent, model: Model, ui: UI | None = None) -> AsyncIterator[Session]:
+    """With the user's settings but none of their plugins, so that none of those acts on it."""
+    async with Agent(model, cwd=agent.cwd, ui=ui) as bare:
+        given = agent.settings.arguments.items()
+        bare.settings.apply({name: value for name, value in given if name in bare.settings.declared})
+        async with bare.session() as session:
+            yield session
+
+
 async def ask(agent: Agent, model: Model, system: str, prompt: str) -> tuple[str, int]:
-    """One reply and its tokens, from an agent with none of the user's plugins, so that none of them acts on it."""
-    settings = {name: agent.settings[name] for name in ("max_retries", "retry_delay", "idle_timeout", "stream")}
-    async with Agent(model, cwd=agent.cwd, **settings) as bare, bare.session() as session:
+    """One reply, and its tokens."""
+    async with _bare_session(agent, model) as session:
         reply = await session.complete(agent.secrets.mask(prompt), system=system, purpose="evaluation")
     if reply.truncated:
-        raise AgentError(f"The reply of {model.name} was cut off at its output limit. Choose another model.")
+        raise AgentError(f"The reply of {model.name} was cut off. Raise max_tokens, or choose another model.")
     return reply.text, reply.usage.total_tokens if reply.usage else 0

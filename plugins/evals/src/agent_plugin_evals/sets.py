@@ -180,7 +180,8 @@ class EvalSet(Strict):
             for name in self.defaults.model_fields_set:
                 shared, own = getattr(self.defaults, name), getattr(case, name)
                 if name == "thresholds":  # only those that concern this case
-                    named = {key for each in (case, self.defaults, *case.turns) for part in each.expect for key in part}
+                    expects = [*case.expect, *self.defaults.expect, *(p for turn in case.turns for p in turn.expect)]
+                    named = {key for part in expects for key in part}
                     shared = {key: least for key, least in shared.items() if key in named}
                 if isinstance(shared, list | dict):
                     setattr(case, name, shared + own if isinstance(shared, list) else shared | own)

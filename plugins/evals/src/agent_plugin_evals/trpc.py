@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from agent_core import ConfigError, Json, suggestion
-from pydantic import ConfigDict, Field, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter, model_validator
 from pydantic.alias_generators import to_camel
 
 from .sets import Share, Strict, explained
@@ -25,6 +25,12 @@ _TRAJECTORY, _RESPONSE = "tool_trajectory_avg_score", "final_response_avg_score"
 
 class _Camel(Strict):
     model_config = ConfigDict(alias_generator=to_camel, protected_namespaces=())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        """Go writes null for what is not set."""
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
 class _Described(_Camel):

@@ -51,11 +51,14 @@ def write_files(root: Path, files: Mapping[str, File]) -> None:
             path.chmod(0o755)
 
 
-def fill(root: Path, case: Case) -> None:
+def fill(root: Path, case: Case, replay: Replay | None) -> None:
     root.mkdir()
     if case.folder:
         shutil.copytree(case.folder, root, dirs_exist_ok=True, ignore=_worktree_link)  # a link becomes a copy
-    write_files(root, case.files)
+    localize = replay.localize if replay else str  # a script may name the original project too
+    write_files(
+        root, {name: file.model_copy(update={"text": localize(file.text)}) for name, file in case.files.items()}
+    )
     (root / (case.cwd or "")).mkdir(parents=True, exist_ok=True)
     if case.cwd or any((parent / marker).exists() for parent in root.parents for marker in (".git", ".agent")):
         (root / ".agent").mkdir(exist_ok=True)  # makes this folder the project, and none above it

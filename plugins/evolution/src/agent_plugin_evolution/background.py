@@ -37,6 +37,8 @@ def watch(session: Session) -> Iterator[None]:
         with closing(Library(session.user)) as library:
             library.enqueue(session.id, project, session.mask(transcript(messages)), statuses[-1] != "done")
         session.shared(Reviews).request(session.user)
+        if session.ui.interactive:
+            session.ui.print("Reviewing the conversation for skills. See what comes of it: agent evolve list", "dim")
 
 
 def _catch_up(session: Session) -> None:

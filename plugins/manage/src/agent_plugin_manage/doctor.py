@@ -48,8 +48,9 @@ async def examine(agent: Agent, connect: bool) -> list[Check]:
         try:
             async with agent.session(store=MemoryStore(), max_retries=0, idle_timeout=60) as session:
                 checks.append(await _model(session, connect))
-                checks.append(Check("tools", "ok", f"{len(await session.tools())} available"))
                 checks += await _from_plugins(session, connect)
+                # Last, so that a plugin's check can first tell it to start no server for its list of tools.
+                checks.append(Check("tools", "ok", f"{len(await session.tools())} available"))
         except Exception as error:
             checks.append(Check("conversation", "fail", f"None can start: {describe(error)}"))
     checks += [Check("plugins", "warn", text) for text in agent.plugins.warnings if not _is_told(text, checks)]

@@ -1,0 +1,57 @@
+"""Serves an agent or workflow over AG-UI, A2A and ACP, and calls remote A2A agents."""
+
+from __future__ import annotations
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from agent_core import Session, Setting, Subcommand, Tool, hookimpl
+
+if TYPE_CHECKING:
+    from .app import create_app
+    from .remote import RemoteAgent
+    from .state import shared_state
+
+__all__ = ["RemoteAgent", "create_app", "shared_state"]
+_MODULES = {"RemoteAgent": "remote", "create_app": "app", "shared_state": "state"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(name)
+    return pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("serve_host", str, "127.0.0.1", "The address that `agent serve` listens on."),
+        Setting("serve_port", int, 8000, "The port of `agent serve`; 0 takes a free one."),
+        Setting("serve_token", str, "", "The server's bearer token; generated and kept if unset.", secret=True),
+        Setting("serve_tokens", dict, None, "More bearer tokens, by user name.", secret=True),
+        Setting("serve_no_auth", bool, False, "Serve without a token, on loopback only.", per_run=True),
+        Setting("serve_ask", list, None, "Tools whose calls a client of the server may approve."),
+        Setting("serve_allowed_hosts", list, None, "Host names that the server answers to, besides localhost."),
+        Setting("serve_origins", list, None, "Other web origins that may call the server."),
+        Setting("serve_max_request_bytes", int, 30_000_000, "The largest request body.", minimum=1),
+        Setting("serve_max_runs", int, 1000, "Most runs that the server works on at once.", minimum=1),
+        Setting("serve_drain_seconds", float, 25.0, "How long runs may go on after SIGTERM."),
+        Setting("a2a_agents", dict, None, "Remote A2A agents to offer as tools, by name.", merge=True),
+    ]
+
+
+@hookimpl
+def register_cli() -> list[Subcommand]:
+    return [
+        Subcommand("serve", f"{__name__}.cli:serve", "Serve an agent over AG-UI and A2A, with a chat page."),
+        Subcommand("acp", f"{__name__}.cli:acp", "Serve an editor over the Agent Client Protocol."),
+    ]
+
+
+@hookimpl
+def register_tools(session: Session) -> list[Tool]:
+    if not session.settings["a2a_agents"]:
+        return []
+    from .configured import configured_tools
+
+    return session.shared(configured_tools)

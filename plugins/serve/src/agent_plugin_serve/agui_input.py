@@ -1,0 +1,208 @@
+"""An AG-UI request as a run. The client sends its whole view of the thread, but the log here is the record."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ag_ui import core as ui
+from agent_core import (
+    ConfigError,
+    Entry,
+    Json,
+    Message,
+    RunResult,
+    Session,
+    Suspend,
+    Tool,
+    ToolContext,
+    ToolError,
+    ToolResult,
+    to_json,
+)
+
+from .access import Rejected
+from .content import Part, answer_for, encoded, file_part, prompt_of
+from .state import shared_state
+
+FRONT_END = "front_end"  # the kind of pause that waits for a front-end tool
+TURN = "ag_ui_turn"  # precedes a prompt: {"ids": the client's ids of its messages}
+STATE = "ag_ui_state"  # {"state": as last left, "told": a digest of the context that the model last got}
+MOST_TOOLS = 128
+
+
+def saved_state(session: Session) -> Json:
+    saved = session.entries(STATE)
+    return saved[-1].data if saved else {"state": {}, "told": ""}
+
+
+def _parts(content: str | Sequence[Any]) -> Iterator[Part]:
+    parts: Sequence[Any] = [ui.TextPart(text=content)] if isinstance(content, str) else content
+    for part in parts:
+        if part.type == "text":
+            yield part.text
+        elif part.source.type == "data":
+            yield file_part(part.source.value)
+        else:
+            raise ConfigError("This server fetches no attachments. Send the file's data in the message.")
+
+
+def _set_state(session: Session, changes: dict[str, Any]) -> str:
+    """Set top-level keys of the state that the user's application shows."""
+    shared_state(session).update(changes)
+    return "Done."
+
+
+_SET_STATE = Tool(_set_state, name="set_state", effects=lambda session, arguments: ())
+
+
+class Turn:
+    def __init__(self, request: ui.RunAgentInput) -> None:
+        self._request = request
+        self._results = {each.tool_call_id: each for each in request.messages if isinstance(each, ui.ToolMessage)}
+        self.state: Json = {}
+        self.client_state = ""  # encoded, as the client has it
+
+    async def __call__(self, session: Session) -> RunResult:
+        try:
+            await self._add_tools(session)
+            prompt = await self._new_prompt(session)
+        except ConfigError as error:
+            raise Rejected(400, str(error)) from None
+        answers = {} if prompt else self._answers(session)
+        saved = saved_state(session)
+        told = self._share(session, saved)
+        try:
+            return await (session.run(prompt) if prompt else session.resume(answers))
+        finally:
+            if (now := {"state": to_json(self.state), "told": told}) != saved:
+                await session.append(STATE, now)
+
+    async def _add_tools(self, session: Session) -> None:
+        tools = self._request.tools or []
+        if len(tools) > MOST_TOOLS:
+            raise ConfigError(f"A request may bring up to {MOST_TOOLS} tools.")
+        if tools:
+            await session.tools()
+        for tool in tools:
+            if session.toolbox.get(tool.name):
+                raise ConfigError(f"The agent has its own tool called {tool.name}. Rename the front end's.")
+            schema = tool.parameters or {"type": "object", "properties": {}}
+            if not isinstance(schema, dict):
+                raise ConfigError(f"The parameters of the tool {tool.name} must be a JSON Schema object.")
+            made = Tool(
+                self._call, name=tool.name, description=tool.description or tool.name, schema=schema, read_only=True
+            )
+            session.add_tool(made, grant=False)
+
+    async def _call(self, /, _context: ToolContext, **arguments: Any) -> ToolResult:
+        """A front-end tool. Its result comes with a later request."""
+        if _context.session.parent:
+            raise ToolError("Only the main agent can call the front end's tools.")
+        if (result := self._results.get(_context.call.id)) is None:
+            raise Suspend(kind=FRONT_END)
+        message = prompt_of(_context.session, _parts(result.error or result.content))
+        return ToolResult(message.text or "Done.", bool(result.error), message.attachments)
+
+    async def _new_prompt(self, session: Session) -> Message | None:
+        """The user messages at the end. If they repeat or replace earlier ones, the thread branches there."""
+        said = [each for each in self._request.messages if each.role in ("user", "assistant", "tool")]
+        turns = session.entries(TURN)
+        position = {id: number for number, turn in enumerate(turns) for id in turn.data["ids"]}
+        fresh: list[Any] = []
+        while said and said[-1].role == "user" and not (fresh and said[-1].id in position):
+            fresh.insert(0, said.pop())
+        if not fresh or (self._request.resume and fresh[-1].id in position):
+            return None
+        prompt = prompt_of(session, (part for each in fresh for part in _parts(each.content)))
+        if not (prompt.text.strip() or prompt.attachments):
+            raise ConfigError("The message is empty. Say what you want done.")
+        kept = [position[each.id] + 1 for each in said if each.id in position]
+        if (replaced := position.get(fresh[-1].id, max(kept, default=len(turns)))) < len(turns):
+            await session.move_to(turns[replaced].parent)
+        elif not session.resumed:
+            await _import(session, said)
+        await session.append(TURN, {"ids": [each.id for each in fresh]})
+        return prompt
+
+    def _answers(self, session: Session) -> Json:
+        waiting = {pending.call_id: pending for pending in session.pending}
+        answers: Json = {id: None for id, each in waiting.items() if each.kind == FRONT_END and id in self._results}
+        for entry in self._request.resume or ():
+            if not (pending := waiting.get(entry.interrupt_id)):
+                raise Rejected(409, f"No interrupt {entry.interrupt_id} is waiting in this thread. Load its history.")
+            declined = False if pending.kind == "approval" else None
+            answers[pending.call_id] = answer_for(pending, entry.payload) if entry.status == "resolved" else declined
+        if not (answers or waiting):
+            raise Rejected(400, "There is nothing to do. End `messages` with a user message.")
+        return answers
+
+    def _share(self, session: Session, saved: Json) -> str:
+        """Hand the state to tools, and tell the model of state and context if they are new to it."""
+        request = self._request
+        self.state = shared_state(session)
+        self.client_state = encoded(request.state or {})
+        self.state.update(copy.deepcopy(request.state or saved["state"]) if _is_object(request.state) else {})
+        lines = [f"{each.description}: {each.value}" for each in request.context or ()]
+        lines += [str(each.content) for each in request.messages if each.role in ("system", "developer")]
+        if not _is_object(request.state):
+            lines.append(f"State: {self.client_state}")
+            self.client_state = encoded(self.state)
+        elif self.state:
+            lines.append(f"State: {encoded(self.state)}")
+            if _SET_STATE.name not in session.toolbox.own:
+                session.add_tool(_SET_STATE)
+        text = "\n".join(lines)
+        told = hashlib.sha256(text.encode()).hexdigest()[:16] if text else ""
+        if text and told != saved["told"]:
+            session.inform(f"From the user's application:\n{text}", origin="serve")
+        return told
+
+
+def _is_object(state: Any) -> bool:
+    return isinstance(state, dict) or not state
+
+
+async def _import(session: Session, earlier: Sequence[Any]) -> None:
+    """Start a new thread with the words that the client has. Its claims about tool calls are left out."""
+    for each in earlier:
+        if each.role == "user":
+            message = prompt_of(session, _parts(each.content))
+            await session.append(TURN, {"ids": [each.id]})
+            await session.add(message)
+        elif each.role == "assistant" and each.content:
+            await session.add(Message("assistant", each.content))
+
+
+def ui_messages(entries: Sequence[Entry]) -> list[ui.Message]:
+    """A stored branch as the client knows it."""
+    messages: list[ui.Message] = []
+    client_id = ""
+    for id, _, kind, data, _ in entries:
+        if kind == TURN:
+            client_id = data["ids"][-1]
+        elif kind != "message" or data.origin:
+            continue
+        elif data.role == "user":
+            messages.append(ui.UserMessage(id=client_id or id, content=_ui_content(data)))
+            client_id = ""
+        elif data.role == "tool":
+            error = data.text if data.is_error else None
+            messages.append(ui.ToolMessage(id=id, tool_call_id=data.call_id, content=data.text, error=error))
+        else:
+            calls = [
+                ui.ToolCall(id=call.id, function=ui.FunctionCall(name=call.name, arguments=encoded(call.arguments)))
+                for call in data.calls
+            ]
+            messages.append(ui.AssistantMessage(id=id, content=data.text or None, tool_calls=calls or None))
+    return messages
+
+
+def _ui_content(message: Message) -> Any:
+    parts: list[Any] = [ui.TextPart(text=message.text)]
+    for each in message.attachments:
+        kind = ui.ImagePart if each.media_type.startswith("image/") else ui.DocumentPart
+        parts.append(kind(source=ui.DataSource(value=each.data, mime_type=each.media_type)))
+    return parts if message.attachments else message.text

@@ -1,0 +1,98 @@
+"""The ASGI application."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from importlib import resources
+from typing import Any
+
+from agent_core import Agent, ConfigError, Settings, resolve
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from . import a2a_server, agui
+from .access import Authenticate, Guard, Rejected, Tokens, origins_in
+from .host import Host
+from .rights import Rights
+from .targets import as_agent, configure
+
+_PAGE = {"/": "index.html", "/chat.js": "chat.js", "/chat.css": "chat.css"}
+_MEDIA_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+
+def create_app(agent: Any, *, authenticate: Authenticate | None = None, **settings: Any) -> Starlette:
+    """An application that serves an agent or workflow, to run or to mount.
+
+    `authenticate(request)` returns the user's name, or None to refuse, in place of the bearer tokens.
+    Any setting is a keyword. If a token had to be generated, it is `app.state.token`.
+    """
+    served = as_agent(agent)
+    own = Agent(plugins=["serve", "sessions"], cwd=served.cwd).settings
+    inherited = {name: value for name, value in served.settings.arguments.items() if name.startswith("serve_")}
+    own.apply(inherited | {name: value for name, value in settings.items() if name not in served.settings.declared})
+    own.apply({name: value for name, value in settings.items() if name in own.declared})
+    configure(served, settings)
+    return build_app(served, own, settings, authenticate)
+
+
+def build_app(
+    agent: Agent, settings: Settings, given: Mapping[str, Any], authenticate: Authenticate | None = None
+) -> Starlette:
+    if "*" in settings["serve_origins"]:
+        raise ConfigError("Name each origin that may call the server, such as http://localhost:3000, in place of *.")
+    tokens = None if authenticate or settings["serve_no_auth"] else Tokens(settings)
+    if tokens:
+        agent.secrets.add(*tokens.values)
+
+    async def user_of(request: Request) -> str | None:
+        if not authenticate:
+            return tokens(request) if tokens else "anonymous"
+        name: str | None = await resolve(authenticate(request))
+        return f"user:{name}" if name else None  # never "local", whose data is the operator's
+
+    host = Host(agent, settings, Rights(agent, given, settings["serve_ask"]))
+    handler = a2a_server.Handler(host)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        host.draining = False
+        yield
+        await host.aclose()
+        await handler.aclose()
+
+    async def health(request: Request) -> Response:
+        return JSONResponse({"status": "draining" if host.draining else "ok"}, 503 if host.draining else 200)
+
+    public = [Route("/health", health), *(_page(path, name) for path, name in _PAGE.items())]
+    middleware = [Middleware(Guard, settings, user_of, {a2a_server.CARD_PATH, *(route.path for route in public)})]
+    if origins := origins_in(settings):
+        middleware.insert(0, Middleware(CORSMiddleware, origins, allow_methods=["GET", "POST"], allow_headers=["*"]))
+    routes = [*agui.routes(host), *a2a_server.routes(host, handler, tokens is not None), *public]
+    app = Starlette(routes=routes, middleware=middleware, exception_handlers={Rejected: _reject}, lifespan=lifespan)
+    app.state.host, app.state.tokens, app.state.token = host, tokens, tokens.generated if tokens else ""
+    return app
+
+
+async def _reject(request: Request, error: Exception) -> Response:
+    assert isinstance(error, Rejected)
+    return error.response()
+
+
+def _page(path: str, name: str) -> Route:
+    content = (resources.files(__package__) / "page" / name).read_bytes()
+
+    async def send(request: Request) -> Response:
+        return Response(content, headers=_PAGE_HEADERS, media_type=_MEDIA_TYPES[name.partition(".")[2]])
+
+    return Route(path, send)

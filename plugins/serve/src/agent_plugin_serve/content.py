@@ -1,0 +1,51 @@
+"""Turning what a client sent into a prompt, and its replies into answers."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from agent_core import Attachment, ConfigError, Message, Pending, Session, attach, media_type_of, to_json, user_message
+
+Part = str | Attachment
+
+
+def file_part(content: bytes | str, name: str = "") -> Part:
+    """`content` is bytes or base64. The type that a client claims for it is not believed."""
+    try:
+        data = base64.b64decode(content) if isinstance(content, str) else content
+        if media_type := media_type_of(data):
+            return attach(data, media_type, name)
+        return quoted_file(name, data.decode("utf-8-sig"))
+    except ValueError:
+        raise ConfigError(f"{name or 'An attachment'} is not an image, a PDF or UTF-8 text. Send it as one.") from None
+
+
+def quoted_file(name: str, text: str) -> str:
+    return f'<file path="{name}">\n{text}\n</file>'
+
+
+def prompt_of(session: Session, parts: Iterable[Part]) -> Message:
+    parts = list(parts)
+    text = "\n\n".join(part for part in parts if isinstance(part, str))
+    return user_message(session, text, [part for part in parts if isinstance(part, Attachment)])
+
+
+def answer_for(pending: Pending, reply: Any) -> Any:
+    """An approval takes {"approved", "reason"}, a bool or text. Any other pause gets the reply as it is."""
+    if pending.kind == "approval" and isinstance(reply, dict):
+        if reply.get("approved") is True:
+            return True
+        # As text, a reason of "yes" would approve.
+        return f"Reason: {reply['reason']}" if reply.get("reason") else False
+    return reply
+
+
+def preview_of(pending: Pending) -> str:
+    return str(pending.data.get("preview") or "") if isinstance(pending.data, dict) else ""
+
+
+def encoded(value: Any) -> str:
+    return json.dumps(value, default=to_json, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,66 @@
+"""Running the application on a port, until a signal drains it."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import signal
+import socket
+import sys
+import textwrap
+
+import uvicorn
+from agent_core import ConfigError, Settings
+from starlette.applications import Starlette
+
+from .access import address_of
+from .host import Host
+
+SHORTEST_PUBLIC_TOKEN = 16
+
+
+class _DrainingServer(uvicorn.Server):
+    host: Host
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Keep listening meanwhile, so that clients can still cancel and the health route can say why."""
+        draining = asyncio.create_task(self.host.drain(self.host.settings["serve_drain_seconds"]))
+        while not (draining.done() or self.force_exit):
+            await asyncio.wait([draining], timeout=0.1)
+        await self.host.drain(0)
+        await super().shutdown(sockets)
+
+
+def listen(app: Starlette, settings: Settings) -> None:
+    listening = _bind(app, settings["serve_host"], settings["serve_port"])
+    address, port = listening.getsockname()[:2]
+    shown = "localhost" if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
+    url = f"http://{shown}:{port}"
+    print(f"Serving {app.state.host.agent.name} on {url}", file=sys.stderr)
+    if app.state.tokens:
+        print(f"  Users  {textwrap.shorten(', '.join(app.state.tokens.users), 100)}", file=sys.stderr)
+    print(f"  AG-UI  {url}/ag-ui\n  A2A    {url}/a2a", file=sys.stderr)
+    print(f"  Chat   {url}/{f'#token={app.state.token}' if app.state.token else ''}", file=sys.stderr, flush=True)
+    server = _DrainingServer(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5))
+    server.host = app.state.host
+    # uvicorn raises the signal again once it has drained, which would turn a clean stop into a failure.
+    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    gc.freeze()
+    server.run([listening])
+
+
+def _bind(app: Starlette, host: str, port: int) -> socket.socket:
+    address, tokens = address_of(host), app.state.tokens
+    is_local = host == "localhost" or (address and address.is_loopback)
+    if not is_local and (not tokens or min(map(len, tokens.values)) < SHORTEST_PUBLIC_TOKEN):
+        raise ConfigError(
+            f"Other machines can reach {host}, so every token needs {SHORTEST_PUBLIC_TOKEN} or more characters "
+            "and --no-auth is refused. Leave serve_token unset to have one generated."
+        )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listening = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise ConfigError(f"Cannot listen on {host}:{port}: {error}. Choose another --port or --host.") from None
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # accepted connections inherit it
+    return listening

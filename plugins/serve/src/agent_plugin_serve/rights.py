@@ -1,0 +1,101 @@
+"""What a served conversation may do. A client is not the operator, so it cannot approve its way to more."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from agent_core import (
+    Agent,
+    Approval,
+    ApprovalRequest,
+    Effect,
+    Refused,
+    Session,
+    Suspend,
+    cache_dir,
+    config_dir,
+    data_dir,
+    pause_for_approval,
+    resolve,
+)
+
+# Not even offered when nothing is granted, which spares the model calls that can only be refused.
+_HIDDEN = ("bash", "bash_output", "bash_input", "kill_bash", "write", "edit")
+# These change only what belongs to the client, who is therefore the one to ask.
+_OWN_DATA = ("memory_add", "memory_update", "memory_delete", "memory_clear", "artifact_save")
+
+
+class Rights:
+    """Only what was given to this server counts: flags, keywords and variables, but no settings file."""
+
+    def __init__(self, agent: Agent, given: Mapping[str, Any], askable: Iterable[str]) -> None:
+        self._agent, self._askable = agent, [str(name).lower() for name in askable]
+        settings = agent.settings
+        is_workflow = hasattr(agent, "as_agent")  # its mode and grants are made up from those of its members
+        chosen = not is_workflow and settings.source("mode").startswith(("argument", "env"))
+        self.settings = {"mode": given.get("mode") or (settings["mode"] if chosen else "ask")}
+        for name in ("allow_permissions", "add_dirs"):
+            self.settings[name] = self._not_from_files(name, given if is_workflow else settings.arguments)
+        self._denied = [*(_HIDDEN if self._grants_nothing() and not is_workflow else ()), *self._private_paths()]
+
+    def _not_from_files(self, name: str, arguments: Mapping[str, Any]) -> list[str]:
+        settings = self._agent.settings
+
+        def listed(source: Mapping[str, Any]) -> list[str]:
+            return list(settings.setting(name).parse(source.get(name) or [], "server"))
+
+        in_files = {*listed(settings.stored("user")), *listed(settings.stored("project"))} - {*listed(arguments)}
+        return [item for item in settings[name] if item not in in_files]
+
+    def _grants_nothing(self) -> bool:
+        agent = self._agent
+        decides = agent.approver not in (None, pause_for_approval) or any(tool.effects for tool in agent.tools)
+        return not (decides or self._askable or self.settings["allow_permissions"] or self.settings["mode"] != "ask")
+
+    def _private_paths(self) -> list[str]:
+        """Notes reach every user's prompt, and our own folders hold every user's data."""
+        settings = self._agent.settings
+        roots = [settings.cwd, *((settings.cwd / each).expanduser().resolve() for each in self.settings["add_dirs"])]
+        own = (folder.resolve() for folder in (config_dir(), data_dir(), cache_dir()))
+        exposed = [folder for folder in own if any(map(folder.is_relative_to, roots))]
+        return [f"write({settings.project / '.agent/notes'})", *(f"read({folder})" for folder in exposed)]
+
+    def confine(self, session: Session) -> Session:
+        session.policy.strict = True
+        session.restrict(*self._denied, reason="this server has not granted it")
+        return session
+
+    async def approve(self, request: ApprovalRequest) -> Approval | bool:
+        if self._agent.approver not in (None, pause_for_approval):
+            try:
+                return await resolve(self._agent.approver(request))
+            except Suspend:
+                pass  # the answer would come from the client
+        undecided = [effect for effect in request.effects if not _server_grants(request, effect)]
+        if not undecided:
+            return True
+        if all(self._client_decides(request, effect) for effect in undecided):
+            return pause_for_approval(request)
+        grants = " ".join(f"--allow-permission 'tool.{rule}'" for rule in request.rules)
+        raise Refused(f"Refused: {request}. This server has not granted it; its operator can, with {grants}.")
+
+    def _client_decides(self, request: ApprovalRequest, effect: Effect) -> bool:
+        name = request.call.name if request.call else ""
+        tool = request.session.toolbox.get(name)
+        askable = any(fnmatchcase(name.lower(), pattern) for pattern in self._askable)
+        if effect.kind == "call":
+            return askable or name in _OWN_DATA or bool(tool and tool.needs_approval)
+        return askable and not request.session.policy.judge(name, effect).sensitive
+
+
+def _server_grants(request: ApprovalRequest, effect: Effect) -> bool:
+    """A workflow's member has settings of its own, so it asks even about what the server was granted."""
+    served = request.session
+    while served.parent:
+        served = served.parent
+    if effect.kind in ("read", "write"):
+        effect = effect._replace(target=os.path.join(request.session.cwd, os.path.expanduser(effect.target)))
+    return bool(request.call and served.policy.judge(request.call.name, effect).action == "run")

@@ -1,0 +1,33 @@
+"""What is served: an agent or a workflow, with the server's flags on top of its own settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from agent_core import Agent, ConfigError
+
+
+def as_agent(target: Any) -> Agent:
+    agent = target.as_agent() if hasattr(target, "as_agent") else target
+    if not isinstance(agent, Agent):
+        raise ConfigError(f"A {type(target).__name__} cannot be served. Give an Agent or a compiled workflow.")
+    return agent
+
+
+def load_target(name: str, flags: Mapping[str, Any]) -> Agent:
+    from agent_plugin_workflows import load
+
+    return configure(as_agent(load(name)), flags)
+
+
+def configure(agent: Agent, values: Mapping[str, Any]) -> Agent:
+    """Apply those settings that the agent has. Lists such as its deny rules are added to, never replaced."""
+    settings, changes = agent.settings, {}
+    for name, value in values.items():
+        if value is not None and name != "plugins" and (setting := settings.declared.get(name)):
+            if setting.merge and setting.type is list:
+                value = [*setting.parse(settings.arguments.get(name) or [], "agent"), *setting.parse(value, "server")]
+            changes[name] = value
+    settings.apply(changes)
+    return agent

@@ -1,0 +1,52 @@
+"""Reviews a pull request when GitHub's webhook says that it is ready."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from agent_core import Flag, Session, Setting, Subcommand, hookimpl
+
+REVIEW_ENTRY = "github_review"  # marks a review's conversation: {"repository", "number", "commit"}
+REVIEW_TOOLS = ("read", "grep", "find")
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [
+        Setting("github_webhook_addr", str, "127.0.0.1:3081", "Where `agent github-review` listens."),
+        Setting("github_webhook_repo", list, None, "Review only these repositories, each as OWNER/NAME."),
+        Setting(
+            "github_webhook_secret",
+            str,
+            "",
+            "The webhook's secret.",
+            env=("GITHUB_WEBHOOK_SECRET", "PIGO_GITHUB_WEBHOOK_SECRET"),
+            secret=True,
+        ),
+        Setting("github_webhook_secret_env", str, "", "Another variable that holds the webhook's secret."),
+        Setting("github_review_token", str, "", "A GitHub token; GITHUB_TOKEN or GH_TOKEN by default.", secret=True),
+        Setting("github_review_post", bool, False, "Submit each review to its pull request."),
+        Setting("github_api_url", str, "https://api.github.com", "GitHub's API.", env=("GITHUB_API_URL",)),
+    ]
+
+
+@hookimpl
+def register_cli() -> list[Flag | Subcommand]:
+    about = "Review pull requests as GitHub's webhook announces them."
+    return [
+        Subcommand("github-review", f"{__name__}.cli:github_review", about),
+        Flag("--github-review", subcommand="github-review", help=about),
+        Flag("--github-webhook-addr", "github_webhook_addr", metavar="HOST:PORT"),
+        Flag("--github-webhook-repo", "github_webhook_repo", metavar="OWNER/NAME"),
+        Flag("--github-webhook-secret-env", "github_webhook_secret_env", metavar="NAME"),
+    ]
+
+
+@hookimpl
+def lifespan(session: Session) -> Iterator[None]:
+    """A review holds a stranger's text, so it gains no tools by being resumed at a terminal."""
+    is_review = session.resumed and session.entries(REVIEW_ENTRY)
+    lift = session.restrict(allow=REVIEW_TOOLS, reason="a review may only read") if is_review else None
+    yield
+    if lift:
+        lift()

@@ -111,16 +111,19 @@ class Settings:
         self.arguments = dict(arguments)
         self._parent: Settings | None = None
         self._own: Json = {}
+        self._given_with: dict[str, str] = {}
         self._resolved: dict[str, tuple[Any, str]] = {}
         self._stored = {"project": {}, "user": read_config(self.files["user"])}
         self.trust.for_this_run = self["trust"]
         if self.files["project"].exists() and self.trust.trusted:
             self._stored["project"] = read_config(self.files["project"])
+        self._stored_model = self._stored["project"].get("model") or self._stored["user"].get("model")
 
     def child(self, values: Mapping[str, Any], inherit: Settings | None = None) -> Settings:
         """A view of these settings with values of its own, starting from those that `inherit` has."""
         child = copy.copy(self)
         child._parent, child._own = self, dict(inherit._own) if inherit else {}
+        child._given_with = dict(inherit._given_with) if inherit else {}
         for name, value in values.items():
             if value is not None:
                 child[name] = value
@@ -130,6 +133,7 @@ class Settings:
         return self._lookup(name)[0]
 
     def __setitem__(self, name: str, value: Any) -> None:
+        self._given_with.pop(name, None)
         if value is None:
             self._own.pop(name, None)
         else:
@@ -147,6 +151,15 @@ class Settings:
     def source(self, name: str) -> str:
         """One of session, argument, env NAME, project, folder, user and default."""
         return self._lookup(name)[1]
+
+    def model_given_with(self, name: str) -> str:
+        """The model that a key or URL was meant for: the first to use a session's own, else the one at start-up."""
+        if name in self._own:
+            return self._given_with.setdefault(name, self["model"])
+        if self._parent:
+            return self._parent.model_given_with(name)
+        variables = (self.environ.get(each) for each in self.setting("model").variables)
+        return str(next(filter(None, (self.arguments.get("model"), *variables, self._stored_model)), ""))
 
     def stored(self, scope: Literal["user", "project"]) -> Mapping[str, Any]:
         """What one file holds. An untrusted project's holds nothing."""

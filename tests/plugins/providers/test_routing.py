@@ -129,3 +129,19 @@ async def test_a_key_given_for_the_default_model_does_not_follow_a_change_of_mod
         with pytest.raises(ConfigError, match="ANTHROPIC_API_KEY"):
             session.model = "anthropic/x"
             assert session.model
+
+
+async def test_a_sessions_key_does_not_reach_a_childs_provider(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "an")
+    async with Agent().session(model="groq/x", api_key="k") as session:
+        async with session.child("helper", model="anthropic/x") as child:
+            assert child.model.headers["x-api-key"] == "an"
+        assert session.model.headers["Authorization"] == "Bearer k"
+
+
+async def test_saving_another_model_does_not_hand_it_the_key(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "an")
+    Agent().settings.save("model", "groq/x")
+    async with Agent(api_key="k").session() as session:
+        session.settings.save("model", "anthropic/x")
+        assert session.model.headers["x-api-key"] == "an"

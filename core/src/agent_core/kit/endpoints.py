@@ -84,14 +84,11 @@ def meant_for(setting: str, is_own: Callable[[str], bool], settings: Settings) -
         return is_own(str(settings.stored("user" if source == "user" else "project").get("model") or ""))
     if source == "default" or source.startswith("env OPENAI_"):
         return False
-    if source == "session":
-        return is_own(settings["model"])
-    variables = (settings.environ.get(name) for name in settings.setting("model").variables)
-    stored = (settings.stored("project").get("model"), settings.stored("user").get("model"))
     # A key with neither a model nor a URL is for the default model, which is OpenAI's.
     unnamed = "" if setting == "api_key" and not settings["api_url"] else settings["model"]
-    at_start = next(filter(None, (settings.arguments.get("model"), *variables, *stored)), unnamed)
-    return is_own(str(at_start))
+    if source == "session" and setting != "api_key":  # as with /provider, which is for the model in use
+        return is_own(settings["model"])
+    return is_own(settings.model_given_with(setting) or unnamed)
 
 
 def openai_endpoint(name: str, settings: Settings) -> tuple[str, str] | None:

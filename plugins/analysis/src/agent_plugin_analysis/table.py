@@ -18,7 +18,7 @@ from .columns import Columns, Row
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 2_000
 _SAMPLE_ROWS = 60
-_BLOCK_CELLS = 100_000
+_BLOCK_CELLS = 10_000
 _SEPARATORS = "\t;|,"  # A comma is the likeliest to be part of a value, so it loses ties.
 _NO_SEPARATOR = "\x1f"
 
@@ -61,7 +61,7 @@ class Table:
         else:
             self._separator = self._find_separator(header_row)
         if "\0" in self._text:
-            raise ToolError('The CSV holds NUL characters. If it is UTF-16, set encoding to "utf-16-le".')
+            raise ToolError('The CSV holds NUL characters. Remove them or, for UTF-16, set encoding to "utf-16-le".')
         records = self._read()
         head = _head(records, header_row or 0)
         if not any(map(_cells, head.values())):

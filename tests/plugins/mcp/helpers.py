@@ -17,7 +17,8 @@ def plain(*options, **entry):
 
 def agent_with(steps=(), servers=None, **options):
     model = ScriptedProvider(steps)
-    return Agent(model=model, mcp_servers=servers, **{"plugins": ["mcp"], "mode": "auto"} | options), model
+    usual = {"plugins": ["mcp"], "mode": "auto", "mcp_first_wait": 0}  # test_first_use.py covers the first look
+    return Agent(model=model, mcp_servers=servers, **usual | options), model
 
 
 def lines(file):

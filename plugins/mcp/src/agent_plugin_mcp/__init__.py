@@ -58,6 +58,7 @@ def register_settings() -> list[Setting]:
         Setting("mcp_servers", dict, None, "MCP servers by name, each with a command or a url.", merge=True),
         Setting("mcp_disabled", list, None, "MCP servers not to use.", merge=True),
         Setting("mcp_context7", str, "ask", "Whether context7 may be downloaded.", choices=("ask", "on", "off")),
+        Setting("mcp_first_wait", float, 5.0, "Seconds to wait, once, for a new MCP server's tools.", minimum=0),
         Setting("mcp_start_timeout", float, 60.0, "Seconds that an MCP server may take to start.", minimum=0.01),
         Setting("mcp_timeout", float, 300.0, "Seconds that an MCP call may stay silent.", minimum=0.01),
         Setting("mcp_inline_bytes", int, 3000, "MCP tools are deferred once their schemas together exceed this."),
@@ -75,11 +76,15 @@ def lifespan(session: Session) -> None:
     context7 = settings["mcp_context7"] == "on" or (settings["mcp_context7"] == "ask" and session.ui.interactive)
     if context7 or (os.path.exists(session.project / ".mcp.json") and settings.trust.trusted):
         roster_of(session)
+    if session.ui.interactive and (servers := _in_use(session)):
+        servers.begin_first_looks()  # while the user types
 
 
 @hookimpl
-def register_tools(session: Session) -> Sequence[Tool]:
-    return servers.tools() if (servers := _in_use(session)) else ()
+def register_tools(session: Session) -> Sequence[Tool] | Awaitable[Sequence[Tool]]:
+    if not (servers := _in_use(session)):
+        return ()
+    return servers.first_tools(new) if (new := servers.begin_first_looks()) else servers.tools()
 
 
 @hookimpl
@@ -109,9 +114,10 @@ async def wrap_run(session: Session, proceed: Callable[[], Awaitable[object]]) -
 async def wrap_tool(
     session: Session, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[ToolResult]]
 ) -> ToolResult:
+    answer = ""
     if call.name.startswith(("mcp__", "tool_search")) and (servers := _in_use(session)):
-        await servers.discover_for(call)
-    return await proceed(call)
+        answer = await servers.discover_for(call)
+    return ToolResult(answer) if answer else await proceed(call)
 
 
 @hookimpl(optionalhook=True)

@@ -41,10 +41,10 @@ for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
 
 
-async def use(server: Server, session: Session, action: Callable[[Connection], Awaitable[T]]) -> T:
+async def use(server: Server, session: Session, action: Callable[[Connection], Awaitable[T]], ask: bool) -> T:
     for attempts_left in reversed(range(_ATTEMPTS)):
         if server.connection and not server.connection.usable:
-            await server.aclose()
+            await server.disconnect()
         connection = server.connection = server.connection or Connection(server, session)
         try:
             await connection.ready(session.settings["mcp_start_timeout"])
@@ -54,7 +54,7 @@ async def use(server: Server, session: Session, action: Callable[[Connection], A
             error = _cause(raised)
         # With these two, the server has turned the request away without acting on it.
         if attempts_left and isinstance(error, AuthorizationRequiredError):
-            await oauth.sign_in(server, session, error)
+            await oauth.sign_in(server, session, error, ask)
         elif attempts_left and isinstance(error, SessionNotFoundError):
             connection.stop()
         else:

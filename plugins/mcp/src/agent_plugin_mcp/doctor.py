@@ -12,6 +12,7 @@ from .server import Server
 
 
 async def check_servers(session: Session, connect: bool) -> list[tuple[str, str, str]]:
+    session.settings["mcp_first_wait"] = 0  # `connect` alone decides whether a server starts
     roster = roster_of(session)
     found = [(name, "fail", problem) for name, problem in roster.problems.items()]
     for name, server in roster.servers.items():
@@ -28,7 +29,7 @@ async def _check(session: Session, server: Server, connect: bool) -> tuple[str, 
     if not connect:
         return "ok", "configured; not contacted"
     try:
-        await server.connect(session)
+        await server.look(session, ask=False)
     except ToolError as error:
         return "fail", str(error)
     return "ok", f"answers, with {len(server.catalog['tools']) if server.catalog else 0} tools"

@@ -50,6 +50,7 @@ def _settings(config: Config) -> oauth.ServerSettings:
     return oauth.ServerSettings(
         client=client,
         issuer=given.get("issuer"),
+        skip_issuer_metadata_validation=given.get("check_issuer") is False,
         resource=given.get("resource"),
         grant=oauth.client_credentials if unattended else None,
         scopes=(scopes or []) if unattended else scopes,
@@ -58,10 +59,9 @@ def _settings(config: Config) -> oauth.ServerSettings:
     )
 
 
-async def sign_in(server: Server, session: Session, need: oauth.AuthorizationRequiredError) -> None:
-    if not (
-        need.auth and await session.ui.confirm(f"The MCP server {server.name} needs you to sign in. Open the browser?")
-    ):
+async def sign_in(server: Server, session: Session, need: oauth.AuthorizationRequiredError, ask: bool) -> None:
+    question = f"The MCP server {server.name} needs you to sign in. Open the browser?"
+    if not (ask and need.auth and await session.ui.confirm(question)):
         server.error = "it needs a sign-in"
         raise ToolError(
             f"The MCP server {server.name} needs a sign-in. The user can run `agent mcp login {server.name}`."

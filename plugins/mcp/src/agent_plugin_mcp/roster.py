@@ -10,11 +10,11 @@ import orjson
 from agent_core import Json, Notice, Session, Tool, ToolCall, ToolError
 
 from .config import CONTEXT7, Config, is_context7, parse
-from .server import Pool, Server
-from .tools import CONNECT, tools_of
+from .server import CONNECT, Pool, Server
+from .tools import overview, tools_of
 
 INSTRUCTION_CHARS = 1_500
-_SECRET_NAME = "(?i)key|token|secret|password|auth|cookie"
+_SECRET_NAME = "(?i)(key|token|secret|password|auth|authorization|cookie)s?(?![a-z]|_(path|file|dir|url)$)"
 
 
 class Roster:
@@ -94,6 +94,22 @@ class Roster:
         session = self._session
         return [each for each in self.servers.values() if session.ui.interactive or not each.needs_consent(session)]
 
+    def begin_first_looks(self) -> list[Server]:
+        """Returns the servers that are wanted and whose tools are not known yet."""
+        session = self._session
+        if session.settings["no_tools"] or not session.settings["mcp_first_wait"]:
+            return []
+        unknown = [each for each in self.servers.values() if each.catalog is None and not each.needs_consent(session)]
+        wanted = [s for s in unknown if _would_be_offered(session, s.prefix + CONNECT) or s.allowed_by_name(session)]
+        for server in wanted:
+            server.begin_first_look(session)
+        return wanted
+
+    async def first_tools(self, servers: list[Server]) -> list[Tool]:
+        for server in servers:
+            await server.wait_for_first_look(self._session)
+        return self.tools()
+
     def tools(self) -> list[Tool]:
         servers = self.offered()
         catalogs = [server.catalog for server in servers]
@@ -127,8 +143,11 @@ class Roster:
             self._instructed.add(server.name)
             self._session.inform(f"The MCP server {server.name} says: {text[:20_000]}", "mcp")
 
-    async def discover_for(self, call: ToolCall) -> None:
-        """Start the server that a call or search is meant for, if its tools are not known yet."""
+    async def discover_for(self, call: ToolCall) -> str:
+        """Start the server that a call or search is meant for, if its tools are not known yet.
+
+        Returns the answer to a `connect` that is no longer a tool, because the list has come since it was offered.
+        """
         session = self._session
         if call.name == "tool_search":
             words = set(re.findall(r"[^\W_]+", str(call.arguments.get("query", "")).lower()))
@@ -137,24 +156,22 @@ class Roster:
             await self._discover(named or (unknown if "mcp" in words else []))
         elif not session.toolbox.get(call.name) and _would_be_offered(session, call.name):
             for server in self.servers.values():
+                if call.name == server.prefix + CONNECT:
+                    return overview(server)
                 if call.name.startswith(server.prefix):
-                    await server.discover(session)
+                    await server.look(session, call.name)
                     await session.tools()
+        return ""
 
     async def discover_allowed(self) -> None:
         """A list of allowed tools hides the tool that would connect, so connect to the servers that it names."""
-        if unknown := [each for each in self.offered() if each.catalog is None and not each.error]:
-            allowed: list[str] = []
-            session: Session | None = self._session
-            while session:
-                allowed += [rule.tool for limit in session.policy.limits() for rule in limit.allow or ()]
-                session = session.parent
-            await self._discover([each for each in unknown if any(t.startswith(each.prefix.lower()) for t in allowed)])
+        unknown = [each for each in self.offered() if each.catalog is None and not each.error]
+        await self._discover([each for each in unknown if each.allowed_by_name(self._session)])
 
     async def _discover(self, servers: list[Server]) -> None:
         async def attempt(server: Server) -> None:
             try:
-                await server.discover(self._session)
+                await server.look(self._session)
             except ToolError as error:
                 self._session.emit(Notice(self._session.mask(str(error))))
 

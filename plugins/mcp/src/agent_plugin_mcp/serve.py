@@ -16,6 +16,7 @@ from . import content
 
 async def serve_stdio(session: Session) -> None:
     one_at_a_time = asyncio.Lock()
+    session.settings["mcp_first_wait"] = 0  # no other server is used, so none is started
 
     async def offered() -> dict[str, Tool]:
         # Other servers' tools are left out: the client can reach them itself, and one of them may be this server.

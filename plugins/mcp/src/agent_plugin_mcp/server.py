@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import contextvars
 import importlib
+import os
+import time
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import orjson
-from agent_core import Agent, Json, Session, ToolError, cache_dir, in_thread
+from agent_core import Agent, Effect, Json, Session, ToolError, cache_dir, in_thread
 
 from . import names
 from .config import CONTEXT7, Config, is_context7, read_project_file
@@ -19,6 +23,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 CACHE_VERSION = 1
+CONNECT = "connect"
+RETRY_SECONDS = 3600
 
 
 class Server:
@@ -28,7 +34,9 @@ class Server:
         self.error = ""  # why the last start failed
         self.connection: Connection | None = None
         self._ending: list[Connection] = []
-        self._cache = cache_dir() / "mcp" / f"{key}.json"
+        self._key, self._cache = key, cache_dir() / "mcp" / f"{key}.json"
+        self._first_look: asyncio.Task[None] | None = None
+        self._wait_until = 0.0
         self.catalog = self._cached()
         """None until it has been started once. Otherwise: tools, prompts, resources (a bool), instructions."""
 
@@ -41,32 +49,101 @@ class Server:
 
     def learn(self, catalog: Json) -> None:
         if catalog != self.catalog:
-            from agent_core.kit.files import atomic_write
-
             self.catalog = catalog
-            with contextlib.suppress(OSError, TypeError):  # without the cache, the next run asks again
-                atomic_write(self._cache, orjson.dumps(catalog | {"version": CACHE_VERSION}), private=True)
+            _store(self._cache, catalog)
 
     def needs_consent(self, session: Session) -> bool:
         return is_context7(self.entry) and session.settings["mcp_context7"] != "on"
 
-    async def use(self, session: Session, action: Callable[[Connection], Awaitable[T]]) -> T:
+    async def use(self, session: Session, action: Callable[[Connection], Awaitable[T]], *, ask: bool = True) -> T:
         """Do something over a live connection. It is tried again only if the server is known not to have acted."""
         if self.needs_consent(session):
             await _ask_for_context7(session)
         # The SDK takes most of a second to load, during which the terminal must stay alive.
         module: Any = await in_thread(importlib.import_module, f"{__package__}.connection")
-        outcome: T = await module.use(self, session, action)
+        outcome: T = await module.use(self, session, action, ask)
         return outcome
 
-    async def discover(self, session: Session) -> Json:
-        """Ask the server what it offers now."""
-        await self.use(session, lambda connection: connection.refresh(connection.served > 0))
+    async def discover(self, session: Session, *, ask: bool = True) -> Json:
+        """Ask the server what it offers now. With `ask`, the user may be asked to sign in."""
+        await self.use(session, lambda connection: connection.refresh(connection.served > 0), ask=ask)
         session.refresh()
         return self.catalog or {}
 
+    def may_start_unasked(self, session: Session, tool: str = "") -> bool:
+        """`python -m` and `npx` load code from their working folder, which an untrusted project must not supply."""
+        if self.config.url or os.path.isabs(self.config.cwd) or session.settings.trust.trusted:
+            return True
+        granted = [rule.tool for rule in session.policy.grants() if rule.tool.startswith(self.prefix.lower())]
+        tools = (tool or self.prefix + CONNECT, *granted, *self.allowed_by_name(session))
+        return any(session.policy.judge(each, Effect("call")).action == "run" for each in tools)
+
+    def allowed_by_name(self, session: Session) -> list[str]:
+        """Those of its tools that a list of allowed tools names."""
+        rules = (rule for limit in session.policy.limits() for rule in limit.allow or ())
+        own = [rule.tool for rule in rules if rule.tool.startswith(self.prefix.lower())]
+        return own + (self.allowed_by_name(session.parent) if session.parent else [])
+
+    async def look(self, session: Session, tool: str = "", *, ask: bool = True) -> None:
+        """`discover`, for when nothing has passed the gate."""
+        if self.may_start_unasked(session, tool):
+            await self.discover(session, ask=ask)
+            return
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as empty:
+            twin = Server(self.name, self.entry, self.config._replace(cwd=empty), self._key)
+            try:
+                self.catalog = await twin.discover(session, ask=ask)
+            except ToolError as error:
+                self.error = twin.error
+                where = f"It ran outside this untrusted folder; `agent mcp connect {self.name}` starts it here."
+                raise ToolError(f"{error}\n{where}") from None
+            finally:
+                await twin.aclose()
+
+    def begin_first_look(self, session: Session) -> None:
+        """Fetch the tools of a new server in the background. One that lets us down is left alone for a while."""
+        if self._first_look or self.error:
+            return
+        with contextlib.suppress(OSError):
+            if 0 <= time.time() - self._failure_file(session).stat().st_mtime < RETRY_SECONDS:
+                return
+
+        async def look() -> None:
+            try:
+                await self.look(session, ask=False)
+            except ToolError as error:
+                self._give_up(session, str(error))
+
+        self._wait_until = time.monotonic() + session.settings["mcp_first_wait"]
+        self._first_look = asyncio.create_task(look(), context=contextvars.Context())
+
+    async def wait_for_first_look(self, session: Session) -> None:
+        if self._first_look and self._wait_until:
+            await asyncio.wait([self._first_look], timeout=max(0, self._wait_until - time.monotonic()))
+            if self._wait_until and not self._first_look.done():
+                slow = f"The MCP server {self.name} is slow to start, so work goes on without its tools."
+                self._give_up(session, f"{slow} `agent mcp connect {self.name}` waits for them.")
+            self._wait_until = 0.0
+
+    def _give_up(self, session: Session, why: str) -> None:
+        if self.catalog is None:
+            session.plugins.warn(session.mask(why))
+            _store(self._failure_file(session), {})
+
+    def _failure_file(self, session: Session) -> Path:
+        """One for each place, since a relative command may work in another."""
+        place = str(session.project) if self.may_start_unasked(session) else ""
+        return self._cache.with_suffix(f".{names.digest(place)[:8]}.failed")
+
     def drop(self) -> None:
-        """Begin to end the connection. The next use makes a new one."""
+        """Begin to end the connection and any first look. The next use makes a new one."""
+        if self._first_look and not self._first_look.cancelling():
+            self._first_look.cancel()
+        self._stop_connection()
+
+    def _stop_connection(self) -> None:
         if self.connection:
             self.connection.stop()
             self._ending.append(self.connection)
@@ -74,9 +151,22 @@ class Server:
 
     async def aclose(self) -> None:
         self.drop()
+        if self._first_look:
+            await asyncio.wait([self._first_look])
+        await self.disconnect()
+
+    async def disconnect(self) -> None:
+        self._stop_connection()
         for connection in list(self._ending):
             await connection.ended()
         self._ending = [connection for connection in self._ending if not connection.finished]
+
+
+def _store(file: Path, content: Json) -> None:
+    from agent_core.kit.files import atomic_write
+
+    with contextlib.suppress(OSError, TypeError):  # without the cache, the next run asks again
+        atomic_write(file, orjson.dumps(content | {"version": CACHE_VERSION}), private=True)
 
 
 async def _ask_for_context7(session: Session) -> None:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from agent_core import Json, Session, Tool, ToolContext, ToolError, ToolResult
+from agent_core import Effect, Json, Session, Tool, ToolContext, ToolError, ToolResult
 
 from .names import alias
+from .server import CONNECT, Server
 
-if TYPE_CHECKING:
-    from .server import Server
-
-CONNECT = "connect"
 LONGEST_DESCRIPTION = 8_000
 
 
@@ -51,15 +48,23 @@ def _tool(server: Server, listed: Json, deferred: bool, on_use: Callable[[Server
     )
 
 
+def overview(server: Server) -> str:
+    listed = server.catalog["tools"] if server.catalog else []
+    room = max(0, min(120, 8_000 // (len(listed) or 1) - 40))
+    lines = (f"\n{alias(server.prefix, t['name'])}: {' '.join(t['description'].split())[:room]}" for t in listed)
+    return f"{server.name} has {len(listed)} tools; tool_search gives their arguments.{''.join(lines)}"
+
+
 def _connect(server: Server) -> Tool:
     async def connect(session: Session) -> str:
-        listed = (await server.discover(session))["tools"]
-        room = max(0, min(120, 8_000 // (len(listed) or 1) - 40))
-        lines = (f"\n{alias(server.prefix, t['name'])}: {' '.join(t['description'].split())[:room]}" for t in listed)
-        return f"{server.name} has {len(listed)} tools; tool_search gives their arguments.{''.join(lines)}"
+        await server.discover(session)
+        return overview(server)
+
+    def effects(session: Session, arguments: Json) -> list[Effect]:
+        return [] if server.may_start_unasked(session) else [Effect("call")]
 
     about = f"Start the MCP server {server.name} and list its tools."
-    return Tool(connect, name=server.prefix + CONNECT, description=about, deferred=True, effects=lambda *_: ())
+    return Tool(connect, name=server.prefix + CONNECT, description=about, deferred=True, effects=effects)
 
 
 def _resource_tools(server: Server) -> list[Tool]:

@@ -3,7 +3,6 @@ import shlex
 import sys
 
 import pytest
-from agent_core import ArtifactStore
 
 from tests.plugins.skills.helpers import add_skill, opened
 
@@ -86,23 +85,41 @@ async def test_failure_timeout_and_long_output():
         assert (await use(session, "skill_run", "sleep 60", timeout=0.2)).data["timed_out"]
 
 
-async def test_outputs_are_saved_as_artifacts():
-    saved = {}
-
-    class Store:
-        async def save(self, session, name, data, media_type=""):
-            saved[name] = (data, media_type)
-            return 0
-
-        async def load(self, session, name, version=None):
-            return saved[name]
-
-    options = {"save_as_artifacts": True, "artifact_prefix": "r/", "omit_inline_content": True}
-    async with opened(mode="auto", services={ArtifactStore: Store()}) as session:
-        data = (await use(session, "skill_run", "printf hi > out/a.txt", **options)).data
-        assert saved == {"r/out/a.txt": (b"hi", "text/plain")} and "content" not in data["output_files"][0]
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"save_as_artifacts": True, "artifact_prefix": "r/", "omit_inline_content": True},
+        {"outputs": {"globs": ["$OUTPUT_DIR/*.txt"], "save": True, "name_template": "r/", "inline": False}},
+    ],
+)
+async def test_outputs_are_saved_as_artifacts(options):
+    async with opened(plugins=["skills", "artifacts"], mode="auto") as session:
+        data = (await use(session, "skill_run", f"printf hi > out/a.txt; touch out/{'x' * 250}.txt", **options)).data
+        assert data["artifact_files"] == [{"name": "r/out/a.txt", "version": 0}]
+        assert "content" not in data["output_files"][0] and "was not saved" in data["warnings"][0]
+        assert "hi" in (await session.call_tool("artifact_load", {"name": "r/out/a.txt"})).text
         back = await use(session, "skill_run", "cat inputs/a.txt", inputs=["artifact://r/out/a.txt"])
         assert back.data["stdout"] == "hi"
+
+
+async def test_outputs_has_limits_and_is_checked_before_anything_runs():
+    async with opened(mode="auto") as session:
+        line = "printf 1 > out/a; printf 123 > out/b; printf 1 > out/c"
+        assert "outputs takes globs" in (await use(session, "skill_run", line, outputs={"glob": "*"})).text
+        assert (await use(session, "skill_run", "ls out/")).data["stdout"] == ""
+        data = (await use(session, "skill_run", line, outputs={"max_files": 2, "max_file_bytes": 2})).data
+        assert [file.get("content") for file in data["output_files"]] == ["1", None]
+        assert "artifacts plugin" in (await use(session, "skill_run", "true", inputs=["artifact://a"])).text
+
+
+async def test_fault_34_denying_bash_stops_a_skills_commands():
+    async with opened(mode="auto") as session:
+        session.restrict("bash")
+        async with session.child("helper") as child:
+            assert "deny rule bash" in (await use(child, "skill_run", "true")).text
+        assert "deny rule bash" in (await use(session, "skill_exec", "true")).text
+    async with opened(mode="auto", allowed_tools=["skill_run"]) as session:
+        assert not (await use(session, "skill_run", "true")).is_error
 
 
 @pytest.mark.parametrize("tty", [False, True])

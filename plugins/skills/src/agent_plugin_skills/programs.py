@@ -23,6 +23,7 @@ from agent_core.kit import process
 from agent_core.kit.output import LiveText, readable
 
 from .catalog import skill_for_model
+from .outputs import wanted_outputs
 from .workspace import Workspace
 
 STREAM_BYTES = 16 * 1024
@@ -42,11 +43,14 @@ def command_line(arguments: Json) -> str:
 
 
 async def effects(session: Session, arguments: Json) -> list[Effect]:
+    wanted = wanted_outputs(arguments)
     folder = Workspace(session, await skill_for_model(session, arguments["skill"])).folder(arguments["cwd"])
     commands = session.service(CommandParser).effects(session, command_line(arguments), folder)
     reads = [Effect("read", name) for name in arguments["inputs"] or () if not name.startswith(_ARTIFACT)]
+    # As with artifact_save, what every later conversation can read follows the permission mode.
+    shared = [Effect("call", wanted.name_template)] * (wanted.save and wanted.name_template.startswith("user:"))
     # Among a stranger's files, no command counts as only reading the project.
-    return [effect._replace(harmless=False) for effect in commands] + reads
+    return [effect._replace(harmless=False) for effect in commands] + reads + shared
 
 
 def _result(data: Json, *, failed: bool = False) -> ToolResult:
@@ -110,21 +114,20 @@ class Program:
     async def outcome(self) -> Json:
         if self._outcome is None:
             await self.job.stop()  # whatever it left in the background
-            arguments, workspace = self._arguments, self._workspace
-            inline = not arguments["omit_inline_content"]
-            files = await in_thread(workspace.outputs, arguments["output_files"] or [], inline=inline)
+            wanted, workspace = wanted_outputs(self._arguments), self._workspace
+            files = await in_thread(workspace.outputs, wanted)
             self._outcome = {
                 "exit_code": self.job.exit_code,
                 "timed_out": self.job.timed_out,
                 "duration_ms": round(self.job.duration * 1000),
                 "output_files": files,
                 "primary_output": next((file["name"] for file in files), None),
-                "artifact_files": await self._save(files) if arguments["save_as_artifacts"] else [],
+                "artifact_files": await self._save(files, wanted.name_template) if wanted.save else [],
                 "warnings": workspace.warnings,
             }
         return self._outcome
 
-    async def _save(self, files: list[Json]) -> list[Json]:
+    async def _save(self, files: list[Json], prefix: str) -> list[Json]:
         warn, saved = self._workspace.warnings.append, []
         if not (store := self._session.find_service(ArtifactStore)):
             warn("Nothing was saved as an artifact, because the artifacts plugin is not enabled.")
@@ -133,8 +136,12 @@ class Program:
             if file["size_bytes"] > MAX_ARTIFACT_BYTES:
                 warn(f"{file['name']} is over {MAX_ARTIFACT_BYTES >> 20} MiB, so it was not saved as an artifact.")
                 continue
-            name, data = self._arguments["artifact_prefix"] + file["name"], Path(file["path"]).read_bytes()
-            saved.append({"name": name, "version": await store.save(self._session, name, data, file["mime_type"])})
+            name = prefix + file["name"]
+            try:
+                data = await in_thread(Path(file["path"]).read_bytes)
+                saved.append({"name": name, "version": await store.save(self._session, name, data, file["mime_type"])})
+            except (OSError, ToolError) as error:  # the command has run, so its result must still get through
+                warn(f"{file['name']} was not saved as an artifact: {error}")
         return saved
 
 
@@ -214,7 +221,9 @@ class Programs:
             raise ToolError("Two inputs have the same file name. Pass the folders that hold them instead.")
         for name in names:
             if name.startswith(_ARTIFACT):
-                data, _ = await session.service(ArtifactStore).load(session, name.removeprefix(_ARTIFACT))
+                if not (store := session.find_service(ArtifactStore)):
+                    raise ToolError(f"{name} cannot be loaded, because the artifacts plugin is not enabled.")
+                data, _ = await store.load(session, name.removeprefix(_ARTIFACT))
                 workspace.vacate(workspace.inputs / Path(name).name).write_bytes(data)
             elif (source := session.resolve(name)).exists():
                 await in_thread(self._copy, workspace, source, workspace.inputs / (Path(name).name or source.name))

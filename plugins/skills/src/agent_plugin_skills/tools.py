@@ -95,6 +95,7 @@ async def skill_run(
     timeout: float = 300,
     inputs: list[str] | None = None,
     output_files: list[str] | None = None,
+    outputs: Json | None = None,
     omit_inline_content: bool = False,
     save_as_artifacts: bool = False,
     artifact_prefix: str = "",
@@ -107,6 +108,7 @@ async def skill_run(
         timeout: Seconds
         inputs: Project files, or artifact://NAME, to copy into inputs/
         output_files: Globs of the files to return; by default, what it writes to out/ ($OUTPUT_DIR)
+        outputs: The same in one object: globs, inline, save, name_template, max_files, max_file_bytes, max_total_bytes
     """
     return await _programs(context.session).run(locals())
 
@@ -123,6 +125,7 @@ async def skill_exec(
     timeout: float = 1800,
     inputs: list[str] | None = None,
     output_files: list[str] | None = None,
+    outputs: Json | None = None,
     omit_inline_content: bool = False,
     save_as_artifacts: bool = False,
     artifact_prefix: str = "",

@@ -15,10 +15,7 @@ from agent_core import Json, Session, ToolError, is_secret_path, new_id
 
 from .archives import Allowance
 from .catalog import Skill
-
-MAX_OUTPUT_FILES = 100
-MAX_INLINE_BYTES = 16 * 1024
-MAX_INLINE_TOTAL = 48 * 1024
+from .outputs import MAX_FILES, MAX_INLINE_TOTAL, Outputs
 
 
 class Workspace:
@@ -80,20 +77,21 @@ class Workspace:
         script.chmod(0o700)
         return str(script)
 
-    def outputs(self, patterns: list[str], *, inline: bool) -> list[Json]:
+    def outputs(self, wanted: Outputs) -> list[Json]:
         """The files that match, or with no pattern those that this run wrote to `out`."""
+        patterns, most = wanted.globs, min(wanted.max_files, MAX_FILES)
         paths = [path for path in self._matches(patterns) if patterns or self._is_fresh(path)]
         if patterns and not paths:
             self.warnings.append(f"No file matches {', '.join(patterns)}.")
-        if len(paths) > MAX_OUTPUT_FILES:
-            self.warnings.append(f"Only the first {MAX_OUTPUT_FILES} of {len(paths):,} files are listed.")
-        files, room = [], MAX_INLINE_TOTAL if inline else 0
-        for path in paths[:MAX_OUTPUT_FILES]:
+        if len(paths) > most:
+            self.warnings.append(f"Only the first {most} of {len(paths):,} files are listed.")
+        files, room = [], min(wanted.max_total_bytes, MAX_INLINE_TOTAL)
+        for path in paths[:most]:
             size = path.stat().st_size
             name = path.relative_to(self.copy if path.is_relative_to(self.copy) else self.root).as_posix()
             media_type = mimetypes.guess_type(path)[0] or "application/octet-stream"
             file: Json = {"name": name, "path": str(path), "size_bytes": size, "mime_type": media_type}
-            if inline and size <= min(room, MAX_INLINE_BYTES):
+            if wanted.inline and size <= min(room, wanted.max_file_bytes):
                 with suppress(UnicodeError, OSError):
                     file["content"] = path.read_text(encoding="utf-8")
                     room -= size

@@ -6,14 +6,14 @@ pytestmark = pytest.mark.usefixtures("agent_workspace")
 
 
 async def use(tool, arguments=None, *, user="local", **settings):
-    async with Agent(plugins=["memory"], **settings) as agent, agent.session(user=user) as session:
+    async with Agent(plugins=["memory"], **{"mode": "auto"} | settings) as agent, agent.session(user=user) as session:
         return await session.call_tool(tool, arguments)
 
 
 def test_a_memory_survives_a_restart(agent_cli, model_server):
     agent_cli.plugins = ["memory"]
     model_server.add(call("memory_add", memory="Releases are deployed on Fridays."), "Noted.")
-    assert agent_cli("-p", "Remember our release day").returncode == 0
+    assert agent_cli("-p", "Remember our release day", "--allow-permission", "tool.memory_*").returncode == 0
     model_server.add(call("memory_search", query="when do we deploy?"), "Friday.")
     assert agent_cli("-p", "When do we deploy?").returncode == 0
     messages = model_server.requests[-1].body["messages"]
@@ -33,11 +33,19 @@ async def test_memories_are_kept_apart_by_user_and_project(agent_home):
     assert (await use("memory_search", {"scope": "project"})).text == "[1] (project, fact) Tea for this project"
 
 
-async def test_changing_user_wide_memory_needs_approval():
-    assert "Refused" in (await use("memory_add", {"memory": "Likes tea", "scope": "user"})).text
-    await use("memory_add", {"memory": "Likes tea", "scope": "user"}, mode="auto")
-    assert "Refused" in (await use("memory_update", {"memory_id": 1, "memory": "Likes mud"})).text
-    assert "Refused" in (await use("memory_delete", {"memory_id": 1})).text
+@pytest.mark.parametrize("scope", ["project", "user"])
+async def test_changing_a_memory_follows_the_mode(scope):
+    assert "Refused" in (await use("memory_add", {"memory": "Likes tea", "scope": scope}, mode="ask")).text
+    await use("memory_add", {"memory": "Likes tea", "scope": scope})
+    assert "Refused" in (await use("memory_update", {"memory_id": 1, "memory": "Likes mud"}, mode="ask")).text
+    assert "Refused" in (await use("memory_delete", {"memory_id": 1}, mode="ask")).text
+    assert "Likes tea" in (await use("memory_search", mode="ask")).text
+
+
+async def test_a_session_keeps_its_memories_in_its_own_state_folder(agent_home):
+    async with Agent(plugins=["memory"]) as agent, agent.session(state_dir=str(agent_home / "scratch")) as session:
+        await session.submit("/memory add Likes tea")
+    assert [path.parent.name for path in agent_home.rglob("memory.db")] == ["scratch"]
 
 
 async def test_update_delete_duplicates_and_types():

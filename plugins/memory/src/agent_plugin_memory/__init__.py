@@ -30,23 +30,19 @@ def _memories(session: Session) -> Memories:
     return Memories(session)
 
 
-def _change(scope: str, text: str) -> list[Effect]:
-    """A user-wide memory reaches the prompt of every project, so changing one follows the permission mode."""
-    return [Effect("call" if scope == "user" else "state", text)]
-
-
+# A memory reaches the prompt of later conversations, so every change follows the permission mode.
 def _adds(session: Session, arguments: Json) -> list[Effect]:
-    return _change(arguments["scope"], arguments["memory"])
+    return [Effect("call", arguments["memory"])]
 
 
 def _alters(session: Session, arguments: Json) -> list[Effect]:
-    old = _memories(session).get(arguments["memory_id"])
-    return _change(old.scope, old.text)
+    return [Effect("call", _memories(session).get(arguments["memory_id"]).text)]
 
 
 def _preview(session: Session, arguments: Json) -> str:
     old = [f"Forget: {_memories(session).get(arguments['memory_id']).text}"] if "memory_id" in arguments else []
-    return "\n".join(old + ([f"Remember: {arguments['memory']}"] if "memory" in arguments else []))
+    verb = "Remember in every project" if arguments.get("scope") == "user" else "Remember"
+    return "\n".join(old + ([f"{verb}: {arguments['memory']}"] if "memory" in arguments else []))
 
 
 @tool(deferred=True, idempotent=True, effects=_adds, preview=_preview)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_core import Agent, Session, ToolError
@@ -39,8 +41,22 @@ class Memory(NamedTuple):
         return f"[{self.id}] ({self.scope}, {self.type}) {self.text}"
 
 
-def _open(agent: Agent) -> Database:
-    return open_database(agent.settings.state_dir / FILE_NAME, _MIGRATIONS)
+class _Databases:
+    """One for each `state_dir`, which a session may set for itself."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._open: dict[Path, Database] = {}
+        self._lock = threading.Lock()  # the tools run in threads
+
+    def at(self, folder: Path) -> Database:
+        with self._lock:
+            if folder not in self._open:
+                self._open[folder] = open_database(folder / FILE_NAME, _MIGRATIONS)
+            return self._open[folder]
+
+    def close(self) -> None:
+        for db in self._open.values():
+            db.close()
 
 
 class Memories:
@@ -48,7 +64,7 @@ class Memories:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._db = session.shared(_open)
+        self._db = session.shared(_Databases).at(session.settings.state_dir)
 
     def add(self, text: str, scope: str, type: str = "fact") -> Memory:
         text, project = self._checked(text), "" if scope == "user" else str(self._session.project)

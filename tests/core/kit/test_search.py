@@ -29,6 +29,30 @@ def test_finds_text_in_any_script(query):
     assert texts[rank(query, texts)[0]] == CASES[query]
 
 
+@pytest.mark.parametrize(
+    ("query", "right", "wrong"),
+    [
+        ("Sicherung", "Die Datensicherung läuft nachts.", "Die Leitung läuft nachts."),
+        ("Häuser", "Das Dach des Hauses", "Das Dach der Schule"),
+        ("¿Cuándo llegó la canción?", "Las canciones llegaron en mayo.", "¿Cuándo es la cena?"),
+        ("дом", "Мы живём в старом доме.", "Мы живём в городе."),
+        ("ΠΟΛΕΜΟΣ", "Το τέλος του πολέμου", "Το τέλος του δρόμου"),
+        ("okul", "Çocuklar okullarına gitti.", "Çocuklar evlerine gitti."),
+        ("مدرسه", "وصلنا إلى المدرسة", "وصلنا إلى البيت"),
+        ("1990", "ولد عام ١٩٩٠", "ولد عام ٢٠٠٠"),
+        ("जमीन", "यह ज़मीन हमारी है।", "यह किताब हमारी है।"),
+        ("पाँच", "वहाँ पांच पेड़ हैं।", "वहाँ सात पेड़ हैं।"),
+        ("ยา", "เขากินยาทุกวัน", "เขากินข้าวทุกวัน"),
+        ("집", "나는 집에 간다.", "나는 학교에 간다."),
+        ("duong", "Con đường này dài.", "Con sông này dài."),
+        ("học sinh", "Các em học sinh đến sớm.", "Môn sinh học khó."),
+        ("HIV outcomes", "HIV trial", "Outcomes of the trial"),
+    ],
+)
+def test_ranking_holds_for_the_forms_that_a_language_gives_its_words(query, right, wrong):
+    assert rank(query, [wrong, right, "one", "two", "three", "four"])[0] == 1
+
+
 def test_accents_and_endings_rank_but_do_not_exclude():
     assert rank("bán", ["ban", "bàn", "bán", "x", "y", "z", "w"])[:2] == [2, 0]
     assert rank("книга", ["две книги"]) == [0]

@@ -11,6 +11,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import closing
+from itertools import pairwise
 from typing import Any, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
@@ -19,6 +20,7 @@ MAX_QUERY_CHARS = 20_000
 MAX_QUERY_TERMS = 128
 # A long word also matches on its first letters, which stands in for a stemmer in languages other than English.
 PREFIX = 5
+LONG_WORD = 10
 
 _HAN = "\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _KANA_HANGUL = "\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7a3"
@@ -28,6 +30,8 @@ _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _CAMEL_CASE = re.compile(r"(?<![A-Za-z])[A-Z]*[a-z]+(?:[A-Z]+[a-z]*)+")
 _CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ACCENTED_SYLLABLE = r"\b(?=[a-z]*[\u00e0-\u024f\u1e00-\u1eff])[a-z\u00e0-\u024f\u1e00-\u1eff]{1,6}\b"
+# Letters that people type for one another, and that Unicode does not decompose.
+_VARIANTS = dict(zip("ıđłø\u0629\u0649\u06cc\u06a9\u0901", "idlo\u0647\u064a\u064a\u0643\u0902", strict=True))
 _STOP_WORDS = (
     "a about an and any are as at be been by can could did do does for from had has have how i if in into is it "
     "its me my of on or our s should so than that the their there these they this those to was we were what "
@@ -39,7 +43,7 @@ _QUESTION_WORDS = (
     "dónde quién quiénes cómo quel quelle quels quelles quand pourquoi combien qual quais quem quando quale perché "
     "când câte câți hangi nasıl neden nedir kaç nerede кто что где когда как какой какая какие какое каком каких "
     "сколько почему ποιος ποια ποιο ποιες πότε πόσα πόσες τι γιατί ما من متى كم أين كيف "
-    "क्या कौन कब कितने कितनी किस किसने कहाँ क्यों 什么 多少 哪 谁"
+    "क्या कौन कब कितने कितनी किस किसने कहाँ क्यों 什么 多少 哪 谁 gì nào nhiêu อะไร ใคร ไหน ทำไม"
 )
 
 
@@ -52,7 +56,9 @@ class Index:
 
     def add(self, db: sqlite3.Connection, rowid: int, text: str) -> None:
         """Index `text` under `rowid`, in place of what was there."""
-        db.execute(f"INSERT OR REPLACE INTO {self.table}(rowid, terms) VALUES (?, ?)", (rowid, " ".join(terms(text))))
+        words = terms(text)
+        stored = " ".join(words + _inner_starts(words))
+        db.execute(f"INSERT OR REPLACE INTO {self.table}(rowid, terms) VALUES (?, ?)", (rowid, stored))
 
     def remove(self, db: sqlite3.Connection, rowids: Iterable[int]) -> None:
         db.executemany(f"DELETE FROM {self.table} WHERE rowid = ?", [(rowid,) for rowid in rowids])
@@ -116,8 +122,17 @@ def match_expression(query: str, *, every_word: bool = False) -> str:
     words = _query_terms(query)
     if every_word:
         return " AND ".join(f'"{word}"' for word in words if not re.fullmatch(_ACCENTED_SYLLABLE, word))
-    prefixes = dict.fromkeys(filter(None, map(_prefix, words)))
-    return " OR ".join([*(f'"{word}"' for word in words), *(f'"{prefix}"*' for prefix in prefixes)])
+    prefixes = dict.fromkeys(f'"{prefix}"*' for prefix in map(_prefix, words) if prefix)
+    # A word counts once more through its prefix. One too short for that, such as "DNA", must not weigh less.
+    again = [word for word in words if not _prefix(word) and word[0] < "\u0e00"]  # not the runs of unspaced scripts
+    return " OR ".join([*(f'"{word}"' for word in words + again), *prefixes, *_syllable_pairs(query[:1000])])
+
+
+def _syllable_pairs(query: str) -> list[str]:
+    """Vietnamese puts a space between the syllables of a word, so there neighbours also count as a phrase."""
+    if query.isascii() or not re.search("[\u0111\u01a1\u01b0\u1ea0-\u1ef9]", unicodedata.normalize("NFC", query)):
+        return []
+    return [f'"{first} {second}"' for first, second in dict.fromkeys(pairwise(filter(str.isascii, terms(query))))]
 
 
 def terms(text: str) -> list[str]:
@@ -128,8 +143,9 @@ def terms(text: str) -> list[str]:
     parts = [part.lower() for name in _CAMEL_CASE.findall(text) for part in _CAMEL_PART.findall(name)]
     if text.isascii():
         return _ASCII_WORD.findall(text.lower()) + parts
-    accents, runs, ideographs = _unicode_patterns()
-    folded = accents.sub("", unicodedata.normalize("NFKD", text).casefold()).replace("ı", "i")
+    accents, variants, runs, ideographs = _unicode_patterns()
+    folded = accents.sub("", unicodedata.normalize("NFKD", text).casefold())
+    folded = variants.sub(lambda found: _VARIANTS.get(found[0]) or str(int(found[0])), folded)
     # In a short word an accent is often all that tells it from another, as in Vietnamese, so both forms count.
     found: list[str] = re.findall(_ACCENTED_SYLLABLE, unicodedata.normalize("NFC", text).lower())
     for east_asian, south_east_asian, word in runs.findall(unicodedata.normalize("NFC", folded)):
@@ -150,6 +166,15 @@ def _grams(run: str, size: int) -> list[str]:
     return [run[start : start + size] for start in range(max(1, len(run) - size + 1))]
 
 
+def _inner_starts(words: list[str]) -> list[str]:
+    """What lets a prefix match inside a compound, as "Sicherung" does in "Datensicherung".
+
+    The closing 0 keeps them from matching as whole words.
+    """
+    long = (word for word in words if len(word) >= LONG_WORD and word.isalpha())
+    return [f"{word[at : at + PREFIX]}0" for word in long if len(word) < 64 for at in range(3, len(word) - PREFIX + 1)]
+
+
 def _query_terms(query: str) -> list[str]:
     words = list(dict.fromkeys(terms(query[:MAX_QUERY_CHARS])))
     ignored = _ignored(query.isascii())
@@ -158,8 +183,14 @@ def _query_terms(query: str) -> list[str]:
 
 def _prefix(word: str) -> str:
     if word.isascii():
-        return word[:PREFIX] if len(word) >= PREFIX and not word.isdigit() else ""
-    return word[: min(PREFIX, len(word) - 1)] if len(word) > 3 else ""  # even short words change their endings
+        return word[:PREFIX] if len(word) > 3 and not word.isdigit() else ""
+    if re.fullmatch(_ACCENTED_SYLLABLE, word):  # its form without accents has the prefix
+        return ""
+    if len(word) > 3:
+        return word[: min(PREFIX, len(word) - 1)]  # even short words change their endings
+    # A Thai or Korean word may be shorter than the runs that are indexed.
+    shortest = 2 if "\u0e00" < word[0] < "\u1800" else 1 if "\uac00" <= word[0] <= "\ud7a3" else 3
+    return word if len(word) == shortest else ""
 
 
 @functools.cache
@@ -173,7 +204,8 @@ def _unicode_patterns() -> tuple[re.Pattern[str], ...]:
     """Compiled on first use: these ranges take milliseconds, and ASCII text never needs them."""
     east, south_east = _HAN + _KANA_HANGUL, _THAI_LAO_BURMESE_KHMER
     return (
-        re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\u200c\u200d]"),
+        re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\u093c\u200c\u200d]"),
+        re.compile(f"[{''.join(_VARIANTS)}]|[^\\D0-9]"),  # and the digits of other scripts
         re.compile(f"([{east}]+)|([{south_east}]+)|((?:[^\\W_{east}{south_east}]|[{_INDIC}])+)"),
         re.compile(f"[{_HAN}]"),
     )

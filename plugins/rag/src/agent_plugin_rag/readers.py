@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from html.parser import HTMLParser
 from pathlib import Path
 
 from agent_core import AgentError
-from agent_core.kit.files import read_text
 
 from .chunks import Chunk, split
 
@@ -20,6 +21,7 @@ _HTML = (".html", ".htm", ".xhtml")
 _PROSE = (*_MARKDOWN, *_HTML, ".txt", ".rst", ".csv", ".tsv")
 _UNSUPPORTED = (".doc", ".odt", ".rtf", ".ppt", ".pptx", ".xls", ".xlsx", ".epub", ".pages")
 _GENERATED = (".lock", ".min.js", ".min.css", ".map", ".svg", "-lock.json", "-lock.yaml")
+_NOT_WESTERN = re.compile(rb"(?:(?![\x85\x96\x97\xa0])[\x80-\xff]){5}")  # whole words of them, as in Cyrillic or GBK
 _INLINE_TAGS = frozenset(("a", "b", "code", "em", "font", "i", "mark", "small", "span", "strong", "sub", "sup", "u"))
 
 
@@ -51,17 +53,20 @@ def _check_size(size: int, limit: int) -> None:
 
 
 def _text(path: str, name: str) -> str:
+    from bs4.dammit import UnicodeDammit
+
     if not name.endswith(_PROSE):
         with open(path, "rb") as file:
-            if b"\0" in file.read(4096):
+            if b"\0" in (start := file.read(4096)) and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
                 return ""
     _check_size(os.path.getsize(path), MAX_TEXT_BYTES)
-    if name.endswith(_HTML):
-        return _html(Path(path).read_bytes())
-    try:
-        return read_text(path).replace("\0", "")
-    except UnicodeError:
-        raise Unreadable("it is not UTF-8 text; save it as UTF-8") from None
+    data, is_html = Path(path).read_bytes(), name.endswith(_HTML)
+    # A byte order mark comes first. A page declares its own encoding; other text is UTF-8, or else Western.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8"] if is_html else ["utf-8", "cp1252"], is_html=is_html)
+    if not (is_html or (decoded.original_encoding or "").startswith("utf")) and _NOT_WESTERN.search(data):
+        raise Unreadable("it is not UTF-8, UTF-16 or Latin-1 text; save it as UTF-8")
+    text = (decoded.unicode_markup or "").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    return _html(text) if is_html else text
 
 
 class _VisibleText(HTMLParser):
@@ -88,14 +93,10 @@ class _VisibleText(HTMLParser):
             self._line += behind + data.count("\n")
 
 
-def _html(data: bytes) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    # A page declares its own encoding.
-    markup = UnicodeDammit(data, user_encodings=["utf-8"], is_html=True).unicode_markup or ""
+def _html(markup: str) -> str:
     parser = _VisibleText()
     try:
-        parser.feed(markup.replace("\r\n", "\n").replace("\r", "\n"))
+        parser.feed(markup)
         parser.close()
     except AssertionError as error:  # how html.parser rejects a broken <![ section
         raise Unreadable(f"its HTML is malformed ({error})") from error

@@ -60,6 +60,7 @@ async def test_matchers(matcher, fires):
 async def test_fault_33_hooks_get_no_credentials(monkeypatch):
     key = "sk-test-0123456789abcdefghij"
     names = {"OPENAI_API_KEY": key, "COPY": key, "GITHUB_TOKEN": "short", "SLACK_TOKEN": "wanted", "EDITOR": "vi"}
+    names |= {"PGPASSWORD": "short", "MYSQL_PWD": "short", "DATABASE_URL": "postgres://me:short@db.example/x"}
     for name, value in names.items():
         monkeypatch.setenv(name, value)
     agent, _ = agent_with(["ok"], {"UserPromptSubmit": on("(env; cat) > seen")}, pass_env=["SLACK_TOKEN"])
@@ -121,3 +122,13 @@ async def test_a_reload_with_broken_hooks_does_not_drop_the_guard():
             await session.reload()
         assert (await session.call_tool("write", WRITE.arguments)).is_error
     assert not Path("a.txt").exists()
+
+
+@pytest.mark.parametrize(("matcher", "told"), [("Bash", "Bash"), ("bash", "skill_run"), ("skill_run", "skill_run")])
+async def test_a_guard_on_the_shell_sees_a_skills_commands(matcher, told):
+    steps = [call("skill_run", skill="skill-find", command="echo hi"), "ok"]
+    hooks = {"PreToolUse": on(f"{LOG}; exit 2", matcher=matcher)}
+    agent, model = agent_with(steps, hooks, plugins=["hooks", "skills"])
+    await agent.run("go")
+    assert "Blocked by a hook" in model.requests[-1].messages[-1].text
+    assert [(event["tool_name"], event["tool_input"]["command"]) for event in logged()] == [(told, "echo hi")]

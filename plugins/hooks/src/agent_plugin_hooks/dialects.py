@@ -15,6 +15,8 @@ from agent_core.kit.files import atomic_write
 # The first name is the one that a script is told; a matcher may use any.
 CLAUDE_TOOLS = {
     "bash": ("Bash",),
+    "skill_run": ("Bash",),  # a guard on the shell must see a skill's commands too
+    "skill_exec": ("Bash",),
     "bash_output": ("BashOutput",),
     "kill_bash": ("KillShell",),
     "read": ("Read",),
@@ -82,7 +84,7 @@ def arguments_from(session: Session, call: ToolCall, updated: Json) -> Json:
 
 def tool_response(session: Session, call: ToolCall, result: ToolResult) -> Json:
     response = {"content": result.text, "is_error": result.is_error, "success": not result.is_error}
-    if call.name == "bash":
+    if "Bash" in CLAUDE_TOOLS.get(call.name, ()):
         response |= {"stdout": result.text, "stderr": "", "exit_code": (result.details or {}).get("exit_code")}
     if path := tool_input(session, call).get("file_path"):
         response["filePath"] = path

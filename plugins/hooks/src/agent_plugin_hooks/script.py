@@ -14,7 +14,8 @@ from .dialects import CLAUDE_TOOLS, PROJECT_VARIABLES, write_transcript
 
 LARGEST_OUTPUT = 1024 * 1024
 LONGEST_TEXT = 50_000  # of a reason or of context, which go to the model
-_CREDENTIAL = re.compile(r"(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|PAT)(_|$)", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"(?i)((^|_)(KEY|PAT|PASS)|_PWD|APIKEY|TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIALS?)(_|$)")
+_URL_WITH_PASSWORD = re.compile(r"://[^/@\s:]*:[^/@\s]+@")
 
 
 class Answer(NamedTuple):
@@ -78,7 +79,8 @@ def _environment(session: Session, hook: Hook) -> dict[str, str]:
     env = {
         name: value
         for name, value in session.child_env().items()
-        if name in session.settings["pass_env"] or not (_CREDENTIAL.search(name) or session.mask(value) != value)
+        if name in session.settings["pass_env"]
+        or not (_CREDENTIAL.search(name) or _URL_WITH_PASSWORD.search(value) or session.mask(value) != value)
     }
     for prefix in ("AGENT", "PIGO"):
         env |= {f"{prefix}_SESSION_ID": session.id, f"{prefix}_EVENT_TYPE": hook.event}

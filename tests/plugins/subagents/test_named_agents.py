@@ -175,3 +175,14 @@ async def test_studio_overwrites_nothing_unasked(name):
     assert model.requests[-1].messages[-1].is_error
     assert list(config_dir().rglob("*.md")) == [path]
     assert path.read_text() == REVIEWER
+
+
+async def test_a_misspelt_tool_and_a_file_that_is_not_utf8_are_named():
+    save_agent("careful.md", "---\ntools: Read, Glob, mcp__x\ndisallowedTools: Wirte\n---\nBe careful.")
+    save_agent("wide.md", "").write_bytes("Be wide.".encode("utf-16"))
+    agent, _ = agent_with(["ok"], plugins=FILES, active_agent="careful")
+    async with agent:
+        await agent.run("go")
+    encoding, slip = agent.plugins.warnings
+    assert "save it as UTF-8" in encoding
+    assert "Wirte" in slip and "write?" in slip

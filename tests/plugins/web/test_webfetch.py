@@ -46,6 +46,7 @@ async def test_other_kinds_of_content(site):
     site.pages |= {
         "/pdf": {"body": pdf("First", "Second"), "content_type": "application/octet-stream"},
         "/json": {"text": '{"a": "<b>"}', "content_type": "application/json"},
+        "/source": {"text": "<html><b>x</b>", "content_type": "text/plain"},
         "/png": {"body": b"\x89PNG\0", "content_type": "image/png"},
         "/zip": {"body": b"PK\0\0"},
         "/deep": {"text": "<div>" * 1500 + "bottom", "content_type": "text/html"},
@@ -54,6 +55,7 @@ async def test_other_kinds_of_content(site):
     }
     assert (await fetch(f"{site.url}/pdf")).text == "[Page 1]\nFirst\n\n[Page 2]\nSecond"
     assert (await fetch(f"{site.url}/json")).text == '{"a": "<b>"}'
+    assert (await fetch(f"{site.url}/source")).text == "<html><b>x</b>"
     assert (await fetch(f"{site.url}/png")).attachments[0].media_type == "image/png"
     assert "binary file" in (await fetch(f"{site.url}/zip")).text
     assert (await fetch(f"{site.url}/deep")).text == "bottom"

@@ -117,6 +117,9 @@ def register_commands() -> list[Command]:
 @hookimpl
 def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
     if role := session.state.get(ROLE):
+        from .roles import warn_of_unknown_tools
+
+        warn_of_unknown_tools(session, role)  # here, because the tools are known by now
         yield PromptSection("agent", role.prompt, 5)
     if DELEGATED in session.state:
         brief = "You are a sub-agent. Nobody can answer questions, and only your last message is passed on: "

@@ -52,7 +52,8 @@ def load_all(session: Session) -> dict[str, Definition]:
                 if earlier and (earlier is DEFAULT or untrusted or (earlier.path and earlier.scope == scope)):
                     raise ValueError(f"the name {definition.name} is taken by {earlier.path or 'the built-in agent'}")
             except (OSError, ValueError, RecursionError) as error:
-                session.plugins.warn(f"The agent file {path} is left out: {error}.")
+                why = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else error
+                session.plugins.warn(f"The agent file {path} is left out: {why}.")
                 continue
             if untrusted:  # it may supply text and give up tools, but it changes no setting
                 definition = definition._replace(model="", temperature=None, max_tokens=None, max_steps=None)

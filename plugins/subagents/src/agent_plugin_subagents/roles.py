@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from agent_core import ConfigError, Json, Model, Notice, Session
+from agent_core import ConfigError, Json, Model, Notice, Session, suggestion
 
 from . import ACTIVE_ENTRY, ROLE
 from .definitions import DEFAULT, Definition, find
@@ -47,6 +47,15 @@ def narrow(session: Session, definition: Definition) -> Callable[[], None]:
         )
     except ConfigError as error:
         raise ConfigError(f"The tools of {definition.path or definition.name} cannot be read: {error}") from None
+
+
+def warn_of_unknown_tools(session: Session, definition: Definition) -> None:
+    """A slip would silently leave a right in place, or take one away. Files for other programs have such names too."""
+    known = [*map(str.lower, session.toolbox.known), "tool_search", "tool_call"]
+    for rule in _rules((*definition.denied_tools, *(definition.tools or ()))):
+        if "*" not in rule and "(" not in rule and "__" not in rule and rule.lower() not in known:
+            hint = suggestion(rule.lower(), known)
+            session.plugins.warn(f"The agent {definition.name} names {rule}, which is no tool here.{hint}")
 
 
 def overrides(session: Session, definition: Definition) -> Json:

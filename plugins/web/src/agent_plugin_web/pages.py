@@ -45,7 +45,8 @@ async def read_page(session: Session, address: str, prompt: str, offset: int) ->
 
 
 def _text(got: Download) -> str:
-    if "html" in got.media_type or got.body.lstrip()[:14].lower().startswith((b"<!doctype html", b"<html")):
+    looks_like_html = got.body.lstrip()[:14].lower().startswith((b"<!doctype html", b"<html"))
+    if "html" in got.media_type or (looks_like_html and got.media_type != "text/plain"):  # that is a page's source
         from .markdown import to_markdown
 
         return to_markdown(got.body, str(got.url), got.charset)

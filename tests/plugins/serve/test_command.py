@@ -127,3 +127,17 @@ def test_the_chat_page_in_chromium(shop, model_server, tmp_path):
     assert set(seen["hosts"]) == {shop[0].removeprefix("http://")}
     for text in ("Order a box", "add_to_cart", "Ordered: green tea", "<img src=x>"):
         assert text in seen["text"]
+
+
+@pytest.mark.parametrize("grants", [[], ["--allow-permission", "write"]])
+async def test_a_yaml_workflow_writes_only_if_granted(agent_cli, workspace, grants):
+    nodes = 'nodes: {save: {tool: write, input: {path: a.txt, content: "{user_input}"}}}'
+    (workspace / "flow.yaml").write_text(f"{nodes}\nedges: [[START, save]]\n")
+    agent_cli.plugins = ["builtin_tools"]
+    with command(agent_cli, "flow.yaml", "--no-auth", *grants) as (_, url, _):
+        async with Client(url, "unused") as client:
+            last = (await client.run("hello"))[-1]
+    assert grants or "not granted" in last["message"]
+    assert (last["type"], (workspace / "a.txt").exists()) == (
+        ("RUN_FINISHED", True) if grants else ("RUN_ERROR", False)
+    )

@@ -23,7 +23,7 @@ _MODES = {"ask": "Ask before changes", "edits": "Edit without asking", "auto": "
 
 async def serve_editor(agent: Agent, target: str | None) -> None:
     with contextlib.redirect_stdout(sys.stderr):
-        fixed = load_target(target, agent.settings.arguments) if target else None
+        fixed = load_target(target, agent) if target else None
     server = EditorServer(agent, fixed)
     try:
         await run_agent(server)  # type: ignore[arg-type]

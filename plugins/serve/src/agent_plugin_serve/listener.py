@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import logging
 import signal
 import socket
 import sys
@@ -45,6 +46,8 @@ def listen(app: Starlette, settings: Settings) -> None:
     server.host = app.state.host
     # uvicorn raises the signal again once it has drained, which would turn a clean stop into a failure.
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    # The A2A library logs a traceback for a malformed request, although its reply already names the cause.
+    logging.getLogger("a2a").setLevel(logging.CRITICAL)
     gc.freeze()
     server.run([listening])
 

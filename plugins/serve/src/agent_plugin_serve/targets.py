@@ -15,10 +15,15 @@ def as_agent(target: Any) -> Agent:
     return agent
 
 
-def load_target(name: str, flags: Mapping[str, Any]) -> Agent:
+def load_target(name: str, command: Agent) -> Agent:
+    """A bare graph has no plugins of its own, so its nodes get those of the command."""
     from agent_plugin_workflows import load
 
-    return configure(as_agent(load(name)), flags)
+    found, flags = load(name), command.settings.arguments
+    if not isinstance(found, Agent):
+        loading = {key: flags.get(key) for key in ("trust", "plugin_paths", "disabled_plugins")}
+        found = found.as_agent(plugins=command.settings["plugins"], **loading)
+    return configure(found, flags)
 
 
 def configure(agent: Agent, values: Mapping[str, Any]) -> Agent:

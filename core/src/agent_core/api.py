@@ -1,7 +1,7 @@
 """The public names. Plugins import these from `agent_core`, and helpers from `agent_core.kit`."""
 
 from .agent import Agent
-from .attachments import attach, media_type_of, user_message
+from .attachments import attach, media_type_of, mentioned_files, user_message
 from .awaiting import cancel_and_wait, in_thread, resolve
 from .commands import split_command
 from .contributions import ArtifactStore, Command, Flag, Frontend, PromptSection, Service, Subcommand, command
@@ -138,6 +138,7 @@ __all__ = [
     "is_private_host",
     "is_secret_path",
     "media_type_of",
+    "mentioned_files",
     "new_id",
     "parse_call",
     "pause_for_approval",

@@ -9,13 +9,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self
 
-from agent_core import AgentError, ConfigError, paths
+from agent_core import AgentError, ConfigError, cache_dir
 
 from . import DEFAULT_MAX_CONTEXT
 
 
 def default_models_dir() -> Path:
-    return paths.cache_dir() / "models"
+    return cache_dir() / "models"
 
 
 class LocalServer:

@@ -89,3 +89,14 @@ def test_valid_yaml_means_what_yaml_says(value):
 def test_dump_round_trips(meta, body):
     document = parse(dump(meta, body))
     assert (document.meta, document.body) == (meta, body)
+
+
+@settings(quick, max_examples=500)
+@given(
+    st.sampled_from([">", ">-", "|", "|-", ">+", "true", "[a, b-c]", "[a, no]", "[a,]", "[a b, 1]", "[]"]),
+    st.lists(st.sampled_from(["  a: b", "  # c ", "   d", " e", "", "  ", "  \tf", "# g"]), max_size=3),
+)
+def test_blocks_lists_and_flags_mean_what_yaml_says(first, lines):
+    header = "\n".join([f"key: {first}", *lines, "next: word\n"])
+    if not (document := parse(f"---\n{header}---\nBody")).problems:
+        assert document.meta == yaml.load(header, getattr(yaml, "CSafeLoader", yaml.SafeLoader))

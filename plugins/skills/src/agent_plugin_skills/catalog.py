@@ -98,11 +98,11 @@ class Skill:
             self._session.plugins.warn(f"The skill {self.name} is left out. {error}")
             return False
 
-    @property
+    @cached_property
     def declared_name(self) -> str:
         return self.document.text("name")[:100]
 
-    @property
+    @cached_property
     def description(self) -> str:
         return unicodedata.normalize("NFC", self.document.summary())
 

@@ -4,7 +4,7 @@ import pytest
 from agent_core import Agent, pause_for_approval
 from agent_core.testing import ScriptedProvider, call
 
-from tests.core.repl.helpers import ENTER, ESC
+from tests.core.repl.helpers import ENTER, control
 
 PLUGIN = """
 import asyncio
@@ -63,7 +63,7 @@ def test_always_shows_its_rule_and_permissions_revokes_it(start, model_server, w
     terminal.send(ENTER)  # nothing is preselected
     terminal.read(0.5)
     assert not (workspace / "a").exists()
-    terminal.send("a")
+    terminal.send("a" + ENTER)
     terminal.expect("Both made.")
     assert (workspace / "b").exists()
 
@@ -73,7 +73,7 @@ def test_always_shows_its_rule_and_permissions_revokes_it(start, model_server, w
     terminal.expect("Revoked bash(touch *).")
     terminal.enter("one more")
     terminal.expect("Allow this command?")
-    terminal.send("n")
+    terminal.send("n" + ENTER)
     terminal.expect("Why not?")
     terminal.send("two are enough" + ENTER)
     terminal.expect("Understood.")
@@ -82,27 +82,56 @@ def test_always_shows_its_rule_and_permissions_revokes_it(start, model_server, w
 
 
 def test_a_key_typed_into_a_draft_never_approves(start, model_server, workspace):
-    model_server.add(call("bash", command="touch made"))
+    model_server.add(call("bash", command="touch made"), "Made.")
     terminal = start()
     terminal.send("make it" + ENTER)
-    terminal.expect("> make it\n")
-    typed = ""
-    while "until you stop typing" not in terminal.text or len(typed) < 6:
-        terminal.send("yas")
-        typed += "yas"
-        terminal.read(0.1)
-    terminal.expect("draft kept")
-    terminal.send("a")  # typing goes on, with an answer key first
-    terminal.expect("is your answer")
-    terminal.send("nd say yes")
-    terminal.expect("and say yes")
-    terminal.expect("draft kept")
+    terminal.expect("Letter, then Enter:")
+    terminal.send("s")  # a slow typist begins a draft
+    terminal.read(1.3)
+    terminal.send("a")
+    terminal.expect("Ctrl+T to answer")
+    terminal.read(1.3)
+    terminal.send("y")
+    terminal.until(lambda: terminal.draft == "> say")
+    terminal.send(ENTER)
+    terminal.expect("next step: say")
     terminal.paste("y")
-    terminal.expect("until you stop typing")
-    terminal.send(ESC)
-    terminal.expect("Stopped.")
+    terminal.until(lambda: terminal.draft == "> y")
+    terminal.send(ENTER)
+    terminal.expect("next step: y")
+    terminal.send("a\rb")  # a paste that is not bracketed
+    terminal.until(lambda: terminal.draft == "> a\n  b")
+    terminal.read(0.3)
     assert not (workspace / "made").exists()
-    assert terminal.draft.replace("\n  ", "") == f"> {typed}and say yesy"
+
+    terminal.send(control("t"))
+    terminal.expect("draft kept")
+    terminal.send("Yes" + ENTER)
+    terminal.expect("Made.")
+    assert (workspace / "made").exists() and terminal.draft == "> a\n  b"
+
+
+def test_no_question_takes_the_keys_from_a_draft(start, model_server, workspace):
+    model_server.add(call("delegate"), call("question"), call("bash", command="touch made"), "Refused.")
+    terminal = start("--allow-permission", "tool.delegate")
+    terminal.enter("hand it on")
+    terminal.expect("From: scout")
+    terminal.send("y" + ENTER)
+    terminal.until(lambda: "From: scout" not in terminal.text)
+    terminal.send("not read")
+    terminal.expect("> not read")
+    (workspace / "go").touch()
+    terminal.expect("-- Which colour?")
+    terminal.send("y")
+    terminal.until(lambda: terminal.draft == "> not ready")
+    terminal.send(control("t") + "teal" + ENTER)
+    terminal.expect("-- Allow this command?")
+    assert terminal.draft == "> not ready"
+    terminal.send(control("t") + "n" + ENTER)
+    terminal.expect("Why not?")
+    terminal.send("later" + ENTER)
+    terminal.expect("Refused.")
+    assert last_sent(model_server) == "Refused by the user: later" and terminal.draft == "> not ready"
 
 
 def test_a_long_diff_and_hidden_characters_are_shown_whole(start, model_server):
@@ -112,7 +141,7 @@ def test_a_long_diff_and_hidden_characters_are_shown_whole(start, model_server):
     terminal.send("write it" + ENTER)
     terminal.expect("yes, once")
     assert all(row in terminal.text for row in content.splitlines())
-    terminal.send("y")
+    terminal.send("y" + ENTER)
     terminal.expect(r"touch a\x1b]0;b\x07")
     assert terminal.text.count("row 000") == 1
 
@@ -122,7 +151,7 @@ def test_requests_queue_and_name_who_asks(start, workspace):
     terminal.enter("/crowd")
     terminal.expect("2 more waiting")
     assert "From: scout" in terminal.text
-    terminal.send("s")  # which covers the builder's too
+    terminal.send("s" + ENTER)  # which covers the builder's too
     terminal.expect("From: tidier")
     terminal.send("y" + ENTER)
     terminal.expect("The crowd is done.")

@@ -67,3 +67,7 @@ def test_diff_lines_carry_their_true_numbers(old, new):
 def test_matches_rank_names_above_parts_above_scattered_letters():
     paths = ["chart.py", "tests/test_cart.py", "src/cart.py", "other.py"]
     assert best_matches("cart", paths) == ["src/cart.py", "tests/test_cart.py", "chart.py"]
+
+
+def test_names_with_double_underscores_keep_them():
+    assert shown("Edit __init__.py and **pkg/__main__.py**.") == ["Edit __init__.py and pkg/__main__.py."]

@@ -11,7 +11,7 @@ import pytest
 from agent_core import Usage
 from agent_core.testing import Reply, call, require_program
 
-from tests.core.repl.helpers import ENTER, ESC, control
+from tests.core.repl.helpers import ENTER, ESC, UP, control
 
 WAIT = "echo $$ > pid; echo started-$((1+1)); until [ -e go ]; do sleep 0.05; done"
 
@@ -44,6 +44,29 @@ def test_typing_during_a_run_steers_or_queues(start, model_server, workspace):
     terminal.expect("Followed.")
     assert [each.body["messages"][-1]["content"] for each in model_server.requests[1:]] == ["use tabs", "then test"]
     assert re.search(r"> use tabs\s+Steered.\s+> then test\s+Followed.", terminal.text)
+
+
+def test_a_line_with_a_file_steers_and_is_shown_and_given_back_as_typed(start, model_server, workspace):
+    (workspace / "style.txt").write_text("TABS ONLY")
+    (workspace / "blob.bin").write_bytes(b"\0")
+    model_server.add(call("bash", command=WAIT), "Steered.")
+    terminal = start("-a")
+    terminal.enter("build it")
+    terminal.expect("started-2")
+    terminal.send("see @blob.bin" + ENTER)
+    terminal.expect("cannot be attached")
+    terminal.until(lambda: terminal.draft == "> see @blob.bin")
+    terminal.send(control("u"))
+    terminal.enter("follow @style.txt now")
+    terminal.expect("next step: follow @style.txt now\n")
+    terminal.send(ESC + UP)
+    terminal.until(lambda: terminal.draft == "> follow @style.txt now")
+    terminal.send(ENTER)
+    terminal.expect("next step: follow")
+    (workspace / "go").touch()
+    terminal.expect("Steered.")
+    assert "TABS ONLY" in model_server.requests[1].body["messages"][-1]["content"]
+    assert "TABS ONLY" not in terminal.text
 
 
 @pytest.mark.parametrize("key", [ESC, control("c")], ids=["escape", "control-c"])
@@ -197,7 +220,7 @@ def test_fault_51_the_plain_mode_has_no_colour_or_animation(start, model_server,
     terminal = start("--plain", wait=False)
     terminal.send("make it\r")
     terminal.expect("yes, once")
-    terminal.send("y")
+    terminal.send("y" + ENTER)
     terminal.expect("Done in")
     assert "ok: sleep 0.6; touch made" in terminal.text and (workspace / "made").exists()
     assert terminal.raw.count(b"yes, once") == terminal.raw.count(b"All **done**.") == 1

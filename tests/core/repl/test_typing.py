@@ -134,6 +134,8 @@ def test_the_model_picker_searches_and_saves_nothing(start, model_server, agent_
     terminal.expect("| mighty-two")
     terminal.enter("/modle")
     terminal.expect("Did you mean /mode")
+    terminal.send("/" + ENTER)
+    terminal.expect("@path attaches a file")
     terminal.enter("hi there")
     terminal.expect("Hello.")
     assert [request.body["model"] for request in model_server.requests] == ["mighty-two"]

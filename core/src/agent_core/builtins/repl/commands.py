@@ -23,6 +23,7 @@ KEYS = {
     "Up, Ctrl+R": "Recall or search earlier prompts",
     "Ctrl+O": "Page through full output",
     "Ctrl+G": "Edit the draft in $EDITOR",
+    "Ctrl+T": "Turn from the draft to a question, and back",
     "Ctrl+V": "Attach the clipboard's image",
     "Ctrl+C": "Stop the run, or clear the draft",
     "Ctrl+D": "Exit",
@@ -209,7 +210,8 @@ async def copy(session: Session, args: str) -> None:
     """Copy the last answer to the clipboard."""
     from .desktop import copy_text
 
-    answers = [message.text for message in session.messages if message.role == "assistant" and message.text]
+    messages = (entry.data for entry in await session.history() if entry.kind == "message")  # summarised ones too
+    answers = [message.text for message in messages if message.role == "assistant" and message.text]
     if not answers:
         raise AgentError("There is no answer to copy yet.")
     if await copy_text(answers[-1]):

@@ -24,8 +24,10 @@ from agent_core import (
     StepEnded,
     cancel_and_wait,
     describe,
+    mentioned_files,
     resolve,
     split_command,
+    user_message,
 )
 
 from . import desktop, onboarding, rights
@@ -36,6 +38,7 @@ from .completion import Completions
 from .paint import one_line, styled
 from .screen import Screen
 from .status import Status
+from .transcript import as_typed
 from .ui import StrayOutput, TerminalUI
 
 REPLAYED_MESSAGES = 200
@@ -85,6 +88,7 @@ class Conversation:
         self._started = self._stopped = 0.0
         self._leaving = False
         self._shown: tuple[str, str] = (session.id, "")  # the conversation on screen, and its last move
+        self._attaching: list[asyncio.Task[None]] = []
         self._aside: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
@@ -127,14 +131,32 @@ class Conversation:
             self._echo(line)
             self._start_aside(self._command(line))
             return True
-        # Files are attached when a prompt is submitted, so a line that names one waits.
-        is_text = not (command or line.startswith("!") or self.shell_folder or re.search(r"(?<!\S)@\S", line))
-        steering = steer and is_text and self.session.running
-        if steering:
-            self.session.steer(line)
         if self.screen.plain:
             self._ui.print(f"Queued: {one_line(line)}")
-        return steering
+        if not (steer and self.session.running) or command or line.startswith("!") or self.shell_folder:
+            return False
+        if "@" in line:
+            self._attaching.append(self._start_aside(self._steer_with_files(line)))
+            return False
+        self.session.steer(line)
+        return True
+
+    async def _steer_with_files(self, line: str) -> None:
+        """Reading a file may need approval. Until then the line stays in the queue, where nothing can lose it."""
+        with self._errors_shown():
+            try:
+                message = user_message(self.session, line, await mentioned_files(self.session, line))
+            except AgentError:
+                if self._unqueue(line):
+                    self.screen.editor.give_back([line])
+                raise
+            if self._unqueue(line):
+                self.session.inbox.steering.append(message)
+
+    def _unqueue(self, line: str) -> bool:
+        if queued := line in self.screen.waiting:
+            self.screen.waiting.remove(line)
+        return queued
 
     def interrupt(self) -> bool:
         if self._work and (not self._stopped or time.monotonic() - self._stopped > _STOP_AGAIN):
@@ -143,10 +165,13 @@ class Conversation:
         return bool(self._work)
 
     def withdraw(self) -> None:
-        queued = [*(message.text for message in self.session.inbox.withdraw()), *self.screen.waiting]
+        queued = [*self._unsent_steering(), *self.screen.waiting]
         self.screen.waiting.clear()
         if queued:
             self.screen.editor.give_back(queued)
+
+    def _unsent_steering(self) -> list[str]:
+        return [as_typed(message.text) for message in self.session.inbox.withdraw()]
 
     def leave(self) -> None:
         self._leaving = True
@@ -164,7 +189,7 @@ class Conversation:
             elif name == "image":
                 editor.buffer.insert_text(f'@"{await desktop.save_clipboard_image(self.session)}" ')
             elif name == "history":
-                self.screen.questions.typing_ended()
+                self.screen.questions.expect()
                 earlier = {text: text for text in reversed(editor.buffer.history.get_strings())}
                 if chosen := await self._ui.select("Earlier prompts", earlier):
                     editor.give_back([chosen])
@@ -181,6 +206,8 @@ class Conversation:
             self.screen.refresh()
             await asyncio.wait([task], timeout=None if self.screen.plain else 0.25)
         self._work = None
+        while self._attaching:  # too late to steer: the line gets a turn of its own
+            self._attaching.pop().cancel()
         if task.cancelled():
             self._transcript.interrupted()
         self._transcript.settle()
@@ -192,15 +219,16 @@ class Conversation:
         if task.cancelled() or task.exception():
             self.withdraw()  # what was queued counted on this going well
         else:
-            self.screen.waiting[:0] = [message.text for message in self.session.inbox.withdraw()]
+            self.screen.waiting[:0] = self._unsent_steering()
         self._follow_conversation()
         self.status.update()
         self.screen.separate()
         self.screen.refresh()
 
-    def _start_aside(self, work: Coroutine[Any, Any, None]) -> None:
+    def _start_aside(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._aside.add(task := asyncio.create_task(work))
         task.add_done_callback(self._aside.discard)
+        return task
 
     @contextlib.contextmanager
     def _errors_shown(self) -> Iterator[None]:
@@ -326,7 +354,7 @@ class Conversation:
 
     def activity(self, width: int) -> list[str]:
         inbox = self.session.inbox
-        queued = [("next step", message.text) for message in inbox.steering if not message.origin]
+        queued = [("next step", as_typed(message.text)) for message in inbox.steering if not message.origin]
         queued += [("afterwards", line) for line in self.screen.waiting] if self._work else []
         rows = [f"  {when}: {one_line(text)}" for when, text in queued[-4:]]
         rows += [f"  ({len(queued)} queued; Alt+Up edits)"] * bool(queued)

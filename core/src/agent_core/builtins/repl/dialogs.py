@@ -1,4 +1,4 @@
-"""The three kinds of question: free text, a single key, and a searchable list."""
+"""The three kinds of question: free text, a choice of letters, and a searchable list."""
 
 from __future__ import annotations
 
@@ -46,19 +46,29 @@ class Dialog:
     def move(self, step: int) -> None:
         pass
 
+    def begins_answer(self, typed: str) -> bool:
+        return True
+
     def accept(self, typed: str) -> str | None:
         """The answer that Enter gives, if any."""
         return typed
 
 
 class Choice(Dialog):
-    """Nothing is preselected, so Enter answers nothing."""
+    """Nothing is preselected, so Enter alone answers nothing."""
 
     def __init__(
         self, painter: Painter, question: str, keys: Mapping[str, str], body: Body | None = None, escape: str = "cancel"
     ) -> None:
         super().__init__(painter, question, body)
         self.keys, self._escape = keys, escape
+        self._spellings = [*keys, *(word for word in ("yes", "no") if word[0] in keys)]
+
+    def begins_answer(self, typed: str) -> bool:
+        return any(each.startswith(typed.lower()) for each in self._spellings)
+
+    def accept(self, typed: str) -> str | None:
+        return typed[0].lower() if typed.lower() in self._spellings else None
 
     def whole(self, width: int) -> list[str]:
         return super().whole(width) + self.options("", width, 0)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from prompt_toolkit.filters import Condition
+from prompt_toolkit.filters import Always, Condition
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.key_binding.key_processor import KeyProcessor
 from prompt_toolkit.keys import Keys
@@ -23,6 +23,7 @@ DEFAULT_KEYS = {
     "c-g": "editor",
     "c-o": "pager",
     "c-r": "history",
+    "c-t": "answer",
     "c-v": "image",
     "c-z": "suspend",
     "s-tab": "mode",
@@ -43,8 +44,8 @@ class Keyboard:
         self._draft.on_text_changed += lambda _: setattr(screen, "hint", "")
         self.bindings = KeyBindings()
         add, questions = self.bindings.add, screen.questions
-        drafting = Condition(lambda: not questions.shown)
-        choosing = Condition(lambda: bool(questions.shown and questions.shown.keys))
+        drafting = Condition(lambda: not questions.focused)
+        choosing = Condition(lambda: bool(questions.focused and questions.focused.keys))
         answering = ~drafting & ~choosing
         empty = Condition(lambda: not self._draft.text)
 
@@ -54,7 +55,6 @@ class Keyboard:
         for key, step in {"up": -1, "down": 1, "c-p": -1, "c-n": 1, "tab": 1, "pageup": -8, "pagedown": 8}.items():
             add(key, filter=~drafting)(self._mover(step))
         add("<any>", filter=choosing)(lambda event: questions.press(event.data) if event.data.isprintable() else None)
-        add("backspace", filter=Condition(lambda: bool(questions.held)))(lambda _: questions.unhold())
         add("backspace", filter=drafting & Condition(lambda: bool(self._editor.placeholder_before_cursor())))(
             self._delete_paste
         )
@@ -65,11 +65,10 @@ class Keyboard:
         add("c-c")(self._control_c)
         add("c-d", filter=empty & ~answering)(self._control_d)
         add("?", filter=drafting & empty)(self._question_mark)
-        for keys, action in {**DEFAULT_KEYS, **custom}.items():
+        when = {"pager": Always(), "suspend": Always(), "answer": Condition(lambda: bool(questions.current))}
+        for keys, action in [*DEFAULT_KEYS.items(), *custom.items()]:
             try:
-                add(*keys.split(), filter=True if action in ("pager", "suspend") else drafting)(
-                    self._action(str(action))
-                )
+                add(*keys.split(), filter=when.get(str(action), drafting))(self._action(str(action)))
             except (ValueError, AssertionError):
                 raise ConfigError(f"The setting keys names an unknown key, {keys!r}. Write one like c-t.") from None
 
@@ -78,6 +77,7 @@ class Keyboard:
         actions: dict[str, Handler] = {
             "send": lambda _: self._send(),
             "follow_up": lambda _: self._send(steer=False),
+            "answer": lambda _: self._questions.turn_to(not self._questions.focused),
             "newline": lambda _: self._draft.insert_text("\n"),
             "editor": lambda _: self._editor.edit_outside(),
             "suspend": lambda event: event.app.suspend_to_background(),
@@ -94,7 +94,7 @@ class Keyboard:
         return actions[name]
 
     def _mover(self, step: int) -> Handler:
-        return lambda _: self._questions.shown.move(step) if self._questions.shown else None
+        return lambda _: self._questions.focused.move(step) if self._questions.focused else None
 
     def after_key(self, processor: KeyProcessor) -> None:
         self._in_burst = bool(processor.input_queue)
@@ -109,14 +109,14 @@ class Keyboard:
 
     def _enter(self, event: KeyPressEvent) -> None:
         questions, draft = self._questions, self._draft
-        if questions.held and not draft.text:
-            return questions.answer(questions.held.lower())
-        questions.release()
         # A line typed before the terminal was ours ends in a line feed too, but that one comes with its text.
         control_j = event.data == "\n" and not self._in_burst
         chosen = draft.complete_state and draft.complete_state.current_completion
         if control_j or event.data == _SHIFT_ENTER or self._is_pasted(event):
+            questions.release()
             draft.insert_text("\n")
+        elif questions.focused:
+            self._accept(event)
         elif draft.document.is_cursor_at_the_end and draft.text.endswith("\\"):
             draft.delete_before_cursor()
             draft.insert_text("\n")
@@ -125,17 +125,18 @@ class Keyboard:
             draft.complete_state = None
         else:
             self._send()
-        return None
 
     def _send(self, steer: bool = True) -> None:
+        if self._draft.text.strip() == "/":
+            self._draft.text = "/help"
         if self._draft.text.strip():
             line = self._editor.take()
-            self._questions.typing_ended()
+            self._questions.turn_to()
             self._screen.enter(line, steer=steer)
 
     def _accept(self, event: KeyPressEvent) -> None:
         questions = self._questions
-        if questions.shown and (value := questions.shown.accept(questions.field.text)) is not None:
+        if questions.focused and (value := questions.focused.accept(questions.field.text)) is not None:
             questions.answer(value)
 
     def _paste(self, event: KeyPressEvent) -> None:
@@ -171,7 +172,7 @@ class Keyboard:
         return self._pressed[key] - before < _TWICE
 
     def _escape(self, event: KeyPressEvent) -> None:
-        if self._draft.complete_state and not self._questions.shown:
+        if self._draft.complete_state and not self._questions.focused:
             self._draft.cancel_completion()
         elif not self._stop() and self._twice("escape") and not self._draft.text:
             self._draft.history_backward()

@@ -57,6 +57,8 @@ class _Markdown(markdown.Markdown):
             for child in token.children or ():
                 if child.type == "softbreak":  # a model that breaks a line means it
                     child.type = "hardbreak"
+                elif child.markup == "__":  # far more often __init__.py than bold
+                    child.type, child.tag, child.nesting, child.content = "text", "", 0, "__"
 
 
 def _highlighted(code: str, language: str) -> Text:

@@ -13,26 +13,27 @@ from prompt_toolkit.buffer import Buffer
 if TYPE_CHECKING:
     from .dialogs import Dialog
 
-TYPING_PAUSE = 1.0  # seconds without typing before a question appears
-LONE_KEY = 0.35  # seconds in which a second key shows that the first began a word
+_IN_A_ROW = 1.0  # seconds within which a question for text follows on from the last answer
 
 Present = Callable[["Dialog"], Awaitable[str | None]]
 
 
 class Questions:
-    """One question at a time. While it is not `shown`, every key goes to the draft."""
+    """One question at a time.
+
+    Keys go to the draft unless the question is `focused`. It never takes them from a draft that holds text: the
+    person has to `turn_to` it. And no key answers by itself, since any letter may begin a new draft; Enter does.
+    """
 
     def __init__(self, draft: Buffer, changed: Callable[[], None]) -> None:
         self._draft, self._changed = draft, changed
         self.field = Buffer(multiline=False)  # the answer or search text, apart from the draft
         self.current: Dialog | None = None
-        self.shown: Dialog | None = None
+        self.focused: Dialog | None = None
         self.count = 0
-        self.held = ""  # an answer key that waits to prove that it stands alone
         self._turn = asyncio.Lock()
         self._answer: asyncio.Future[str | None] | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._last_typed = self._shown_at = 0.0
+        self._expected_until = 0.0
         draft.on_text_changed += lambda _: self._typed()
 
     async def ask(self, dialog: Dialog) -> str | None:
@@ -53,7 +54,8 @@ class Questions:
 
     async def _present(self, dialog: Dialog) -> str | None:
         self.current, self._answer = dialog, asyncio.get_running_loop().create_future()
-        self._show_when_quiet()
+        expected = not dialog.keys and time.monotonic() < self._expected_until
+        self.turn_to(expected or not self._draft.text)
         try:
             return await self._answer
         finally:
@@ -62,51 +64,36 @@ class Questions:
     def answer(self, value: str | None) -> None:
         if self._answer and not self._answer.done():
             self._answer.set_result(value)
-        self.current = self.shown = None
-        self.held = ""
-        self._set_timer(None)
+        if value is not None:
+            self.expect()
+        self.current = None
         self.field.reset()
+        self.turn_to(False)
+
+    def expect(self) -> None:
+        """The person's attention is off the draft, so a list or a question for text may take the keys."""
+        self._expected_until = time.monotonic() + _IN_A_ROW
+
+    def turn_to(self, question: bool = True) -> None:
+        self.focused = self.current if question else None
         self._changed()
 
     def press(self, key: str) -> None:
-        """A printable key, while a question with single-key answers is shown."""
-        if self.shown and not self.held and key.lower() in self.shown.keys:
-            self.held = key
-            # With a draft in hand, or a question that may not have been seen yet, even slow typing must not answer.
-            doubtful = self._draft.text or time.monotonic() - self._shown_at < TYPING_PAUSE
-            self._set_timer(lambda: self.answer(key.lower()), TYPING_PAUSE if doubtful else LONE_KEY)
+        """A printable key at a question with fixed answers."""
+        if self.focused and self.focused.begins_answer(self.field.text + key):
+            self.field.insert_text(key)
         else:
             self.release()
             self._draft.insert_text(key)
 
     def release(self) -> None:
-        """The held key was the start of some typing."""
-        if held := self.held:
-            self.held = ""
-            self._draft.insert_text(held)
-
-    def unhold(self) -> None:
-        self.held = ""
-        self._set_timer(None)
-
-    def typing_ended(self) -> None:
-        self._last_typed = 0.0
-        if self.current and not self.shown:
-            self._show_when_quiet()
+        """What looked like one of the fixed answers was the start of some typing."""
+        if self.focused and (begun := self.field.text):
+            self.field.reset()
+            self._draft.insert_text(begun)
 
     def _typed(self) -> None:
-        self._last_typed = time.monotonic()
-        if self.current and (self.current.keys or not self.shown):
-            self.held = ""
-            self._show_when_quiet()
-
-    def _show_when_quiet(self) -> None:
-        wait = self._last_typed + TYPING_PAUSE - time.monotonic()
-        self.shown, self._shown_at = None if wait > 0 else self.current, time.monotonic()
-        self._set_timer(self._show_when_quiet if wait > 0 else None, wait)
-        self._changed()
-
-    def _set_timer(self, action: Callable[[], None] | None, seconds: float = 0) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(seconds, action) if action else None
+        self._expected_until = 0.0
+        if self.current and self.current.keys:
+            self.field.reset()
+            self.turn_to(not self._draft.text)

@@ -37,7 +37,7 @@ _STYLE = {
     "scrollbar.background": "bg:default",
     "scrollbar.button": "bg:default",
 }
-_ROWS_AROUND_A_QUESTION = 5
+_ROWS_AROUND_A_QUESTION = 6
 GREETING = "Type a request, /help, or ? for keys."
 
 
@@ -121,8 +121,7 @@ class Screen:
             self.wake.set()
 
     def _question_changed(self) -> None:
-        shown = self.questions.shown
-        self.app.layout.focus(self.questions.field if shown and not shown.keys else self.editor.buffer)
+        self.app.layout.focus(self.questions.field if self.questions.focused else self.editor.buffer)
         if not self.plain and bool(self.questions.current) != self._title_saved:
             self._title_saved = not self._title_saved
             self.output.write_raw("\x1b[22;2t\x1b]2;agent: waiting for you\x07" * self._title_saved or "\x1b[23;2t")
@@ -152,7 +151,7 @@ class Screen:
 
     def _question_lines(self, width: int, room: int) -> list[str]:
         """What is being agreed to is always shown whole: if it does not fit, it goes into the scrollback."""
-        if not (dialog := self.questions.shown):
+        if not (dialog := self.questions.current):
             return []
         options = dialog.options(self.questions.field.text, width, room)
         if not dialog.printed:
@@ -165,19 +164,24 @@ class Screen:
 
     def _heading(self) -> AnyFormattedText:
         questions, style = self.questions, "fg:ansiyellow bold"
-        if questions.shown:
-            title = questions.shown.title + f" -- {questions.count - 1} more waiting" * (questions.count > 1)
-        elif questions.current:
-            title = "a question waits until you stop typing"
+        if questions.current:
+            title = questions.current.title + f" -- {questions.count - 1} more waiting" * (questions.count > 1)
         else:
             title, style = self.conversation.heading() if self.conversation else "", "dim"
         text = f"-- {' '.join(printable(title).split())} " if title else ""
         return [(style, text), ("dim", "-" * (self.width - 1 - get_cwidth(text)))]
 
+    def _question_waits(self) -> bool:
+        return bool(self.questions.current and not self.questions.focused)
+
+    def _field_prompt(self, line: int, wrapped: int) -> AnyFormattedText:
+        choosing = self.questions.focused and self.questions.focused.keys
+        return [("fg:ansiyellow bold", "  " if wrapped else "Letter, then Enter: " if choosing else "? ")]
+
     def _footer(self) -> AnyFormattedText:
-        if held := self.questions.held:
-            return [("bold", f"  {held}"), ("dim", " is your answer, unless you type on")]
-        if self.questions.shown and (draft := self.editor.buffer.text.strip()):
+        if self._question_waits():
+            return [("fg:ansiyellow bold", "Ctrl+T to answer"), ("", "; keys go to the draft")]
+        if self.questions.focused and (draft := self.editor.buffer.text.strip()):
             return [("dim", f'  draft kept: "{" ".join(printable(draft[:200]).split())}"')]
         return [("dim", self.hint or (self.conversation.status.line(self.width - 1) if self.conversation else ""))]
 
@@ -194,23 +198,26 @@ class Screen:
             window = Window(control, wrap_lines=True, dont_extend_height=True, get_line_prefix=prompt)
             return ConditionalContainer(window, Condition(lambda: bool(when())))
 
+        def rule() -> AnyFormattedText:
+            return [("dim", "-" * (self.width - 1))]
+
+        def has_footer() -> object:
+            return self.hint or self._question_waits() or not (self.plain or self.editor.buffer.complete_state)
+
         questions = self.questions
         hidden = ConditionalProcessor(
-            PasswordProcessor(), Condition(lambda: bool(questions.shown and questions.shown.secret))
+            PasswordProcessor(), Condition(lambda: bool(questions.focused and questions.focused.secret))
         )
         draft = BufferControl(self.editor.buffer, [TabsProcessor(char1=" ", char2=" ")])
         parts = [
             rows(lambda: ANSI("\n".join(self._activity)), lambda: self._activity),
             rows(self._heading, lambda: not self.plain),
             rows(lambda: ANSI("\n".join(self._question)), lambda: self._question),
-            entry(draft, self._prompt, lambda: not questions.shown or (self.plain and questions.shown.keys)),
-            entry(
-                BufferControl(questions.field, [hidden]),
-                lambda *_: [("fg:ansiyellow bold", "? ")],
-                lambda: questions.shown and not questions.shown.keys,
-            ),
-            rows(lambda: [("dim", "-" * (self.width - 1))], lambda: not self.plain),
-            CompletionsMenu(max_height=8, extra_filter=Condition(lambda: not (self.plain or questions.shown))),
-            rows(self._footer, lambda: self.hint or not (self.plain or self.editor.buffer.complete_state)),
+            rows(rule, lambda: self._question_waits() and not self.plain),
+            entry(draft, self._prompt, lambda: not questions.focused),
+            entry(BufferControl(questions.field, [hidden]), self._field_prompt, lambda: questions.focused),
+            rows(rule, lambda: not self.plain),
+            CompletionsMenu(max_height=8, extra_filter=Condition(lambda: not (self.plain or questions.focused))),
+            rows(self._footer, has_footer),
         ]
         return HSplit(parts, align=VerticalAlign.TOP)

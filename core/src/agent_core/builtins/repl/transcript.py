@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -42,6 +43,13 @@ if TYPE_CHECKING:
 PAGED_ITEMS = 200
 _STYLES = {"dim": "dim", "info": "dim", "warning": "yellow", "error": "red"}
 _ECHOED = (12, 2000)  # lines and characters of a prompt
+
+
+def as_typed(text: str) -> str:
+    """A prompt without the files that its `@paths` put after it."""
+    attached = re.search(r'\n\n<(?:file|folder) path="(.+)">\n', text)
+    typed = text[: attached.start()] if attached else text
+    return typed if attached and re.search(f'@"?{re.escape(attached[1])}', typed.replace("\\ ", " ")) else text
 
 
 class Transcript:
@@ -92,6 +100,7 @@ class Transcript:
 
     def replay(self, messages: Sequence[Message]) -> None:
         asked: dict[str, ToolCall] = {}
+        self._paged.clear()
         for message in messages:
             if message.role == "assistant":
                 asked = {call.id: call for call in message.calls}
@@ -101,7 +110,7 @@ class Transcript:
                 call = asked.get(message.call_id) or ToolCall(message.call_id, message.tool)
                 self._tool_ended(call, ToolResult(message.text, message.is_error, details=message.details))
             elif not message.origin:
-                self.echo(message.text)
+                self.echo(as_typed(message.text))
             elif message.origin == "summary":
                 self.say("(Earlier messages were summarised.)", "dim")
 
@@ -183,7 +192,7 @@ class Transcript:
             self._end_reply()
         elif message.role == "user" and not message.origin:
             if not self._expect_prompt:  # the prompt was echoed as it was typed
-                self.echo(message.text)
+                self.echo(as_typed(message.text))
             self._expect_prompt = False
 
     def _retrying(self, event: Retrying) -> None:

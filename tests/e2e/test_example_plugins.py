@@ -71,3 +71,13 @@ async def test_result_cache():
     model = ScriptedProvider([call("lookup"), call("lookup"), "done"])
     await Agent(model, tools=[lookup], plugin_paths=[EXAMPLES / "result_cache.py"]).run("go")
     assert ran == [1]
+
+
+async def test_no_stray_keys():
+    def type_ahead(session) -> None:
+        session.steer("y")
+        session.follow_up("and the docs")
+
+    model = ScriptedProvider([call("type_ahead"), "done", "docs done"])
+    await Agent(model, tools=[type_ahead], plugin_paths=[EXAMPLES / "no_stray_keys.py"]).run("go")
+    assert [each.text for each in model.requests[-1].messages if each.role == "user"] == ["go", "and the docs"]

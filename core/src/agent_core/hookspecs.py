@@ -74,6 +74,11 @@ def select_session(agent: Agent) -> str | None:
 
 
 @hookspec
+def review_messages(session: Session, messages: list[Message]) -> None:
+    """Messages queued during a run, which `wrap_run` never sees. Change or remove them before they are sent."""
+
+
+@hookspec
 async def wrap_run(
     session: Session,
     prompt: Message | None,

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from .messages import Message
+
+if TYPE_CHECKING:
+    from .session import Session
 
 
 class Inbox:
@@ -14,6 +19,11 @@ class Inbox:
     @property
     def has_steering_from_person(self) -> bool:
         return any(not message.origin for message in self.steering)
+
+    async def review(self, session: Session) -> None:
+        for queue in (self.steering, self.follow_ups):
+            if any(not message.origin for message in queue):
+                await session.call_hook("review_messages", messages=queue)
 
     def withdraw(self) -> list[Message]:
         """Take back what a person has queued."""

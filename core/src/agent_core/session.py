@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -83,6 +83,7 @@ class Session(ServiceUser):
         self._fixed_model: Model | None = kin._fixed_model if kin else agent.fixed_model
         self._lifespans = Lifespans(self)
         self._store = store
+        self._budget_holders = 0
         self._run_lock = asyncio.Lock()
         if model:
             self.model = model
@@ -179,12 +180,17 @@ class Session(ServiceUser):
             raise ConfigError("The prompt is empty. Say what you want done.")
         return await self._run(message, {}, output_type)
 
-    async def resume(self, answers: Mapping[str, Any] | None = None, *, output_type: Any = None) -> RunResult:
-        """Continue a run that paused or was cut off. `answers` maps each pending call's id to its answer."""
+    async def resume(
+        self, answers: Mapping[str, Any] | None = None, *, output_type: Any = None, spent: Json | None = None
+    ) -> RunResult:
+        """Continue a run that paused or was cut off. `answers` maps each pending call's id to its answer.
+
+        `spent`, shaped like `budget.spent()`, is what the limits count from, as after a crash.
+        """
         waiting = [pending.call_id for pending in self.pending]
         if unknown := [call_id for call_id in answers or () if call_id not in waiting]:
             raise ConfigError(f"No call {unknown[0]} waits for an answer. Waiting: {', '.join(waiting) or 'none'}.")
-        return await self._run(None, answers or {}, output_type)
+        return await self._run(None, answers or {}, output_type, spent)
 
     async def submit(self, line: str, *, extra: str = "") -> RunResult:
         """Handle what a person typed: a slash command, or a prompt with `@paths`. `extra` is appended as it is."""
@@ -202,12 +208,15 @@ class Session(ServiceUser):
         """The same for any way to start a run, such as `lambda: session.resume(answers)`."""
         return self.events.stream(start, self._run_lock)
 
-    async def _run(self, prompt: Message | None, answers: Mapping[str, Any], output_type: Any) -> RunResult:
+    async def _run(
+        self, prompt: Message | None, answers: Mapping[str, Any], output_type: Any, spent: Json | None = None
+    ) -> RunResult:
         if self.running and (context := current_call.get()) and context.session is self:
             raise AgentError("A tool cannot start a run of its own session. Use session.child() or follow_up().")
         async with self._run_lock:
-            carried = self.entries("spent")[-1:] if prompt is None and self.pending else []
-            self.budget = self._new_budget(*(each.data for each in carried))
+            if prompt is None and self.pending and not spent:
+                spent = next((entry.data for entry in reversed(self.entries("spent"))), None)
+            self.budget = self._new_budget(spent)
             self.prefix.stale = True
             self.events.open_calls.clear()
             return await run(self, prompt, answers, output_type)
@@ -322,8 +331,18 @@ class Session(ServiceUser):
     def _new_budget(self, spent: Json | None = None) -> Budget:
         return Budget(self.settings, self.parent.budget if self.parent else None, spent)
 
+    @contextlib.contextmanager
+    def one_budget(self) -> Iterator[None]:
+        """Outside a run, each call, completion and child has a budget of its own. In this block they share one."""
+        self._renew_idle_budget()
+        self._budget_holders += 1
+        try:
+            yield
+        finally:
+            self._budget_holders -= 1
+
     def _renew_idle_budget(self) -> None:
-        if not self.running:  # the last run's spending must not block a command
+        if not (self.running or self._budget_holders):  # the last run's spending must not block a command
             self.budget = self._new_budget()
 
     # Tools and rights

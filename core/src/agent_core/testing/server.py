@@ -22,7 +22,7 @@ class Received(NamedTuple):
 
 
 class ScriptedServer(Script):
-    """Use it with `with`. Script functions get a `Received`; `pages` answers GET requests by path."""
+    """Use it with `with`. Script functions get a `Received`; `pages` holds JSON or HTML bytes to GET, by path."""
 
     def __init__(self, steps: Iterable[Any] | Callable[[Any], Any] = ()) -> None:
         super().__init__(steps)
@@ -62,7 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         page = self.server.script.pages.get(self.path)
-        self._send(Reply(status=404 if page is None else 200), page or {})
+        headers = {"Content-Type": "text/html"} if isinstance(page, bytes) else {}
+        self._send(Reply(status=404 if page is None else 200, headers=headers), page or {})
 
     def do_POST(self) -> None:
         script = self.server.script

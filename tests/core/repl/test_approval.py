@@ -141,6 +141,7 @@ def test_a_long_diff_and_hidden_characters_are_shown_whole(start, model_server):
     terminal.send("write it" + ENTER)
     terminal.expect("yes, once")
     assert all(row in terminal.text for row in content.splitlines())
+    assert "+++ b/long.txt" in terminal.text.partition("Allow this change?")[2]
     terminal.send("y" + ENTER)
     terminal.expect(r"touch a\x1b]0;b\x07")
     assert terminal.text.count("row 000") == 1

@@ -147,6 +147,7 @@ def test_shell_lines_and_shell_mode(start, model_server, workspace):
     for line, shown in steps:
         terminal.enter(line)
         terminal.expect(shown)
+    assert "ok    pwd\n" in terminal.text
     (request,) = model_server.requests
     assert "shared-4" in str(request.body) and "private" not in str(request.body["messages"][1:])
     terminal.enter("/quit")
@@ -168,6 +169,24 @@ def test_the_clipboard_gives_an_image_and_takes_an_answer(start, model_server, w
     terminal.expect("Copied")
     assert "data:image/png;base64," in str(model_server.requests[0].body)
     assert (workspace / "copied").read_text() == "A **picture**."
+
+
+def test_copy_outlives_a_summary_and_the_pager_follows_a_fork(start, agent_cli, model_server, workspace):
+    agent_cli.plugins = ["shell", "sessions", "compaction"]
+    model_server.add(call("bash", command="echo once-$((1+1))"), "A long answer. " * 400, "The summary.")
+    terminal = start("-a", env={"PAGER": "dd status=none of=paged"})
+    terminal.enter("run it")
+    terminal.expect("A long answer.")
+    terminal.idle()
+    terminal.enter("/fork")
+    terminal.until(lambda: terminal.text.count("> run it") == 2)
+    terminal.enter("/compact")
+    terminal.expect("Compacted")
+    terminal.enter("/copy")
+    terminal.expect(" the last answer.\n")
+    terminal.send(control("o"))
+    terminal.until(lambda: (workspace / "paged").exists() and "once-2" in (workspace / "paged").read_text())
+    assert (workspace / "paged").read_text().count("once-2") == 1
 
 
 def test_fault_51_finished_output_is_never_repainted(start, model_server, workspace):

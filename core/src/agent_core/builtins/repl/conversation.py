@@ -37,7 +37,7 @@ from .commands import AT_ONCE
 from .completion import Completions
 from .paint import one_line, styled
 from .screen import Screen
-from .status import Status
+from .status import Status, short_path
 from .transcript import as_typed
 from .ui import StrayOutput, TerminalUI
 
@@ -282,16 +282,16 @@ class Conversation:
             self.shell_folder = target
         else:
             moved = "" if folder == self.session.cwd else f"cd {shlex.quote(str(folder))} || exit; "
-            await self._run_typed(moved + line, share=False)
+            await self._run_typed(line, share=False, before=moved)
 
-    async def _run_typed(self, command: str, *, share: bool) -> None:
+    async def _run_typed(self, command: str, *, share: bool, before: str = "") -> None:
         if not (command := command.strip()):
             raise ConfigError("Usage: !COMMAND runs it and shows the model; !!COMMAND keeps it private.")
-        self._transcript.show_output = True
+        self._transcript.typed_command = one_line(command)
         try:
-            result = await self.session.call_tool("bash", {"command": command}, approved=True)
+            result = await self.session.call_tool("bash", {"command": before + command}, approved=True)
         finally:
-            self._transcript.show_output = False
+            self._transcript.typed_command = ""
         if share:
             self.session.inform(f"The user ran this command:\n$ {command}\n{result.text}", "terminal")
 
@@ -349,7 +349,7 @@ class Conversation:
     def heading(self) -> str:
         brief = time.monotonic() - self._started < 0.2 and not self.session.running  # a command must not flash it
         if brief or not self._work:
-            return "shell mode: exit returns" if self.shell_folder else ""
+            return f"shell in {short_path(self.shell_folder)} -- exit returns" if self.shell_folder else ""
         return "stopping" if self._stopped else f"running, {duration(time.monotonic() - self._started)} -- Esc stops"
 
     def activity(self, width: int) -> list[str]:

@@ -160,7 +160,11 @@ class Screen:
                 return body + options
             dialog.printed = True
             self.print(dialog.whole(width) if self.plain else body)
-        return [] if self.plain and dialog.keys else options
+        if self.plain:
+            return [] if dialog.keys else options
+        # Other output may come between, and must not pass for what is being asked about.
+        reminder = [*dialog.body(width)[:2], "  ... (printed whole above)"] if dialog.body(width) else []
+        return (reminder if len(reminder) + len(options) <= room else []) + options
 
     def _heading(self) -> AnyFormattedText:
         questions, style = self.questions, "fg:ansiyellow bold"

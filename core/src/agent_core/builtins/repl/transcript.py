@@ -57,7 +57,7 @@ class Transcript:
         self._screen, self._painter = screen, painter
         self.running: dict[str, Running] = {}
         self.show_reasoning = False
-        self.show_output = False  # while a command that the user typed runs
+        self.typed_command = ""  # while one runs; its output is shown whole
         self._paged: deque[tuple[ToolCall, ToolResult]] = deque(maxlen=PAGED_ITEMS)
         self._stream: MarkdownStream | None = None
         self._streamed = self._reasoned = False  # whether this step has sent deltas
@@ -133,7 +133,7 @@ class Transcript:
             case MessageAdded():
                 self._message(event.message)
             case ToolStarted():
-                self.running[event.call.id] = Running(calls.subject(event.call))
+                self.running[event.call.id] = Running(self.typed_command or calls.subject(event.call))
             case ToolProgress() if event.call_id in self.running:
                 self.running[event.call_id].add(event.text)
             case ToolEnded():
@@ -210,8 +210,8 @@ class Transcript:
         if (result.details or {}).get("diff") and isinstance(path := call.arguments.get("path"), str):
             self._changed[path] = None
         self._paged.append((call, result))
-        lines = calls.ended(self._painter, running, result, self._screen.width, seconds=seconds, whole=self.show_output)
-        self.write(lines, "tool")
+        width, whole = self._screen.width, bool(self.typed_command)
+        self.write(calls.ended(self._painter, running, result, width, seconds=seconds, whole=whole), "tool")
 
     def _child(self, outer: ChildEvent) -> None:
         name, event = outer.name, outer.event

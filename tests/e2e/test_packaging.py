@@ -95,3 +95,35 @@ def test_pip_finds_every_member_inside_the_source_tree(repository, tmp_path):
         metadata = archive.read(next(name for name in archive.namelist() if name.endswith("METADATA"))).decode()
     members = re.findall(r"^Requires-Dist: agent-(?:core|plugin-)(.*)", metadata, re.MULTILINE)
     assert len(members) > 20 and all(repository.as_uri() in member for member in members)
+
+
+IMPORT_EVERYTHING = """
+import importlib, pkgutil, sys
+package = importlib.import_module(sys.argv[1])
+for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+    try:
+        importlib.import_module(module.name)
+    except ModuleNotFoundError as error:
+        print(error.name)
+"""
+# Needed only by an extra of the plugin, or only when pytest loads the module.
+OPTIONAL = {"rag": {"numpy", "onnxruntime", "tokenizers", "huggingface_hub"}, "evals": {"pytest"}}
+
+
+def with_members(name):
+    project = tomllib.loads((ROOT / "plugins" / name / "pyproject.toml").read_text())["project"]
+    siblings = re.findall(r"agent-plugin-([\w-]+)", " ".join(project["dependencies"]))
+    return {name}.union(*(with_members(each.replace("-", "_")) for each in siblings))
+
+
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.toml")))
+def test_each_plugin_works_with_only_what_it_declares(name, wheels, environment, model_server):
+    names = ["agent_core", *(f"agent_plugin_{each}" for each in with_members(name))]
+    install(environment, *(next(wheels.glob(f"{each}-*.whl")) for each in names))
+    missing = sh(program(environment, "python"), "-c", IMPORT_EVERYTHING, f"agent_plugin_{name}").split()
+    assert set(missing) <= OPTIONAL.get(name, set())
+    model_server.add("hello")
+    env = os.environ | {"AGENT_REQUIRED_PLUGINS": name}
+    assert (
+        sh(program(environment, "agent"), "-m", "m", "-u", model_server.url, "-p", "go", env=env, input="") == "hello\n"
+    )

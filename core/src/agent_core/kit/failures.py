@@ -42,7 +42,7 @@ def failure_of(status: int, body: Any, headers: Mapping[str, str], host: str) ->
         if isinstance(metadata := error.get("metadata"), dict) and metadata.get("raw"):  # OpenRouter's upstream
             message = f"{message}: {metadata['raw']}"
         labels = f"{error.get('type')} {error.get('code')}"
-        if status == 200 and str(error.get("code")).isdigit():
+        if status == 200 and str(error.get("code")).isdecimal():
             status = int(error["code"])
     message = " ".join(message.split())[:600].rstrip(".") or "no details"
     kind = _kind(status, f"{labels} {message}".lower())
@@ -71,7 +71,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     """Seconds to wait, from a number or a date."""
     from email.utils import parsedate_to_datetime
 
-    if (milliseconds := headers.get("Retry-After-Ms", "")).isdigit():
+    if (milliseconds := headers.get("Retry-After-Ms", "")).isdecimal():
         return int(milliseconds) / 1000
     value = headers.get("Retry-After", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", value):

@@ -23,6 +23,7 @@ else:
     aiohttp = import_aiohttp()
 
 LARGEST_REPLY = 64_000_000
+UNREADABLE = (orjson.JSONDecodeError, KeyError, TypeError, AttributeError, IndexError)
 _UNSTREAMED_WAIT = 600  # an unstreamed reply is silent until it is whole
 _END_WAIT = 0.25  # for the end of the body after [DONE], which lets the connection be used again
 
@@ -115,8 +116,8 @@ class Http:
             raise ProviderError(f"{why} Check the URL, and that the server is running.", "unavailable") from None
         except (aiohttp.ClientError, OSError) as error:
             raise ProviderError(f"The connection to {host} broke ({type(error).__name__}).", "unavailable") from None
-        except (orjson.JSONDecodeError, KeyError, TypeError, AttributeError, IndexError) as error:
-            raise ProviderError(f"{host} sent a reply that cannot be read ({error}).", "unavailable") from error
+        except UNREADABLE as error:
+            raise unreadable(host, error) from error
 
     async def _post(self, url: str, headers: Mapping[str, str], body: bytes) -> aiohttp.ClientResponse:
         """A server may close a kept connection just as we use it. That is no failure, so it gets a quiet second try."""
@@ -130,6 +131,10 @@ class Http:
     async def aclose(self) -> None:
         if client := vars(self).pop("client", None):
             await client.close()
+
+
+def unreadable(host: str, error: Exception) -> ProviderError:
+    return ProviderError(f"{host} sent a reply that cannot be read ({error}).", "unavailable")
 
 
 async def read_limited(reply: aiohttp.ClientResponse, limit: int) -> bytes:

@@ -14,7 +14,7 @@ from ..messages import Attachment, Json, Message
 from ..models import Model, Request
 from .dialects import STATE_REFUSED, Dialect, Dialects
 from .endpoints import host_of, join_url
-from .http import Http
+from .http import UNREADABLE, Http, unreadable
 from .windows import Window
 
 if TYPE_CHECKING:
@@ -31,6 +31,21 @@ class Reply(Protocol):
     def finished(self) -> bool: ...
     def add(self, event: Json, /) -> None: ...
     def message(self) -> Message: ...
+
+
+def checked_message(reply: Reply, host: str) -> Message:
+    """The reply's message. A field of the wrong type must not get into the history."""
+    try:
+        message = reply.message()
+        for call in message.calls:
+            if not (isinstance(call.id, str) and isinstance(call.name, str) and isinstance(call.arguments, dict)):
+                raise TypeError("a tool call has a field of the wrong type")
+    except UNREADABLE as error:
+        raise unreadable(host, error) from error
+    counts = (count for name, count in vars(message.usage).items() if name != "cost") if message.usage else ()
+    if not all(isinstance(count, int | float) and count >= 0 for count in counts):
+        return replace(message, usage=None)  # the answer is still good
+    return message
 
 
 class WireModel(Model):
@@ -78,7 +93,7 @@ class WireModel(Model):
         )
         if not (whole or reply.finished):
             raise ProviderError("The reply ended before it was complete.", "unavailable")
-        return reply.message()
+        return checked_message(reply, self.host)
 
     async def context_window(self, session: Session) -> int | None:
         return await self._window.discover(session)

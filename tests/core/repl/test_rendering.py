@@ -69,5 +69,6 @@ def test_matches_rank_names_above_parts_above_scattered_letters():
     assert best_matches("cart", paths) == ["src/cart.py", "tests/test_cart.py", "chart.py"]
 
 
-def test_names_with_double_underscores_keep_them():
+def test_names_and_products_are_not_taken_for_emphasis():
+    assert shown("*So* 2*3*4, x**2 + y**2 and 是**宽**的.") == ["So 2*3*4, x**2 + y**2 and 是宽的."]
     assert shown("Edit __init__.py and **pkg/__main__.py**.") == ["Edit __init__.py and pkg/__main__.py."]

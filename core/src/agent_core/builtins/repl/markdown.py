@@ -54,11 +54,16 @@ class _Markdown(markdown.Markdown):
     def parse(self, source: str) -> None:
         self.parsed = _PARSER.parse(source)
         for token in self.parsed:
+            literal, before = [], ""  # for each open emphasis, whether it is really part of a name or a product
             for child in token.children or ():
                 if child.type == "softbreak":  # a model that breaks a line means it
                     child.type = "hardbreak"
-                elif child.markup == "__":  # far more often __init__.py than bold
-                    child.type, child.tag, child.nesting, child.content = "text", "", 0, "__"
+                elif child.tag in ("em", "strong"):
+                    if child.nesting > 0:  # as in __init__.py and 2*3*4
+                        literal.append(child.markup == "__" or (before.isascii() and before.isalnum()))
+                    if literal[-1] if child.nesting > 0 else literal.pop():
+                        child.type, child.tag, child.nesting, child.content = "text", "", 0, child.markup
+                before = child.content[-1:] if child.type == "text" else ""
 
 
 def _highlighted(code: str, language: str) -> Text:

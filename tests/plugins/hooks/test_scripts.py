@@ -132,3 +132,19 @@ async def test_a_guard_on_the_shell_sees_a_skills_commands(matcher, told):
     await agent.run("go")
     assert "Blocked by a hook" in model.requests[-1].messages[-1].text
     assert [(event["tool_name"], event["tool_input"]["command"]) for event in logged()] == [(told, "echo hi")]
+
+
+async def test_what_is_typed_during_a_run_passes_the_prompt_hooks_once():
+    def type_meanwhile(request):
+        session.steer("my password is hunter2")
+        session.steer("use tabs")
+        session.follow_up("then test it")
+        return "working"
+
+    guard = "! tee -a events.jsonl | grep -q hunter2 || exit 2"
+    agent, model = agent_with([type_meanwhile, "ok", "done"], {"UserPromptSubmit": on(guard)})
+    async with agent, agent.session() as session:
+        assert (await session.run("go")).text == "done"
+    assert [event["prompt"] for event in logged()] == ["go", "my password is hunter2", "use tabs", "then test it"]
+    sent = [message.text for message in model.requests[-1].messages if message.role == "user"]
+    assert sent == ["go", "use tabs", "then test it"]

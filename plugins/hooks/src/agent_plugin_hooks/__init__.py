@@ -66,6 +66,12 @@ def wrap_run(
     return events.around_run(prompt, proceed) if (events := _events(session)) else proceed(prompt)
 
 
+@hookimpl
+async def review_messages(session: Session, messages: list[Message]) -> None:
+    if not session.parent and (events := _events(session)):
+        await events.review(messages)
+
+
 @hookimpl(trylast=True)  # innermost, so that a guard sees the call as other plugins have left it
 def wrap_tool(
     session: Session, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[ToolResult]]

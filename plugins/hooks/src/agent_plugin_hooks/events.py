@@ -34,6 +34,10 @@ MOST_STOP_BLOCKS = 5
 ORIGIN = "hooks"
 
 
+class Blocked(AgentError):
+    pass
+
+
 def _joined(texts: Iterable[str]) -> str:
     return "\n".join(filter(None, texts))
 
@@ -46,6 +50,7 @@ class Events:
         self._started = False
         self._ending = "natural"
         self._approver: Approver | None = None
+        self._reviewed: dict[int, Message] = {}  # kept, so that their ids are not reused
         self._notifications: set[asyncio.Task[Answer]] = set()
 
     def _matching(self, event: str, subject: str = "") -> list[Hook]:
@@ -103,6 +108,24 @@ class Events:
     async def before_compact(self, trigger: str) -> None:
         await self._fire("PreCompact", trigger, trigger=trigger, custom_instructions="")
 
+    async def _submit(self, prompt: Message) -> None:
+        answer = await self._fire("UserPromptSubmit", prompt=prompt.text)
+        if answer.blocks:
+            why = self.session.mask(answer.reason) or "it gave no reason."
+            raise Blocked(f"A UserPromptSubmit hook blocked the prompt: {why}")
+        self._inform(answer)
+
+    async def review(self, queue: list[Message]) -> None:
+        """What a person types during a run is a prompt too. More may come, or be taken back, while a hook runs."""
+        while message := next((each for each in queue if not (each.origin or id(each) in self._reviewed)), None):
+            try:
+                await self._submit(message)
+            except Blocked as error:
+                queue[:] = [each for each in queue if each is not message]
+                self.session.emit(Notice(str(error)))
+            else:
+                self._reviewed[id(message)] = message
+
     async def around_run(
         self, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
     ) -> RunResult:
@@ -111,11 +134,7 @@ class Events:
         try:
             await self._start()
             if prompt and not (prompt.origin or self.session.parent):
-                answer = await self._fire("UserPromptSubmit", prompt=prompt.text)
-                if answer.blocks:
-                    why = self.session.mask(answer.reason) or "it gave no reason."
-                    raise AgentError(f"A UserPromptSubmit hook blocked the prompt: {why}")
-                self._inform(answer)
+                await self._submit(prompt)
             result = await self._until_allowed_to_stop(await proceed(prompt), proceed)
         except Exception:
             self._ending = "error"

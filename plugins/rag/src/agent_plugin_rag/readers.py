@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from html.parser import HTMLParser
@@ -21,7 +20,6 @@ _HTML = (".html", ".htm", ".xhtml")
 _PROSE = (*_MARKDOWN, *_HTML, ".txt", ".rst", ".csv", ".tsv")
 _UNSUPPORTED = (".doc", ".odt", ".rtf", ".ppt", ".pptx", ".xls", ".xlsx", ".epub", ".pages")
 _GENERATED = (".lock", ".min.js", ".min.css", ".map", ".svg", "-lock.json", "-lock.yaml")
-_NOT_WESTERN = re.compile(rb"(?:(?![\x85\x96\x97\xa0])[\x80-\xff]){5}")  # whole words of them, as in Cyrillic or GBK
 _INLINE_TAGS = frozenset(("a", "b", "code", "em", "font", "i", "mark", "small", "span", "strong", "sub", "sup", "u"))
 
 
@@ -61,10 +59,10 @@ def _text(path: str, name: str) -> str:
                 return ""
     _check_size(os.path.getsize(path), MAX_TEXT_BYTES)
     data, is_html = Path(path).read_bytes(), name.endswith(_HTML)
-    # A byte order mark comes first. A page declares its own encoding; other text is UTF-8, or else Western.
-    decoded = UnicodeDammit(data, user_encodings=["utf-8"] if is_html else ["utf-8", "cp1252"], is_html=is_html)
-    if not (is_html or (decoded.original_encoding or "").startswith("utf")) and _NOT_WESTERN.search(data):
-        raise Unreadable("it is not UTF-8, UTF-16 or Latin-1 text; save it as UTF-8")
+    # A byte order mark comes first. A page declares its own encoding; other text must be UTF-8.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8"], is_html=is_html)
+    if data and not (is_html or (decoded.original_encoding or "").startswith("utf")):
+        raise Unreadable("it is not UTF-8 or UTF-16 text; save it as UTF-8")
     text = (decoded.unicode_markup or "").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
     return _html(text) if is_html else text
 

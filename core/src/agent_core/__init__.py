@@ -28,8 +28,11 @@ def main() -> None:
         print(describe_version())
         return
     gc.disable()  # imports make many objects and no garbage
-    from .cli.main import run
+    try:
+        from .cli.main import run
 
-    code = run(sys.argv[1:])
+        code = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        code = 130
     gc.freeze()  # nor is there any point in collecting on the way out
     sys.exit(code)

@@ -68,6 +68,7 @@ class Session(ServiceUser):
         self.id, self._may_exist = id or new_id(), bool(id)
         self.depth: int = parent.depth + 1 if parent else 0
         self.resumed = False  # whether the log had entries when it opened
+        self.reloading = False  # lets a lifespan tell a reload from an end
         self.state: dict[str, Any] = {}  # for plugins, each under its own name; never stored
         kin = parent if parent and parent.agent is agent else None  # a child of another agent inherits only limits
         self.settings: Settings = (kin or agent).settings.child(settings)
@@ -119,6 +120,7 @@ class Session(ServiceUser):
     async def reload(self) -> None:
         """Load plugins and settings anew. If that fails, all stays as it was."""
         old, new = (self.agent.settings, self.plugins), self.agent.load_again()
+        self.reloading = True
         try:
             await self._reopen_with(*new)
             await self.tools()
@@ -129,6 +131,8 @@ class Session(ServiceUser):
         except Exception as error:
             await self._reopen_with(*old)
             raise ConfigError(f"Nothing was reloaded, because {describe(error)}") from error
+        finally:
+            self.reloading = False
 
     async def _reopen_with(self, settings: Settings, plugins: Plugins) -> None:
         await self._close()

@@ -11,6 +11,7 @@ _CONTROL = re.compile(
     r"\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\[[0-?]*[ -/]*[@-~]"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 )
+_WIDEST_COLUMN = 48  # a longer cell shifts only its own row
 
 
 def printable(text: str) -> str:
@@ -22,7 +23,7 @@ def format_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> st
     cells = [
         [" ".join(printable(str(cell)).split()) for cell in row] for row in ([headers, *rows] if headers else rows)
     ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 

@@ -40,8 +40,6 @@ def run(argv: Sequence[str]) -> int:
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         return _dispatch(argv)
-    except KeyboardInterrupt:
-        return 130
     except Exception as error:
         if os.environ.get("AGENT_DEBUG"):
             raise
@@ -51,6 +49,8 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _dispatch(argv: Sequence[str]) -> int:
+    if argv[:1] in (["-version"], ["-help"]):  # as Go programs spell them
+        argv = [f"-{argv[0]}", *argv[1:]]
     completing = "_AGENT_COMPLETE" in os.environ
     hurried = completing or argv[:1] == ["plugins"] or any(word in ("-h", "--help") for word in argv)
     agent = Agent(plugins=None, import_patience=_PATIENCE if hurried else None, **_plugin_choices(argv))

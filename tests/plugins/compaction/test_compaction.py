@@ -133,10 +133,8 @@ async def test_it_can_be_switched_off(monkeypatch):
 
 async def test_compact_takes_a_focus_and_updates_the_earlier_summary():
     numbers = itertools.count(1)
-    model = Server(["a", "b"], summarise=lambda request: f"SUMMARY{next(numbers)}")
+    model = Server(["a " * 1000, "b " * 1000], summarise=lambda request: f"SUMMARY{next(numbers)}")
     async with make_agent(model).session() as session:
-        await session.submit("/compact")
-        assert "nothing to compact" in session.ui.text
         await session.run("first")
         await session.submit("/compact the database")
         await session.run("second")
@@ -144,6 +142,18 @@ async def test_compact_takes_a_focus_and_updates_the_earlier_summary():
         assert "SUMMARY2" in session.messages[0].text
     first, second = (request.messages[0].text for request in model.asked("compaction"))
     assert "focus on: the database" in first and "SUMMARY1" in second
+
+
+@pytest.mark.parametrize(("prompt", "requests"), [("", 0), ("hello", 0), ("word " * 400, 1)])
+async def test_compact_never_makes_a_conversation_larger(prompt, requests):
+    model = Server(["hi"], summarise=lambda request: "wordy " * 400)
+    async with make_agent(model).session() as session:
+        if prompt:
+            await session.run(prompt)
+        before = list(session.messages)
+        await session.submit("/compact")
+        assert "nothing to gain" in session.ui.text and list(session.messages) == before
+    assert len(model.asked("compaction")) == requests
 
 
 async def test_a_paused_call_survives_compaction():
@@ -154,7 +164,7 @@ async def test_a_paused_call_survives_compaction():
             raise Suspend("Ready?")
         return context.answer
 
-    model = Server([call("fetch", label="x"), [call("wait"), call("fetch", label="y")], "done"])
+    model = Server([call("fetch", label="x", size=4000), [call("wait"), call("fetch", label="y")], "done"])
     async with make_agent(model, tools=[fetch, wait]).session() as session:
         (pending,) = (await session.run("go")).pending
         await session.submit("/compact")
@@ -196,11 +206,11 @@ async def test_context_and_contextlength():
 def test_the_command_recovers_from_a_real_overflow_reply(agent_cli, model_server):
     agent_cli.plugins = ["compaction", "sessions"]
     refusal = Reply("This model's maximum context length is 8192 tokens.", status=400)
-    model_server.add("one", refusal, "SUMMARY", "two", "SHORTER", "three")
+    model_server.add("one", refusal, "SUMMARY", "two " * 500, "SHORTER", "three")
     agent_cli("-p", "first", "--disallowed-tools", "history_read")
     lines = agent_cli("-c", "-p", "second", "-o", "stream-json").stdout.splitlines()
     events = {event["type"]: event for event in map(json.loads, lines)}
-    assert events["compaction"]["reason"] == "overflow" and events["agent_end"]["result"]["text"] == "two"
+    assert events["compaction"]["reason"] == "overflow" and events["agent_end"]["result"]["text"].startswith("two")
     assert "Compacted" in agent_cli("-c", "-p", "/compact").stdout
     assert agent_cli("-c", "-p", "third").stdout == "three\n"
     assert "SHORTER" in model_server.requests[-1].body["messages"][1]["content"]

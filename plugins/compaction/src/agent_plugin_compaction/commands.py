@@ -25,7 +25,7 @@ async def compact_command(session: Session, args: str) -> None:
     if session.running:
         raise AgentError("A run is in progress. Stop it, or wait for it to end.")
     if not (session.messages and await compact(session, await _next_request(session), "manual", args)):
-        session.ui.print("There is nothing to compact yet.")
+        session.ui.print("There is nothing to gain: a summary would be no shorter. The conversation is unchanged.")
 
 
 @command(hint="[TOKENS|auto]")

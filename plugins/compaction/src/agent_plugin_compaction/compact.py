@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from agent_core import Entry, Json, Notice, Request, Session, describe, estimate_tokens
+from agent_core import Entry, Json, Message, Notice, Request, Session, describe, estimate_tokens
 
 from .events import CompactionEnded, CompactionStarted
-from .meter import Meter, prefix_tokens
+from .history import TOOLS
+from .meter import Meter, prefix_tokens, tool_tokens
 from .summary import summarise
 from .transcript import clip, transcript
 
 MOST_KEPT = 20_000  # tokens of recent messages that stay as they are
 LONGEST_SUMMARY = 4_000
 _LEAST_ROOM = 1_000
+_NOT_WORTH_ASKING = 300  # tokens; a summary and the tools that come with it would take as many
 _POINTER = "The earlier messages are still stored: look up any detail with history_search and history_read."
 
 
 async def compact(session: Session, request: Request, reason: str, focus: str = "") -> bool:
-    """False if there is nothing to summarise. On `CompactionFailed` the history is as it was."""
+    """False if there is nothing to summarise, or a manual one would gain nothing.
+
+    On `CompactionFailed` the history is as it was.
+    """
     meter, entries = Meter.of(session), session.entries("message")
     before, window, prefix = meter.used(request), await meter.window(request.model), prefix_tokens(request)
     room = max(await meter.limit(request) - prefix, _LEAST_ROOM)
@@ -29,7 +34,8 @@ async def compact(session: Session, request: Request, reason: str, focus: str = 
     # Once the server has refused it, the latest exchange is no longer given the benefit of the doubt.
     largest_exchange = room // 2 if reason == "overflow" else spare - summary_tokens * 3 // 2
     cut = _choose_cut(session, entries, min(room // 4, MOST_KEPT), largest_exchange)
-    if not cut:
+    replaced = estimate_tokens(session.messages) - estimate_tokens(entry.data for entry in entries[cut:])
+    if not cut or (reason == "manual" and replaced < _NOT_WORTH_ASKING):
         return False
 
     await session.call_hook("before_compact", trigger="manual" if reason == "manual" else "auto")
@@ -46,6 +52,9 @@ async def compact(session: Session, request: Request, reason: str, focus: str = 
             parts.append(f"Your latest calls and their results, shortened:\n{_shortened(entries, room)}")
         keep_from = entries[cut].id if cut < len(entries) else None
         data = {"text": "\n\n".join(parts), "keep_from": keep_from, "summary": text, "request": asked}
+        if reason == "manual" and _size_in_context("\n\n".join(parts), first=not previous) >= replaced:
+            session.emit(CompactionEnded(reason, before, before, 0, len(entries), "The summary was no shorter."))
+            return False
         await session.append("summary", data)
     except BaseException as error:
         why = describe(error) if isinstance(error, Exception) else "Interrupted."
@@ -61,6 +70,11 @@ async def compact(session: Session, request: Request, reason: str, focus: str = 
     else:
         session.emit(Notice(report, "info"))
     return True
+
+
+def _size_in_context(summary: str, first: bool) -> int:
+    """The first summary also brings the tools that search the history."""
+    return estimate_tokens((Message("user", summary),)) + (tool_tokens(TOOLS) if first else 0)
 
 
 def _cuts(entries: Sequence[Entry]) -> Iterator[tuple[int, int]]:

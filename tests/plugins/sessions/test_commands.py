@@ -254,3 +254,12 @@ async def test_fault_47_a_person_is_asked_whether_to_relink(workspace, agreed):
         agent.ui.answers.append(agreed)
         async with agent.session(session_id) as session:
             assert not agent.ui.answers and bool(Catalog.of(session).recent(new)) == agreed
+
+
+async def test_the_way_back_is_shown_on_leaving_and_not_on_a_reload():
+    agent = Agent(ScriptedProvider(["Hi."]), plugins=["sessions"], ui=(ui := ScriptedUI()))
+    async with agent, agent.session() as session:
+        await session.run("Hello")
+        await session.reload()
+        assert "To come back" not in ui.text
+    assert ui.text.count(f"agent -r {session.id}") == 1

@@ -86,7 +86,8 @@ async def lifespan(session: Session) -> AsyncIterator[None]:
         if session.settings.source("model") not in ("argument", "session"):
             restore_model(session)
     yield
-    if session.ui.interactive and session.messages and not (session.parent or session.settings["no_session"]):
+    left = not (session.parent or session.reloading)
+    if left and session.ui.interactive and session.messages and not session.settings["no_session"]:
         session.ui.print(f"To come back to this conversation: agent -r {session.id}", "dim")
 
 

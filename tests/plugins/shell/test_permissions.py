@@ -169,6 +169,14 @@ async def test_fault_30_what_cannot_be_read_asks(verdict, line):
         "git show HEAD:.env",
         "echo x >> .git/hooks/pre-commit",
         "echo {} | tee .mcp.json",
+        "agent evolve approve cut-release",
+        "agent -m x jobs -o json approve 12",
+        ".venv/bin/agent trust",
+        "python -m agent_core config set mode auto",
+        "uv run agent plugins install ./mine",
+        "env A=1 agent workflow resume flow.yaml t --answer yes",
+        'agent evolve "$VERB" x',
+        "agent --allow-permission=tool.bash -p go",
     ],
 )
 async def test_sensitive_commands_ask_in_auto_mode(verdict, line):
@@ -178,6 +186,8 @@ async def test_sensitive_commands_ask_in_auto_mode(verdict, line):
 async def test_ordinary_work_runs_in_auto_mode(verdict):
     line = "rm -rf build sub/* && git push -u origin main; echo .env >> .gitignore; find . -name '*.pyc' -delete"
     assert await verdict(line, mode="auto") == "run"
+    own = "agent evolve list; agent config get mode; agent -p 'jobs approve'; grep agent trust; echo agent trust"
+    assert await verdict(own, mode="auto") == "run"
     assert await verdict("git push -f", allow_permissions=["tool.bash(git push -f)"]) == "run"
 
 

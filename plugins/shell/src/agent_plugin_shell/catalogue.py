@@ -1,4 +1,4 @@
-"""The two short lists: commands that only read, and commands that cannot be taken back. docs/tools.md repeats them."""
+"""The short lists: commands that only read, cannot be taken back, or are for a person. docs/tools.md repeats them."""
 
 from __future__ import annotations
 
@@ -35,6 +35,7 @@ _GIT_WRITING_OPTIONS = "--output --ext-diff --no-index --contents --submodule"
 _GIT_BRANCH_LISTING = {"-a", "-r", "-v", "-vv", "--all", "--list", "--show-current"}
 _CHANGE_THEIR_OPERANDS = {"chmod", "mkdir", "mv", "rm", "rmdir", "tee", "touch", "truncate"}
 _HAVE_SUBCOMMANDS = {
+    "agent",
     "apt",
     "brew",
     "bun",
@@ -59,6 +60,19 @@ _RUN_OR_DESTROY_ANYTHING = re.compile(
     r"python[\d.]*|node|ruby|perl|php|awk|sed|[a-z]{0,2}sh|source|\.|find|curl|wget|rm|mv|dd"
 )
 _ALWAYS_IRREVERSIBLE = re.compile(r"sudo|doas|su|mkfs(\..+)?|shred|shutdown|reboot|poweroff|halt")
+# Sub-commands of `agent`, each with the verbs by which a person approves, grants or installs. No verb stands for all.
+_OWN_DECISIONS = {
+    "config": "set unset",
+    "evolve": "approve reject rollback",
+    "jobs": "approve",
+    "mcp": "add enable login",
+    "plugins": "install restore uninstall enable disable",
+    "skills": "install",
+    "trust": "",
+    "update": "",
+    "workflow": "resume edit",
+}
+_LAUNCHERS = re.compile(r"python[\d.]*|py|uvx?|pipx|poetry|pipenv|pdm|hatch")
 
 
 def operands(arguments: list[Word]) -> list[Word]:
@@ -116,6 +130,24 @@ def irreversible(words: list[Word]) -> bool:
     if name == "dd":
         return any(re.match(r"of=/dev/(?!null|stdout|stderr)", word.text) for word in arguments)
     return _ALWAYS_IRREVERSIBLE.fullmatch(name) is not None
+
+
+def decides_for_a_person(words: list[Word]) -> bool:
+    """Whether it has this very program approve, grant or install something. Flags may stand anywhere in the line."""
+    named = (n for n, word in enumerate(words) if program(word) in ("agent", "agent_core"))
+    start = next(named, None)
+    if start is None or (start and not _LAUNCHERS.fullmatch(program(words[0]))):
+        return False
+    arguments = words[start + 1 :]
+    texts = [word.text.partition("=")[0] for word in arguments]
+    if {"--trust", "--allow-permission"}.intersection(texts):
+        return True
+    for index, text in enumerate(texts):
+        if (verbs := _OWN_DECISIONS.get(text)) is not None:
+            rest = arguments[index + 1 :]
+            if not verbs or any(word.text in verbs.split() for word in rest) or (rest and rest[0].dynamic):
+                return True
+    return False
 
 
 def written(words: list[Word]) -> list[Word]:

@@ -106,6 +106,8 @@ class _LineReader:
 
     def _concern(self, words: list[Word]) -> str:
         """Why a person must agree whatever the mode, if they must."""
+        if catalogue.decides_for_a_person(words):
+            return "it approves, grants or installs something, which is for a person to do"
         if self.confined and program(words[0]) != "git":  # No sandbox can take back a push.
             return ""
         if catalogue.irreversible(words):

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pexpect
 import pytest
 from agent_core import Agent, ProviderError, Session, data_dir
-from agent_core.testing import Reply, ScriptedProvider, call
+from agent_core.testing import Reply, ScriptedProvider, call, require_program
 from agent_plugin_evals import Report, compare, evaluate, optimize
 from agent_plugin_evals.statistics import paired_interval, wilson
 
@@ -151,6 +151,10 @@ def test_a_bad_key_stops_the_run_and_keeps_what_finished(agent_cli, model_server
     assert (len(model_server.requests), Report.load("out.json").stopped) == (2, "it was stopped after 1 of 5 trials.")
 
 
+def heed_interrupts():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # tests started in a shell's background inherit it ignored
+
+
 def test_a_terminal_shows_progress_and_an_interrupt_keeps_what_finished(agent_cli, model_server, workspace):
     agent_cli.plugins = ["evals"]
     (workspace / "set.json").write_text(json.dumps(cases(3)))
@@ -158,7 +162,7 @@ def test_a_terminal_shows_progress_and_an_interrupt_keeps_what_finished(agent_cl
     model_server.add("no", lambda request: asked.set() or Reply("yes", delay=100))
     words = [*agent_cli.argv[1:], "eval", "run", "set.json", "-j", "1", "--json", "out.json"]
     environment = agent_cli.environment({"TERM": "xterm"})
-    child = pexpect.spawn(agent_cli.argv[0], words, env=environment, timeout=60)
+    child = pexpect.spawn(agent_cli.argv[0], words, env=environment, timeout=60, preexec_fn=heed_interrupts)
     child.expect("1/3.*1 failed")
     assert asked.wait(60)
     os.kill(child.pid, signal.SIGINT)
@@ -209,3 +213,15 @@ async def test_the_documented_set_and_program(workspace, model_server, monkeypat
     monkeypatch.setenv("OPENAI_BASE_URL", model_server.url)
     model_server.add("Oslo", "It is of course the city of Oslo")
     assert (await run_python(documented("evals.md", "python")[0]))["report"].score == 0.5
+
+
+def test_the_sandbox_confines_a_trial_and_its_check(agent_cli, model_server, workspace):
+    require_program("bwrap")
+    agent_cli.plugins = ["evals", "shell", "sandbox"]
+    escape = f"touch {workspace}/escaped"
+    check = f'{escape}; $PYTHON -c "import pytest" && grep -q hi made'
+    (workspace / "set.json").write_text(json.dumps([{"id": "a", "prompt": "Go", "expect": {"check": check}}]))
+    model_server.add(call("bash", command=f"echo hi > made; {escape}"), "done")
+    result = agent_cli("eval", "run", "set.json", "--sandbox")
+    assert result.returncode == 0, result.stdout
+    assert not (workspace / "escaped").exists()

@@ -161,3 +161,46 @@ async def test_trpc_sets(workspace, case, metrics, script, score):
 def test_a_trpc_option_that_is_not_understood_is_refused():
     with pytest.raises(ConfigError, match="useStemmer"):
         load_set({"evalCases": []}, [metric(ANSWER, finalResponse={"rouge": {"useStemmer": True}})])
+
+
+SUM, AS_FUNCTION = {"sum": 5, "at": "now"}, {"name": "add", "arguments": '{"a": 2, "b": 3}'}
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        {
+            "tool_uses": [{"name": "add", "args": {"a": 2, "b": 3}}],
+            "tool_responses": [{"name": "add", "response": SUM}],
+        },
+        {
+            "toolCalls": [{"id": "1", "type": "function", "function": AS_FUNCTION}],
+            "toolResponses": [{"role": "tool", "toolId": "1", "toolName": "add", "content": SUM}],
+        },
+    ],
+)
+async def test_the_older_spellings_of_a_trpc_set(steps):
+    def said(text):
+        return {"role": "user", "parts": [{"text": text, "thought": None}]}
+
+    older = {"user_content": said("2+3"), "final_response": said("5"), "intermediate_data": steps}
+    data = {"eval_set_id": "sums", "eval_cases": [{"eval_id": "sum", "conversation": [older]}]}
+    scripts = ([ADDS, "5"], [ADDS, "6"], [call("add", a=3, b=2), "5"])
+    assert [(await evaluate(Agent(ScriptedProvider(each), tools=[add]), data)).score for each in scripts] == [1, 0, 0]
+    older["userContent"] = said("again")
+    with pytest.raises(ConfigError, match="twice"):
+        load_set(data)
+
+
+def test_results_in_the_format_of_trpc(agent_cli, model_server, workspace):
+    agent_cli.plugins = ["evals"]
+    cases = [{"evalId": "sum", "conversation": [turn(tools=None)]}]
+    (workspace / "sums.evalset.json").write_text(json.dumps({"evalSetId": "sums", "evalCases": cases}))
+    model_server.add("5", "6")
+    agent_cli("eval", "run", "sums.evalset.json", "--repeats", 2, "-j", 1, "--trpc-result", "sums.evalset_result.json")
+    written = json.loads((workspace / "sums.evalset_result.json").read_text())
+    assert [(each["evalId"], each["finalEvalStatus"]) for each in written["evalCaseResults"]] == [
+        ("sum", "passed"),
+        ("sum", "failed"),
+    ]
+    assert written["evalCaseResults"][1]["overallEvalMetricResults"][0]["metricName"] == ANSWER

@@ -61,6 +61,7 @@ def run(
     json: Annotated[Path | None, typer.Option(help="Write the results here, for `compare`.")] = None,
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
     html: Annotated[Path | None, typer.Option(help="Write a report with charts here.")] = None,
+    trpc_result: Annotated[Path | None, typer.Option(help="Write tRPC's NAME.evalset_result.json here.")] = None,
     metrics: Annotated[Path | None, typer.Option(help="The metrics file of a tRPC set.")] = None,
     judge_model: JudgeModel = None,
     keep: Annotated[bool, typer.Option("--keep", help="Keep each trial's folder.")] = False,
@@ -76,10 +77,15 @@ def run(
         if not any(fnmatchcase(each, pattern) for each in ids):
             raise ConfigError(f"No case matches {pattern}.{suggestion(pattern, ids)}")
     chosen = chosen.only([each for each in chosen.cases if any(fnmatchcase(each.id, p) for p in case or ["*"])])
-    wanted = [(json, reports.as_json), (junit, reports.as_junit), (html, reports.as_html)]
+    wanted = [
+        (json, reports.as_json),
+        (junit, reports.as_junit),
+        (html, reports.as_html),
+        (trpc_result, reports.as_trpc),
+    ]
     outputs: list[tuple[Path, Callable[[Report], str]]] = [(path, render) for path, render in wanted if path]
     for index, (path, _) in enumerate(outputs):
-        _check_writable(path, *sets, *(earlier for earlier, _ in outputs[:index]))
+        _check_writable(path, *sets, *filter(None, [metrics]), *(earlier for earlier, _ in outputs[:index]))
 
     def publish(report: Report) -> None:
         for path, render in outputs:

@@ -26,7 +26,7 @@ def load_set(source: Source, metrics: Any = None) -> EvalSet:
         data = {"cases": list(data)}
     if not isinstance(data, Mapping):
         raise ConfigError(f"{where} holds no evaluation set. It needs `cases:`, a list with an id and a prompt each.")
-    if "evalCases" in data:
+    if "evalCases" in data or "eval_cases" in data:
         from .trpc import convert
 
         beside = file.with_name(f"{_stem(file)}.metrics.json") if file else None

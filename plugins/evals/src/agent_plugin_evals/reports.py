@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
+from datetime import datetime
 from importlib.resources import files
 from xml.etree import ElementTree
 
 from agent_core import format_table, printable
 
-from .results import CaseResult, Report
+from .results import CaseResult, Report, Trial
 from .statistics import Comparison, wilson
 
 
@@ -74,6 +76,29 @@ def comparison_table(before: Report, after: Report, found: Comparison) -> str:
 
 def as_json(report: Report) -> str:
     return report.model_dump_json(indent=2) + "\n"
+
+
+def as_trpc(report: Report) -> str:
+    """An `.evalset_result.json` of tRPC-Agent-Go: a result for each trial, without its part for each turn."""
+
+    def result(case: str, trial: Trial) -> dict[str, object]:
+        metrics = [
+            {"metricName": each.name, "score": each.score, "threshold": each.threshold}
+            | {"evalStatus": "passed" if each.passed else "failed", "details": {"reason": each.reason}}
+            for each in trial.metrics
+        ]
+        status = "passed" if trial.status == "passed" else "failed"
+        return {
+            "evalSetId": report.name,
+            "evalId": case,
+            "finalEvalStatus": status,
+            "overallEvalMetricResults": metrics,
+        }
+
+    started = datetime.fromisoformat(report.started).timestamp()
+    head = {"evalSetResultId": f"{report.name}_{started:.0f}", "evalSetId": report.name, "creationTimestamp": started}
+    results = [result(case.id, trial) for case in report.cases for trial in case.trials]
+    return json.dumps(head | {"evalCaseResults": results}, indent=2) + "\n"
 
 
 def as_junit(report: Report) -> str:

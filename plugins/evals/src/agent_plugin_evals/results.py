@@ -22,6 +22,7 @@ class MetricResult(BaseModel):
     name: str
     score: float
     passed: bool
+    threshold: float = 1
     reason: str = ""
 
 

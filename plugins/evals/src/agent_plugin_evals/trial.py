@@ -152,8 +152,9 @@ class Attempt:
 
     def _averaged(self, name: str, scores: list[Score]) -> MetricResult:
         mean = fmean(score.value for score in scores)
-        passed = mean >= self._plan.case.thresholds.get(name, 1) - 1e-9
-        return MetricResult(name=name, score=mean, passed=passed, reason=min(scores).reason)
+        threshold = self._plan.case.thresholds.get(name, 1)
+        passed = mean >= threshold - 1e-9
+        return MetricResult(name=name, score=mean, passed=passed, threshold=threshold, reason=min(scores).reason)
 
 
 def _call_ids(event: Event) -> list[str]:

@@ -4,8 +4,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from agent_core import ConfigError, Json, suggestion
 from pydantic import ConfigDict, Field, TypeAdapter, model_validator
@@ -28,9 +29,19 @@ class _Camel(Strict):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_nulls(cls, data: Any) -> Any:
-        """Go writes null for what is not set."""
-        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+    def _in_one_spelling(cls, data: Any) -> Any:
+        """Go writes null for what is not set. Older releases wrote snake_case, and some parts in other shapes."""
+        if not isinstance(data, dict):
+            return data
+        given = {key: value for key, value in data.items() if value is not None}
+        spelt = {to_camel(key) if "_" in str(key) else key: value for key, value in given.items()}
+        if len(spelt) < len(given):
+            raise ValueError("a key is given twice, in two spellings")
+        return cls._reshaped(spelt)
+
+    @classmethod
+    def _reshaped(cls, data: Json) -> Json:
+        return data
 
 
 class _Described(_Camel):
@@ -41,9 +52,21 @@ class _Described(_Camel):
     creation_timestamp: Any = None
 
 
+class _Part(_Camel):
+    text: str
+
+
 class _Content(_Camel):
     role: str = ""
-    content: str
+    content: str = ""
+    parts: list[_Part] = []
+
+    @model_validator(mode="after")
+    def _joined(self) -> Self:
+        if len(self.model_fields_set & {"content", "parts"}) != 1:
+            raise ValueError("it needs either content or parts")
+        self.content = "\n".join(part.text for part in self.parts) or self.content
+        return self
 
 
 class _Tool(_Camel):
@@ -51,6 +74,52 @@ class _Tool(_Camel):
     name: str
     arguments: Any = None
     result: Any = None
+
+    @classmethod
+    def _reshaped(cls, data: Json) -> Json:
+        if isinstance(function := data.get("function"), dict):
+            data = {key: value for key, value in data.items() if key not in ("type", "function", "index")} | function
+            if isinstance(data.get("arguments"), str):
+                data["arguments"] = json.loads(data["arguments"])
+        return _renamed(data, {"args": "arguments"})
+
+
+class _ToolResponse(_Camel):
+    id: str = ""
+    role: str = ""
+    name: str = ""
+    response: Any = None
+
+    @classmethod
+    def _reshaped(cls, data: Json) -> Json:
+        return _renamed(data, {"toolId": "id", "toolName": "name", "content": "response"})
+
+
+class _Steps(_Camel):
+    """Calls and their results in two lists, paired by id, or else by name and order."""
+
+    tool_uses: list[_Tool] = []
+    tool_responses: list[_ToolResponse] = []
+    intermediate_responses: Any = None
+
+    @classmethod
+    def _reshaped(cls, data: Json) -> Json:
+        return _renamed(data, {"toolCalls": "toolUses"})
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        unanswered = list(self.tool_uses)
+        for each in self.tool_responses:
+            fitting = (call.id == each.id if call.id and each.id else call.name == each.name for call in unanswered)
+            if (index := next((index for index, fits in enumerate(fitting) if fits), None)) is None:
+                raise ValueError(f"the tool response {each.id or each.name!r} belongs to no call")
+            unanswered.pop(index).result = each.response
+        return self
+
+
+def _renamed(data: Json, names: Mapping[str, str]) -> Json:
+    """A key whose new name is taken stays, and so is refused."""
+    return {key if names.get(key) in data else names.get(key, key): value for key, value in data.items()}
 
 
 class _Mocks(_Camel):
@@ -65,6 +134,15 @@ class _Invocation(_Described):
     tools: list[_Tool] | None = None
     tool_mock: _Mocks = _Mocks()
     intermediate_responses: Any = None
+    intermediate_data: _Steps | None = None
+
+    @model_validator(mode="after")
+    def _with_tools(self) -> Self:
+        if self.intermediate_data and self.intermediate_data.tool_uses:
+            if self.tools:
+                raise ValueError("it lists calls both in tools and in intermediateData")
+            self.tools = self.intermediate_data.tool_uses
+        return self
 
 
 class _Scenario(_Camel):
@@ -220,7 +298,8 @@ def _expectation(metric: _Metric, turn: _Invocation | None, case: _Case, where: 
     rubrics = [rubric.content.get("text") or rubric.description for rubric in (*criterion.llm_judge.rubrics, *own)]
     judge = {
         "rubrics": [_JUDGES[name], *rubrics] if _JUDGES[name] else rubrics,
-        "samples": criterion.llm_judge.judge_model.get("numSamples", 1),
+        "samples": criterion.llm_judge.judge_model.get("numSamples")
+        or criterion.llm_judge.judge_model.get("num_samples", 1),
         "reference": reference if reference and name in ("llm_final_response", "llm_rubric_critic") else "",
         "about": "tools" if name == "llm_rubric_knowledge_recall" else "answer",
     }

@@ -2,12 +2,13 @@ import asyncio
 import sqlite3
 
 import pytest
-from agent_core import Agent, AgentError, ConfigError, StoreError, tool
-from agent_core.testing import ScriptedProvider, call
+from agent_core import Agent, AgentError, ConfigError, StoreError, Usage, tool
+from agent_core.testing import Reply, ScriptedProvider, call
 from agent_plugin_durable import Jobs, Worker
+from agent_plugin_planner import AskHuman, Engine, Finish, ScriptedPlanner, Transition
 from agent_plugin_workflows import interrupt
 
-from tests.plugins.workflows.helpers import line, logs
+from tests.plugins.workflows.helpers import line, logs, single
 
 
 @pytest.fixture
@@ -157,3 +158,70 @@ async def test_a_job_that_has_lost_its_token_starts_no_further_call(jobs):
     job = await jobs.submit("go")
     await Worker(jobs, model=ScriptedProvider([[call("step"), call("step")]]), tools=[step]).run(until_idle=True)
     assert (len(calls), [message.role for message in await jobs.messages(job.id)]) == (1, ["user", "assistant"])
+
+
+async def test_a_takeover_keeps_the_limits_and_asks_before_repeating_a_node(jobs):
+    calls, cut_off = [], asyncio.Barrier(8)
+
+    async def work(name):
+        calls.append(name)
+        if calls.count(name) == 1:
+            await cut_off.wait()
+            await asyncio.sleep(100)
+
+    def node(name, **options):
+        async def run(state):
+            await work(name)
+
+        return single(run, **options)
+
+    def spender(name):
+        @tool(idempotent=True)
+        async def slow(turn: int) -> None:
+            if turn == 2:
+                await work(name)
+
+        def model(request):
+            turn = sum(message.role == "assistant" for message in request.messages)
+            return Reply(calls=[call("slow", turn=turn)], usage=Usage(90, 10))
+
+        return Agent(ScriptedProvider(model), tools=[slow])
+
+    @tool
+    async def pay() -> None:
+        await work("tool")
+
+    limits = {"max_total_tokens": 400, "max_steps": 4, "max_tool_calls": 3}
+    targets = {"safe": node("safe", idempotent=True), "yes": node("yes"), "no": node("no")}
+    targets |= {"tool": single(pay, output="text")} | {name: spender(name) for name in limits}
+    for name in targets:
+        await jobs.submit("{}", target=name, job_id=name, **({name: limits[name]} if name in limits else {}))
+    async with Worker(jobs, targets, grace=0):
+        await cut_off.wait()
+    async with Worker(jobs, targets):
+        assert (await jobs.wait("safe")).status == "done"
+        for name in ("yes", "no", "tool"):
+            assert "outcome is unknown" in (await jobs.wait(name)).pending[0].prompt
+            assert calls.count(name) == 1
+            await jobs.approve(name, name != "no")
+        assert [(await jobs.wait(name)).status for name in ("yes", "no", "tool")] == ["done", "failed", "done"]
+        assert [calls.count(name) for name in ("safe", "yes", "no", "tool")] == [2, 2, 1, 2]
+        await jobs.retry("no")
+        assert (await jobs.wait("no")).status == "paused"
+        for name in limits:
+            assert name in (await jobs.wait(name)).error
+            assert len(targets[name].fixed_model.requests) == 4
+        await jobs.retry("max_steps")
+        await jobs.wait("max_steps")
+        assert len(targets["max_steps"].fixed_model.requests) == 8
+
+
+async def test_an_engine_is_a_target_and_a_sandboxed_worker_runs_no_unconfined_command(jobs):
+    engine = Engine(ScriptedPlanner(Transition("explore"), AskHuman("Which?"), Finish("planned")))
+    loose = Agent(ScriptedProvider([call("bash", command="touch made"), echo]), plugins=["shell"], mode="auto")
+    async with Worker(jobs, {"engine": engine, "loose": loose}, sandbox=True):
+        planned, refused = [await jobs.submit("go", target=name) for name in ("engine", "loose")]
+        assert (await jobs.wait(planned.id)).pending[0].prompt == "Which?"
+        await jobs.approve(planned.id, "this")
+        assert (await jobs.wait(planned.id)).text == "planned"
+        assert "lacks sandbox=True" in (await jobs.wait(refused.id)).text

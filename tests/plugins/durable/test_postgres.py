@@ -9,6 +9,7 @@ from agent_core.testing import ScriptedProvider, call
 from agent_plugin_durable import Jobs, Worker
 
 from tests.plugins.durable.helpers import Postgres, wait_until
+from tests.plugins.workflows.helpers import single
 
 pytestmark = pytest.mark.alone
 
@@ -41,7 +42,9 @@ def node(number):
     return f"n{number}", run
 
 agent = Agent(model=ScriptedProvider(model), tools=[step])
-graph = Graph(dict).add_sequence(map(node, range(3))).add_edge(START, "n0").compile()
+graph = Graph(dict).add_edge(START, "n0").add_edge("n0", "n1").add_edge("n1", "n2")
+for number in range(3):
+    graph.add_node(*node(number), idempotent=True)
 """
 
 
@@ -108,7 +111,7 @@ def test_three_workers_finish_200_jobs_while_one_is_killed_and_one_is_frozen(pos
                 each.communicate()
 
     begun = Counter((job, int(number)) for _, job, number, what in effects() if what == "began")
-    # Only a graph's node that was cut off runs twice. The agent's tool is not idempotent, so it never does.
+    # Only an idempotent node that was cut off runs twice. The agent's tool is not idempotent, so it never does.
     repeated = {(job, 1) for job in cut_off if job.startswith("graph")}
     assert begun == {(job, number): 1 + ((job, number) in repeated) for job in finished for number in range(3)}
     unknown = {job.id for job in finished.values() if "outcome is unknown" in job.text}
@@ -129,10 +132,11 @@ async def test_a_job_outlasts_a_restart_of_the_database(postgres):
     agent = Agent(model=ScriptedProvider([call("outage"), lambda request: request.messages[-1].text]), tools=[outage])
     with Jobs(postgres.url) as jobs:
         job = await jobs.submit("go\0", target="agent")
-        async with Worker(jobs, {"agent": agent}, lease=3):
+        async with Worker(jobs, {"agent": agent, "nan": single(lambda _: {"n": float("nan")})}, lease=3):
             await stopped.wait()
             with pytest.raises(StoreError, match="cannot be used") as error:
                 await asyncio.to_thread(Jobs, postgres.url.replace("agent@", "agent:hunter2@"))
             assert "hunter2" not in str(error.value)
             await asyncio.to_thread(postgres.start)
             assert ((await jobs.wait(job.id)).text, calls) == ("survived", [1])
+            assert (await jobs.wait((await jobs.submit("{}", target="nan")).id)).output["n"] is None

@@ -232,3 +232,13 @@ async def test_a_team_takes_attachments_an_output_type_and_follow_ups():
     async with Chain(str.upper).session() as session:
         session.follow_up("later")
         assert (await session.run("now")).text == "LATER"
+
+
+async def test_a_teams_limit_goes_on_counting_after_a_pause():
+    costly = Reply("more", usage=Usage(90, 10))
+    first, second = (Agent(ScriptedProvider([costly]), name=name) for name in "ab")
+    graph = Graph().add_sequence([first, ("ask", lambda _: {"metadata": {"said": interrupt("On?")}}), second])
+    async with graph.add_edge(START, "a").compile().as_agent(max_total_tokens=50).session() as session:
+        (asked,) = (await session.run("go")).pending
+        with pytest.raises(LimitExceeded):
+            await session.resume({asked.call_id: "yes"})

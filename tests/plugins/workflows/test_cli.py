@@ -2,7 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-from agent_core import ConfigError
+from agent_core import ConfigError, Usage
+from agent_core.testing import Reply, call
 from agent_plugin_workflows import load
 
 PYTHON = """
@@ -54,7 +55,7 @@ def cli(agent_cli):
 def test_an_interrupted_graph_resumes_in_another_process(cli):
     Path("flow.py").write_text(PYTHON)
     paused = cli("workflow", "run", "flow.py", "tea", "--thread", "t1")
-    assert (paused.returncode, paused.stdout) == (0, "")
+    assert (paused.returncode, paused.stdout) == (1, "")
     assert "Ship it?\nAnswer with: agent workflow resume flow.py t1 --answer" in paused.stderr
     done = cli("workflow", "resume", "flow.py:app", "t1", "--answer", "shipped", "-o", "json")
     assert json.loads(done.stdout)["state"]["outcome"] == "tea shipped"
@@ -105,3 +106,44 @@ def test_a_bad_definition_names_its_cause(text, message):
     Path("flow.yaml").write_text(text)
     with pytest.raises(ConfigError, match=message):
         load("flow.yaml")
+
+
+TEAM = """
+from agent_plugin_workflows import Chain, Prompt
+team = Chain(*(Prompt("Go on.") for _ in range(4)), %s)
+"""
+
+
+@pytest.mark.parametrize(("option", "flags"), [("", ["--max-total-tokens", "150"]), ("max_total_tokens=150", [])])
+def test_a_limit_bounds_the_whole_workflow(cli, model_server, option, flags):
+    Path("team.py").write_text(TEAM % option)
+    model_server.add(*[Reply("more", usage=Usage(90, 10))] * 4)
+    result = cli("workflow", "run", "team.py", "go", *flags)
+    assert (result.returncode, len(model_server.requests)) == (1, 2)
+    assert "max_total_tokens" in result.stderr
+
+
+def test_the_command_keeps_a_teams_deny_rules(cli, model_server):
+    cli.plugins = ["workflows", "builtin_tools"]
+    Path("team.py").write_text(TEAM % 'disallowed_tools=["write"]')
+    model_server.add(call("write", path="made", content="x"), *["done"] * 4)
+    assert cli("workflow", "run", "team.py", "go", "-a").returncode == 0
+    assert not Path("made").exists()
+
+
+def test_a_member_with_no_sandbox_runs_no_command_in_a_sandboxed_workflow(cli, model_server):
+    cli.plugins = ["workflows", "sandbox", "shell"]
+    Path("team.py").write_text(
+        "from agent_core import Agent\nfrom agent_plugin_workflows import Chain\n"
+        "team = Chain(Agent(plugins=['shell'], mode='auto'))"
+    )
+    model_server.add(call("bash", command="touch made"), "done")
+    assert cli("workflow", "run", "team.py", "go", "-a", "--sandbox").returncode == 0
+    assert not Path("made").exists()
+
+
+async def test_a_yaml_workflow_as_an_agent_takes_its_own_fields_as_json():
+    Path("flow.yaml").write_text("state: {topic: {default: none}}\nnodes: {a: {ask: '{topic}'}}")
+    prompts = ('{"topic": "tea"}', '{"topic": "tea", "messages": []}', '{"other": 1}', "{broken")
+    asked = [(await load("flow.yaml").as_agent().run(each)).pending[0].prompt for each in prompts]
+    assert asked == ["tea", "none", "none", "none"]

@@ -29,7 +29,7 @@ async def test_the_python_examples(page, index, reply, printed, agent_cli, model
 
 def run_commands(agent_cli, page):
     results = [agent_cli(*shlex.split(line)[1:]) for line in blocks(page, "sh")[0].splitlines()]
-    assert [each.stderr for each in results if each.returncode] == []
+    assert [each.stderr for each in results if each.returncode and "Paused at" not in each.stderr] == []
     return [each.stdout for each in results]
 
 

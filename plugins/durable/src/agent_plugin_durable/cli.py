@@ -196,7 +196,7 @@ def _queued(agent: Agent, queue_it: Callable[[Jobs], Awaitable[Job]], wait: bool
 
     job = _with_jobs(agent, work)
     _print(agent, job, _described(job) if wait else job.id)
-    if wait and job.status in ("failed", "cancelled"):
+    if wait and job.status != "done":
         raise typer.Exit(1)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import logging
 import os
 from collections.abc import Iterator
@@ -82,6 +83,11 @@ def _url_of(given: str) -> sa.URL:
     raise ConfigError("jobs_url must be postgresql://USER:PASSWORD@HOST/DATABASE, or the path of a SQLite file.")
 
 
+def _strict_json(value: Any) -> str:
+    """PostgreSQL refuses NaN and Infinity, which would leave a finished job running for ever. They become null."""
+    return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
+
+
 def _quieten_dbos() -> None:
     """Left alone, it reports each migration, and holds on to whichever stream was stderr at first."""
     logger = logging.getLogger("dbos")
@@ -101,7 +107,9 @@ class Database:
         if self._is_sqlite:
             open_database(str(parsed.database), ["SELECT 1"]).close()  # makes it private, and in WAL mode
         patience = {"timeout": 30} if self._is_sqlite else {"connect_timeout": 10}
-        self._engine = sa.create_engine(parsed, connect_args=patience, pool_size=6, hide_parameters=True)
+        self._engine = sa.create_engine(
+            parsed, connect_args=patience, pool_size=6, hide_parameters=True, json_serializer=_strict_json
+        )
         # One statement at a time, so that a worker which freezes holds no lock.
         self._statements = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         self.insert: Any = sqlite.insert if self._is_sqlite else postgresql.insert

@@ -6,9 +6,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from agent_core import Agent, Json, Model, Session, describe, pause_for_approval, to_json
-from agent_plugin_workflows import Graph, load
+from agent_core import Agent, Json, LimitExceeded, Model, Session, describe, pause_for_approval, to_json
+from agent_plugin_workflows import load, runnable
 
+from . import spending
 from .lease import Claim
 from .records import Job
 
@@ -20,7 +21,7 @@ class Runner:
     """`settings` are those of `Agent`: the worker's own, to which each job adds."""
 
     def __init__(self, targets: Mapping[str, Any], settings: Json) -> None:
-        self._targets = {name: each.compile() if isinstance(each, Graph) else each for name, each in targets.items()}
+        self._targets = {name: runnable(each) for name, each in targets.items()}
         self._settings = {name: value for name, value in settings.items() if value is not None}
         self._agents: dict[str, Agent] = {}
 
@@ -32,8 +33,10 @@ class Runner:
         try:
             agent = self._agent(job)
             approver = agent.approver or pause_for_approval
-            async with agent.session(job.id, user=job.user, store=claim, approver=approver) as session:
-                self._configure(session, job)
+            session = agent.session(job.id, user=job.user, store=claim, approver=approver)
+            self._configure(session, job)
+            async with session:
+                session.state["durable"] = job.id  # which tells a workflow not to repeat what was cut off
                 return await _continue(session, job, claim.row.answers or {})
         except (Exception, SystemExit) as error:
             text = " ".join([describe(error), *getattr(error, "__notes__", ())])
@@ -56,6 +59,8 @@ class Runner:
             denied, allowed = (session.settings.setting(key).parse(given.get(key, []), "job") for key in _LIMITS)
             if denied or allowed:
                 session.restrict(*denied, allow=allowed or None)
+        if (self._settings.get("sandbox") or job.settings.get("sandbox")) and not session.agent.settings.get("sandbox"):
+            session.restrict("bash", reason="the job is sandboxed, and its agent lacks sandbox=True")
         own = session.agent.settings.arguments
         unset = {name for name in session.settings.declared.keys() & self._settings.keys() if own.get(name) is None}
         for name, value in ({name: self._settings[name] for name in unset} | job.settings).items():
@@ -68,11 +73,16 @@ class Runner:
 
 
 async def _continue(session: Session, job: Job, answers: Json) -> tuple[str, Json]:
-    if any(message.origin in ("", "summary") for message in session.messages):
-        given = {call_id: answers[pause] for call_id, pause in _pauses(session).items() if pause in answers}
-        result = await session.resume(given)
-    else:
-        result = await session.run(job.prompt)
+    spending.count_calls(session)
+    try:
+        if any(message.origin in ("", "summary") for message in session.messages):
+            given = {call_id: answers[pause] for call_id, pause in _pauses(session).items() if pause in answers}
+            result = await session.resume(given, spent=await spending.spent(session))
+        else:
+            result = await session.run(job.prompt)
+    except LimitExceeded:
+        await spending.start_anew(session)
+        raise
     outcome = {"text": result.text, "output": result.output, "error": result.error, "pending": result.pending}
     status = result.status if result.status in ("done", "paused") else "failed"
     return status, to_json(outcome | {"usage": session.usage, "pauses": _pauses(session)})

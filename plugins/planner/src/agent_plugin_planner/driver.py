@@ -11,6 +11,7 @@ from agent_core import (
     ApprovalPause,
     ApprovalRequest,
     ConfigError,
+    Entry,
     Json,
     LimitExceeded,
     Pending,
@@ -38,22 +39,29 @@ class Stop(Exception):
 
 
 class Driver:
-    def __init__(self, engine: Engine, session: Session) -> None:
+    def __init__(self, engine: Engine, session: Session, earlier: Driver | None = None) -> None:
+        """`earlier` drove this session before, and has governed its tools already."""
         self._engine, self._rules, self._session = engine, engine.rules, session
         self.run = Run(session.id)
         for entry in session.entries(KIND):
-            self.run.follow(entry)
-        self._approver, session.approver = session.approver, self._approve
-        self._tools: dict[str, Tool] = {}
+            self._follow(entry)
+        self._approver = session.approver
+        self._tools: dict[str, Tool] = earlier._tools if earlier else {}
         self._cache: dict[str, ToolResult] = {}
         self._executing = False
 
     async def _record(self, type: str, /, **details: Any) -> None:
-        data = {"format": FORMAT, "type": type, "state": self.run.state or self._rules.first, "details": details}
-        self.run.follow(await self._session.append(KIND, data))
+        state = self._rules.first if type == "run_started" else self.run.state
+        data = {"format": FORMAT, "type": type, "state": state, "details": details}
+        self._follow(await self._session.append(KIND, data))
+
+    def _follow(self, entry: Entry) -> None:
+        if entry.data.get("type") == "run_started":  # a conversation has a run for each prompt
+            self.run = Run(self._session.id)
+        self.run.follow(entry)
 
     async def start(self, goal: str, variables: Json) -> None:
-        await self._record("run_started", goal=goal, variables=variables)
+        await self._record("run_started", goal=goal, variables=variables, used_before=self._used())
 
     async def answer(self, answer: Any) -> None:
         if not (question := self.run.question):
@@ -70,8 +78,18 @@ class Driver:
         await self._record("run_resumed", answer=answer)
 
     async def drive(self) -> Run:
-        if "cost" in self._rules.budgets:  # so that the core refuses a model with no known price
-            self._session.settings["max_cost"] = self._rules.budgets["cost"]
+        session = self._session
+        if "cost" in self._rules.budgets and session.settings["max_cost"] is None:
+            session.settings["max_cost"] = self._rules.budgets["cost"]  # so the core refuses a model with no price
+        session.approver = self._approve
+        try:
+            with session.one_budget():
+                await self._take_steps()
+        finally:
+            session.approver = self._approver
+        return self.run
+
+    async def _take_steps(self) -> None:
         while self.run.status == "running":
             try:
                 await self._step()
@@ -81,14 +99,13 @@ class Driver:
             except Exception as error:
                 error.add_note(f"The run can go on with resume({self.run.id!r}).")
                 raise
-        return self.run
 
     async def govern_tools(self) -> None:
         session = self._session
         offered = await session.tools()
         wanted = {name for names in self._rules.eligibility.values() for name in names}
         check_known("tool", [*wanted, *self._rules.costs], session.toolbox.known)
-        for name in wanted & offered.keys():
+        for name in wanted & offered.keys() - self._tools.keys():
             own = name in session.toolbox.own  # a plugin's tool, such as bash, keeps its own idea of too long
             self._tools[name] = self._rules.governed(offered[name], self._engine.tool_timeout if own else None)
             session.add_tool(self._tools[name], grant=False)
@@ -166,11 +183,14 @@ class Driver:
         paid = {entry.details["budget"] for entry in self.run.this_step() if entry.type == "budget_consumed"}
         return {budget: amount for budget, amount in self._rules.price(tool).items() if budget not in paid}
 
+    def _used(self) -> dict[str, float]:
+        return {"tokens": self._session.usage.total_tokens, "cost": self._session.usage.cost or 0}
+
     async def _charge_usage(self) -> None:
         """The log knows what the planner and any sub-agents have used, even across a crash."""
-        usage = self._session.usage
-        for name, total in (("tokens", usage.total_tokens), ("cost", usage.cost or 0)):
-            if (amount := total - self.run.spent.get(name, 0)) > 1e-12:
+        before = self.run.ledger[0].details.get("used_before", {})
+        for name, total in self._used().items():
+            if (amount := total - before.get(name, 0) - self.run.spent.get(name, 0)) > 1e-12:
                 await self._record("budget_consumed", budget=name, amount=amount)
 
     # Tools

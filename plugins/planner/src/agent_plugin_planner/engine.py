@@ -7,9 +7,10 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
-from agent_core import Agent, ConfigError, Json, Session, Tool, ToolCall, ToolResult, hookimpl
+from agent_core import Agent, ConfigError, Json, Message, RunResult, Session, Tool, ToolCall, ToolResult, hookimpl
 
 from .breaker import Breakers
+from .conversation import converse
 from .decisions import Planner
 from .driver import Driver
 from .ledger import Run
@@ -44,7 +45,7 @@ class Engine:
         self.rules = Rules(transitions, eligibility or {}, budgets or {}, costs or {}, approval_risk)
         self.max_steps, self.stop_on_tool_error, self.tool_timeout = max_steps, stop_on_tool_error, tool_timeout
         self.breakers = Breakers(breaker_threshold, breaker_cooldown)
-        self.agent = Agent(plugins=[*([plugins] if isinstance(plugins, str) else plugins), _Execution()], **options)
+        self.agent = Agent(plugins=[*([plugins] if isinstance(plugins, str) else plugins), _Execution(self)], **options)
         self._busy: set[tuple[str, str]] = set()
 
     async def run(self, goal: str, *, variables: Json | None = None, run_id: str | None = None, **options: Any) -> Run:
@@ -73,6 +74,13 @@ class Engine:
         async with self.agent.session(run_id, **options) as session:
             return _existing(Driver(self, session).run)
 
+    def as_agent(self) -> Agent:
+        """An `Agent` that takes each prompt as the goal of a run, and answers with that run's summary."""
+        return self.agent
+
+    def as_tool(self, name: str = "", description: str = "") -> Tool:
+        return self.agent.as_tool(name, description)
+
     @contextlib.asynccontextmanager
     async def _open(self, run_id: str | None, options: Json) -> AsyncIterator[Driver]:
         session = self.agent.session(run_id, **options)
@@ -81,11 +89,16 @@ class Engine:
         self._busy.add(key)
         try:
             async with session:
-                driver = session.state["planner"] = Driver(self, session)
-                await driver.govern_tools()
-                yield driver
+                yield await _driver_of(self, session)
         finally:
             self._busy.discard(key)
+
+
+async def _driver_of(engine: Engine, session: Session) -> Driver:
+    driver = Driver(engine, session, session.state.get("planner"))
+    await driver.govern_tools()
+    session.state["planner"] = driver
+    return driver
 
 
 def _existing(run: Run) -> Run:
@@ -95,7 +108,28 @@ def _existing(run: Run) -> Run:
 
 
 class _Execution:
-    """Hands the driver each call that has passed the gate."""
+    """Has a driver answer the prompts of the engine's agent, and hands it each call that has passed the gate."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    @hookimpl(trylast=True)
+    async def wrap_run(
+        self,
+        session: Session,
+        prompt: Message | None,
+        answers: Mapping[str, Any],
+        proceed: Callable[[Message | None], Awaitable[RunResult]],
+    ) -> RunResult:
+        if session.parent and session.parent.agent is session.agent:  # a sub-agent that one of the tools started
+            return await proceed(prompt)
+        result = await converse(session, await _driver_of(self._engine, session), prompt, answers)
+        if result.pending:
+            return result
+        if said_meanwhile := session.inbox.steering or session.inbox.follow_ups:
+            return await self.wrap_run(session, said_meanwhile.pop(0), {}, proceed)
+        closing = await proceed(None)  # asks no model, unless an `output_type` is wanted that the text does not fit
+        return result if closing.output is None else closing
 
     @hookimpl
     def wrap_execute(

@@ -4,7 +4,7 @@ from .checkpoints import Checkpointer, MemoryCheckpointer, SqliteCheckpointer
 from .compiled import CompiledGraph
 from .context import NodeContext, interrupt
 from .events import NodeEnded, NodeProgress, NodeStarted, WorkflowEnded
-from .graph import Graph
+from .graph import Graph, runnable
 from .host import WorkflowAgent
 from .loading import load
 from .nodes import Prompt
@@ -47,4 +47,5 @@ __all__ = [
     "last",
     "load",
     "merge",
+    "runnable",
 ]

@@ -17,6 +17,8 @@ from agent_core import (
     ConfigError,
     Event,
     Notice,
+    Session,
+    Settings,
     describe,
     format_table,
     new_id,
@@ -56,8 +58,9 @@ def run(
     graph, thread = _graph(ctx.obj, target, db), thread or new_id()
     state = state_from_text(graph, text or input) if text or input else None
     state = {**(state or {}), **_assigned(graph, assignments)} if assignments else state
-    command = _resume_command(target, thread, db)
-    _execute(ctx.obj, graph, thread, max_steps, command, lambda options: graph.run(state, thread_id=thread, **options))
+    _execute(
+        ctx.obj, graph, target, thread, db, max_steps, lambda options: graph.run(state, thread_id=thread, **options)
+    )
 
 
 @app.command()
@@ -82,7 +85,7 @@ def resume(
     def start(options: RunOptions) -> Awaitable[WorkflowResult[Any]]:
         return graph.resume(thread, one, answers=several, checkpoint_id=checkpoint, restart=restart, **options)
 
-    _execute(ctx.obj, graph, thread, max_steps, _resume_command(target, thread, db), start)
+    _execute(ctx.obj, graph, target, thread, db, max_steps, start)
 
 
 @app.command()
@@ -130,15 +133,25 @@ def _graph(agent: Agent, target: str, db: str) -> CompiledGraph[Any]:
     return graph
 
 
+def _keep_limits(session: Session, team: Settings) -> None:
+    """The command's agent runs a team's graph, and must not lift the limits that the team was given."""
+    session.restrict(*team["disallowed_tools"], allow=team["allowed_tools"] or None)
+    for name in ("max_cost", "max_total_tokens", "max_tool_calls"):
+        limits = (each[name] for each in (session.settings, team) if each[name] is not None)
+        session.settings[name] = min(limits, default=None)
+
+
 def _execute(
     agent: Agent,
     graph: CompiledGraph[Any],
+    target: str,
     thread: str,
+    db: str,
     max_steps: int | None,
-    resume_command: str,
     start: Callable[[RunOptions], Awaitable[WorkflowResult[Any]]],
 ) -> None:
     output, started, session_id = agent.settings["output_format"], False, ""
+    resume_command, defined = _resume_command(target, thread, db), load(target)
 
     def show(event: Event) -> None:
         nonlocal started
@@ -157,6 +170,8 @@ def _execute(
         assert graph.checkpointer
         async with thread_session(agent, graph.checkpointer, thread, on_event=show) as session:
             session_id = session.id
+            if isinstance(defined, Agent):
+                _keep_limits(session, defined.settings)
             return await start({"session": session, "max_steps": max_steps} if max_steps else {"session": session})
 
     try:
@@ -178,6 +193,8 @@ def _execute(
     for each in result.interrupts:
         which = f" --interrupt {each.id}" if len(result.interrupts) > 1 else ""
         _aside(f"Paused at {each.node}: {as_text(each.value)}\nAnswer with: {resume_command}{which} --answer ANSWER")
+    if result.status != "done":
+        raise typer.Exit(1)
 
 
 def _resume_command(target: str, thread: str, db: str) -> str:

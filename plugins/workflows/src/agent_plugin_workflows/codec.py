@@ -86,7 +86,7 @@ class Codec:
             return _AS_TEXT[tag][2](value)
         kind = self._find(*tag.split(":"))
         try:
-            return kind(value) if issubclass(kind, enum.Enum) else getattr(kind, "model_construct", kind)(**value)
+            return _rebuilt(kind, value)
         except (TypeError, ValueError) as error:
             raise StoreError(f"A saved {kind.__name__} no longer fits its class: {error}") from error
 
@@ -116,5 +116,16 @@ def _contents(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return value.value
     if dataclasses.is_dataclass(value):
-        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if each.init}
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if hasattr(value, each.name)}
     return value._asdict() if hasattr(value, "_asdict") else dict(value)
+
+
+def _rebuilt(kind: Any, contents: Any) -> Any:
+    if issubclass(kind, enum.Enum):
+        return kind(contents)
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    later = {each.name: contents.pop(each.name) for each in fields if not each.init and each.name in contents}
+    value = getattr(kind, "model_construct", kind)(**contents)
+    for name, item in later.items():
+        object.__setattr__(value, name, item)
+    return value

@@ -49,7 +49,9 @@ class CompiledGraph(Generic[S]):
     ) -> None:
         self.name, self.description, self.schema, self.nodes = name, graph.description, graph.schema, dict(graph.nodes)
         self.checkpointer, self.max_steps = checkpointer, max_steps
-        self.interrupt_before, self.interrupt_after = frozenset(interrupt_before), frozenset(interrupt_after)
+        self.interrupt_before, self.interrupt_after = (
+            frozenset([names] if isinstance(names, str) else names) for names in (interrupt_before, interrupt_after)
+        )
         self.edges: dict[str, list[str]] = {}
         self.branches: dict[str, list[Branch]] = {}
         self.joins: dict[str, list[Join]] = {}
@@ -65,7 +67,7 @@ class CompiledGraph(Generic[S]):
         self.loopless = {  # the nodes whose whole step can be taken in a thread
             node.name
             for node in nodes
-            if node.idempotent and not (node.is_async or node.retry or node.timeout)
+            if node.idempotent is not False and not (node.is_async or node.retry or node.timeout)
             if not any(branch.is_async for branch in self.branches.get(node.name, ()))
         }
         modules = {getattr(each, "__module__", "") for each in (self.schema.kind, *(node.source for node in nodes))}
@@ -79,6 +81,8 @@ class CompiledGraph(Generic[S]):
     ) -> WorkflowResult[S]:
         """Run from START. On a thread that has finished before, `state` is an update to where it ended."""
         if isinstance(state, Command):
+            if state.update or state.goto:
+                raise ConfigError("A Command given to run() can only resume. Change the state with update_state().")
             return await self.resume(thread_id or "", state.resume, **options)
         saved = options.get("checkpointer", self.checkpointer) is not None
         async with self._open(thread_id if thread_id and saved else new_id(), options) as run:
@@ -114,7 +118,9 @@ class CompiledGraph(Generic[S]):
                 await self._branch(run, base, {}, afresh=True)
             waiting = {each.id: each for each in run.journal.interrupts(run.head)}
             given, names = dict(answers or {}), ", ".join(waiting) or "none"
-            if answer is not UNSET:
+            if isinstance(answer, Mapping) and answer and answer.keys() <= waiting.keys():
+                given |= answer
+            elif answer is not UNSET:
                 if len(waiting) != 1:
                     raise ConfigError(f"One answer needs one interrupt that waits. Waiting in {thread_id}: {names}.")
                 given[next(iter(waiting))] = answer
@@ -153,6 +159,8 @@ class CompiledGraph(Generic[S]):
             if session is None and self.needs_session:
                 session = await stack.enter_async_context(self._own_session(store, thread, user))
                 stack.callback(session.agent.memory_store.discard, user, session.id)
+            if session:
+                stack.enter_context(session.one_budget())
             if session and emit:
                 stack.callback(session.subscribe(emit))
             steps = options.get("max_steps")

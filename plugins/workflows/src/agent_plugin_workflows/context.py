@@ -88,6 +88,15 @@ class NodeContext:
             raise Paused(self.question(name, value, kind, data))
         return answer
 
+    async def may_repeat(self, what: str) -> bool:
+        """For work that was cut off. A job asks a person, whose answer holds for one try; other runs have `restart`."""
+        if not self.run.is_job:
+            return False
+        asked = self.run.journal.read(self.task.id, "repeats", 0)
+        answer = self.wait_for(f"again{asked}", f"{what} {UNKNOWN_OUTCOME} Run it again?", "approval")
+        await self.run.journal.note(self.task.id, "repeats", asked + 1)
+        return Approval.of(answer).allowed
+
     async def call_tool(self, tool: Any, arguments: Json | None = None) -> ToolResult:
         """Call a tool, or the session's tool of that name, through the gate.
 
@@ -113,8 +122,10 @@ class NodeContext:
             )
         elif memo["state"] == "done":
             return ToolResult(**memo["result"])
-        elif memo["state"] == "started" and not getattr((await session.tools()).get(name), "idempotent", False):
-            return ToolResult(f"The call to {name} {UNKNOWN_OUTCOME}", is_error=True)
+        elif memo["state"] == "started":
+            idempotent = getattr((await session.tools()).get(name), "idempotent", False)
+            if not (idempotent or await self.may_repeat(f"The call to {name}")):
+                return ToolResult(f"The call to {name} {UNKNOWN_OUTCOME}", is_error=True)
 
         async def record(state: str, **more: Any) -> None:
             memo.update(more, state=state)

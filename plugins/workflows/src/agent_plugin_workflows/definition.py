@@ -61,7 +61,7 @@ class NodeSpec(Strict):
     retry: int | None = None
     timeout: float | None = None
     cache: bool = False
-    idempotent: bool = True
+    idempotent: bool | None = None
 
 
 class EdgeSpec(Strict):
@@ -95,6 +95,8 @@ def read_definition(path: Path, including: Sequence[Path] = ()) -> CompiledGraph
     for name, spec in definition.nodes.items():
         options = spec.model_dump(exclude={*_KINDS, "output"} if spec.ask else set(_KINDS))
         action = _action(name, spec, [*including, path])
+        if spec.ask:
+            options["idempotent"] = True
         graph.add_node(name, action, **options)
     for edge in definition.edges or [["START", *definition.nodes, "END"]]:
         _add_edge(graph, edge)

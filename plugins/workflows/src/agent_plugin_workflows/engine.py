@@ -53,6 +53,14 @@ class Scope(NamedTuple):
     max_steps: int | None  # in place of each graph's own
     max_concurrency: int
 
+    @property
+    def is_job(self) -> bool:
+        """Whether a crash is recovered from with nobody deciding to. The runner of a job marks its session."""
+        session = self.session
+        while session and "durable" not in session.state:
+            session = session.parent
+        return session is not None
+
 
 class Run:
     def __init__(self, graph: CompiledGraph[Any], scope: Scope, thread: str, parent: str = "") -> None:
@@ -65,6 +73,7 @@ class Run:
         self._loop = asyncio.get_running_loop()
         self._threads = asyncio.Semaphore(MOST_THREADS)
         store = scope.checkpointer
+        self.is_job = scope.is_job
         self._needs_loop = bool(scope.emit or (store and inspect.iscoroutinefunction(store.append)))
 
     def path_of(self, task: Task) -> str:
@@ -143,15 +152,24 @@ class Run:
 
     async def _together(self, tasks: list[Task]) -> list[Outcome | None]:
         outcomes: list[Outcome | None] = [None] * len(tasks)
-        queue = enumerate(tasks)
+        queue = (each for each in enumerate(tasks))
+        unstoppable: set[Any] = set()
 
         async def work() -> None:
+            worker = asyncio.current_task()
             for index, task in queue:
+                (unstoppable.discard if self.graph.nodes[task.node].is_async else unstoppable.add)(worker)
                 outcomes[index] = await self._perform(task, inline=False, keep=True)
 
         workers = [asyncio.create_task(work()) for _ in range(min(len(tasks), self.scope.max_concurrency))]
         try:
             await asyncio.gather(*workers)
+        except Exception:
+            queue.close()
+            if self.scope.checkpointer:  # a thread runs to its end anyway, and resuming must not repeat its work
+                await cancel_and_wait(*(each for each in workers if each not in unstoppable))
+                await asyncio.wait(workers)
+            raise
         finally:
             await cancel_and_wait(*workers)
         if self._waiting:
@@ -202,7 +220,7 @@ class Run:
         return outcome
 
     async def _attempt(self, node: Node, task: Task, state: Any, inline: bool) -> Outcome:
-        attempt = 0
+        attempt, lengths = 0, self.graph.schema.lengths(self.head.values)
         while True:
             attempt += 1
             context = NodeContext(self, task, attempt)
@@ -213,12 +231,18 @@ class Run:
                     if type(value) is not dict and inspect.isawaitable(value):  # from a lambda around an async call
                         value = asyncio.run_coroutine_threadsafe(resolve(value), self._loop).result()
                 else:
-                    value = await (self._call if node.idempotent else self._call_once)(node, state, context)
+                    repeatable = not self.is_job if node.idempotent is None else node.idempotent
+                    value = await (self._call if repeatable else self._call_once)(node, state, context)
                 goto: Any = ()
                 if type(value) is Command:
                     value, goto = value.update, value.goto
                     goto = [goto] if isinstance(goto, str | Send) else list(goto)
-                return self.graph.schema.fields_of(value, f"The update from {node.name}"), goto
+                update = self.graph.schema.fields_of(value, f"The update from {node.name}")
+                for name, length in lengths.items():
+                    if (items := update.get(name)) is self.head.values[name]:  # as by `return state`: add what is new
+                        update = update | {name: items[length:]}
+                        del items[length:]
+                return update, goto
             except Suspend as error:
                 raise AgentError(
                     f"The node {node.name} raised Suspend. In a node, use interrupt() or context.call_tool()."
@@ -233,7 +257,7 @@ class Run:
 
     async def _call_once(self, node: Node, state: Any, context: NodeContext) -> Any:
         task = context.task.id
-        if self.journal.read(task, "running"):
+        if self.journal.read(task, "running") and not await context.may_repeat(f"The node {node.name}"):
             raise ConfigError(f"The node {node.name} {UNKNOWN_OUTCOME}")
         await self.journal.note(task, "running", True)
         try:

@@ -40,7 +40,7 @@ class Graph(Generic[S]):
         retry: int | RetryPolicy | None = None,
         timeout: float | None = None,
         cache: bool | CachePolicy = False,
-        idempotent: bool = True,
+        idempotent: bool | None = None,
         destinations: Iterable[str] = (),
     ) -> Self:
         """`action` is a function, an `Agent`, a `Prompt`, a tool, a tool's name, or another graph."""
@@ -53,6 +53,8 @@ class Graph(Generic[S]):
         if timeout is not None and timeout <= 0:
             raise ConfigError(f"The timeout of the node {name} must be above 0 seconds.")
         node = self._node(name, action, input, output, output_type)
+        if idempotent is None and (retry or cache or node.kind != "function"):  # the other kinds record each call
+            idempotent = True
         self.nodes[name] = replace(
             node,
             retry=RetryPolicy(max_attempts=retry + 1) if isinstance(retry, int) else retry,
@@ -64,13 +66,13 @@ class Graph(Generic[S]):
         return self
 
     def _node(self, name: str, action: Any, input: Any, output: Any, output_type: Any) -> Node:
+        action = runnable(action)
         if isinstance(action, Agent | Prompt):
             return agent_node(name, action, self.schema, input, output, output_type)
         if isinstance(action, Tool | str):
             return tool_node(name, action, self.schema, input, output)
-        if isinstance(action, Graph | CompiledGraph):
-            graph = action.compile() if isinstance(action, Graph) else action
-            return subgraph_node(name, graph, self.schema, input, output)
+        if isinstance(action, CompiledGraph):
+            return subgraph_node(name, action, self.schema, input, output)
         if not callable(action):
             raise ConfigError(f"The node {name} must be a function, agent, tool or graph, not {type(action).__name__}.")
         if input or output or output_type:
@@ -151,6 +153,13 @@ class Graph(Generic[S]):
         if not any(branch.routes is None and branch.source in reached for branch in self.branches):
             for name in (name for name in self.nodes if name not in reached):
                 yield f"Nothing leads to {name}. Add an edge, or destinations= on a node that goes there by Command."
+
+
+def runnable(given: Any) -> Any:
+    """A graph compiled; what can act as an agent, such as a planner's engine, as one; anything else as it is."""
+    if isinstance(given, Graph):
+        return given.compile()
+    return given.as_agent() if hasattr(given, "as_agent") and not isinstance(given, CompiledGraph) else given
 
 
 def _promised(function: Any, inside: type | None = None) -> tuple[str, ...]:

@@ -26,6 +26,7 @@ from agent_core import (
 from .checkpoints import Checkpointer, LogCheckpointer, ThreadStore
 from .engine import MAX_CONCURRENCY, Run, Scope
 from .nodes import as_text, digest, fields
+from .state import AgentState, Schema
 from .values import Interrupt
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class GraphRunner:
         run = Run(graph, scope, session.id)
         head = await graph.reopen(run)
         if prompt:
-            state = self._state_for(prompt)
+            state = self._state_for(session, prompt)
             await _close_calls(session, {})
             await session.add(prompt)
             await run.start(state, head)
@@ -112,7 +113,7 @@ class GraphRunner:
             await run.answer(answers)
             await _close_calls(session, answers)
         elif session.messages:  # cut off before its first checkpoint
-            await run.start(self._state_for(session.messages[-1]), None)
+            await run.start(self._state_for(session, session.messages[-1]), None)
         else:
             raise ConfigError("This conversation has no workflow to resume.")
         result = await run.finish()
@@ -128,11 +129,14 @@ class GraphRunner:
         closing = await proceed(None)  # asks no model, unless an `output_type` is wanted that the text does not fit
         return closing if closing.output is not None else replace(closing, output=result.state)
 
-    def _state_for(self, prompt: Message) -> Any:
+    def _state_for(self, session: Session, prompt: Message) -> Any:
         schema, text = self._graph.schema, prompt.text
         if self._input:
             return {self._input: text} if isinstance(self._input, str) else self._input(text)
-        if "user_input" in schema.types or "messages" in schema.reducers:
+        is_chat = "user_input" in schema.types or "messages" in schema.reducers
+        # Whoever chats may paste JSON, and must not get to write the history. A job's request may be any state.
+        own = schema.types.keys() - (() if "durable" in session.state else AgentState.__annotations__)
+        if is_chat and not _is_state(text, schema, own):
             state = {"user_input": text, "last_response": "", "messages": [Message("user", text, prompt.attachments)]}
             return {key: value for key, value in state.items() if key in schema.types}
         return state_from_text(self._graph, text)
@@ -143,6 +147,14 @@ class GraphRunner:
         if self._graph.schema.is_record and "last_response" in fields(state):
             return as_text(fields(state)["last_response"])
         return as_text(state)
+
+
+def _is_state(text: str, schema: Schema, settable: set[str]) -> bool:
+    try:
+        data = json.loads(text) if settable and text.lstrip().startswith("{") else {}
+    except (ValueError, RecursionError):
+        return False
+    return bool(data.keys() & settable) and data.keys() <= settable | (schema.types.keys() & {"user_input"})
 
 
 def state_from_text(graph: CompiledGraph[Any], text: str) -> Any:
@@ -167,6 +179,7 @@ async def _open_calls(session: Session, interrupts: tuple[Interrupt, ...]) -> tu
     for call, each in zip(calls, interrupts, strict=True):
         kind = "approval" if each.kind == "breakpoint" else each.kind
         await session.append("pause", Pending(call.id, call.name, call.arguments, kind, as_text(each.value), each.data))
+    await session.append("spent", session.budget.spent())  # the limits go on counting after the answer
     return session.pending
 
 

@@ -8,16 +8,21 @@ import os
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from agent_core import Agent, AgentError, ConfigError, describe, suggestion
 
 from .compiled import CompiledGraph
-from .graph import Graph
+from .graph import Graph, runnable
 from .host import WorkflowAgent
 from .nodes import digest
 
 _USUAL_NAMES = ("app", "workflow", "graph", "agent")
+
+
+@runtime_checkable
+class _Hostable(Protocol):
+    def as_agent(self) -> Agent: ...
 
 
 def load(target: str | os.PathLike[str], folder: str | os.PathLike[str] = ".") -> CompiledGraph[Any] | Agent:
@@ -27,10 +32,7 @@ def load(target: str | os.PathLike[str], folder: str | os.PathLike[str] = ".") -
         from .definition import read_definition
 
         return read_definition(Path(folder, target))
-    found = find(target, Path(folder).absolute())
-    found = found.compile() if isinstance(found, Graph) else found
-    if hasattr(found, "as_agent") and not isinstance(found, CompiledGraph):
-        found = found.as_agent()
+    found = runnable(find(target, Path(folder).absolute()))
     if not isinstance(found, CompiledGraph | Agent):
         raise ConfigError(f"{target} is a {type(found).__name__}, not a workflow or an agent.")
     return found
@@ -44,8 +46,8 @@ def find(target: str, folder: Path) -> Any:
         if name not in members:
             raise ConfigError(f"{source} defines no {name}.{suggestion(name, members)}")
         return members[name]
-    for kinds in (CompiledGraph, Graph, WorkflowAgent, Agent):
-        names = [name for name, value in members.items() if isinstance(value, kinds)]
+    for kind in (CompiledGraph, Graph, WorkflowAgent, Agent, _Hostable):
+        names = [name for name, value in members.items() if isinstance(value, kind) and not isinstance(value, type)]
         if chosen := names if len(names) == 1 else [name for name in _USUAL_NAMES if name in names]:
             return members[chosen[0]]
         if names:

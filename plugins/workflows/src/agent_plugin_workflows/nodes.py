@@ -82,7 +82,7 @@ class Node:
     retry: RetryPolicy | None = None
     timeout: float | None = None
     cache: Cache | None = None
-    idempotent: bool = True
+    idempotent: bool | None = True  # None where nobody has said
     destinations: tuple[str, ...] = ()
 
 
@@ -186,6 +186,8 @@ def agent_node(name: str, agent: Agent | Prompt, schema: Schema, input: Any, out
             options["approver"] = own
         child_id = digest(parent.id + context.key)[:16]
         async with parent.child(name, child_id, **options) as child:
+            if parent.settings.get("sandbox") and not child.agent.settings.get("sandbox"):
+                child.restrict("bash", reason=f"the workflow is sandboxed, and the agent {name} lacks sandbox=True")
             if isinstance(agent, Prompt):
                 child.restrict(allow=agent.allow)
                 text = f"{agent.instructions}\n"  # with a line end it is never taken for a file's name

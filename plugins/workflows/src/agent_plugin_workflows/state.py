@@ -13,6 +13,7 @@ from agent_core import AgentError, ConfigError, Json, Message, suggestion
 
 Reducer = Callable[[Any, Any], Any]
 WHOLE = "__state__"  # the one field of a state that is no record, such as an int
+_ROLES: Json = {"human": "user", "ai": "assistant"}
 
 
 def append(old: list[Any], new: Any) -> list[Any]:
@@ -39,11 +40,13 @@ def _message(given: Any) -> Message:
     if isinstance(given, Message):
         return given
     if isinstance(given, Mapping):
-        return Message(given.get("role", "user"), given.get("content") or given.get("text", ""))
-    return Message("user", given) if isinstance(given, str) else Message(*given)
+        given = (given.get("role", "user"), given.get("content") or given.get("text", ""))
+    role, *rest = ("user", given) if isinstance(given, str) else given
+    return Message(_ROLES.get(role, role), *rest)
 
 
-_COPYING = (append, merge, add_messages, operator.add, operator.or_)
+_ADDING = (append, add_messages, operator.add)
+_COPYING = (*_ADDING, merge, operator.or_)
 
 
 class AgentState(TypedDict, total=False):
@@ -163,6 +166,14 @@ class Schema:
             values |= {name: checked[name] for name in writes}
         return values
 
+    def lengths(self, values: Json) -> dict[str, int]:
+        """Of the lists that updates add to."""
+        return {
+            name: len(values[name])
+            for name, reducer in self.reducers.items()
+            if reducer in _ADDING and type(values.get(name)) is list
+        }
+
     def replaced(self, updates: Sequence[tuple[str, Json]]) -> set[str]:
         """The written fields that may have been changed in place, so that the old value is no guide."""
         return {name for _, update in updates for name in update if self.reducers.get(name) not in _COPYING}
@@ -171,7 +182,7 @@ class Schema:
         value, *written = [values[name], *written] if name in values else written
         try:
             # The usual reducers copy all that came before, which would make a wide fan-out quadratic.
-            if type(value) is list and reducer in (operator.add, append, add_messages) and None not in written:
+            if type(value) is list and reducer in _ADDING and None not in written:
                 return value + [item for new in written for item in reducer([], new)]
             if type(value) is dict and reducer in (operator.or_, merge):
                 return value | {key: item for new in written for key, item in reducer({}, new).items()}

@@ -10,7 +10,7 @@ from agent_core import ConfigError, Json, Notice, in_thread, resolve
 
 from .compiled import CompiledGraph
 from .context import NodeContext
-from .graph import Graph
+from .graph import Graph, runnable
 from .host import WorkflowAgent
 from .nodes import as_text, is_async, responses
 from .state import AgentState, Schema
@@ -27,7 +27,7 @@ class Team(WorkflowAgent):
             raise ConfigError(f"A {type(self).__name__} needs at least one member.")
         self._has_options = bool(options)
         graph = Graph(AgentState, name=name or type(self).__name__.lower(), description=description)
-        names = [self._add(graph, member) for member in members]
+        names = [self._add(graph, runnable(member)) for member in members]
         steps = self._connect(graph, names)
         super().__init__(graph.compile(max_steps=steps), **options)
 
@@ -37,8 +37,8 @@ class Team(WorkflowAgent):
         name: str = next(each for each in itertools.chain([base], numbered) if each not in graph.nodes)
         if isinstance(member, Team) and not member._has_options:  # as a subgraph it shares the whole exchange
             member = member.graph
-        elif isinstance(member, Graph | CompiledGraph) and "last_response" not in member.schema.types:
-            member = (member.compile() if isinstance(member, Graph) else member).as_agent()
+        elif isinstance(member, CompiledGraph) and "last_response" not in member.schema.types:
+            member = member.as_agent()
         elif callable(member):
             member = _text_step(name, member, graph.schema)
         graph.add_node(name, member)
@@ -65,7 +65,7 @@ class Parallel(Team):
             said = state["node_responses"]
             return {"last_response": "\n\n".join(f"[{name}]\n{said.get(name, '')}" for name in names)}
 
-        graph.add_node("__gather__", gather).add_edge(names, "__gather__")
+        graph.add_node("__gather__", gather, idempotent=True).add_edge(names, "__gather__")
         graph.edges += [(START, name) for name in names]
         return 2
 
@@ -90,7 +90,7 @@ class Loop(Team):
             update = {"metadata": {graph.name: {"iterations": done, "satisfied": satisfied}}}
             return Command(update, END if satisfied or done >= self._most else names[0])
 
-        graph.add_node("__check__", check, destinations=[names[0], END])
+        graph.add_node("__check__", check, idempotent=True, destinations=[names[0], END])
         graph.edges += itertools.pairwise([START, *names, "__check__"])
         return (len(names) + 1) * self._most
 

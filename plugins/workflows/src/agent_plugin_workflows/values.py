@@ -38,14 +38,19 @@ class RetryPolicy:
     initial_interval: float = 0.1
     backoff_factor: float = 2.0
     max_interval: float = 60.0
-    retry_on: type[Exception] | tuple[type[Exception], ...] = Exception
+    retry_on: type[Exception] | Sequence[type[Exception]] | Callable[[Exception], bool] = Exception
 
     def delay(self, attempt: int, error: Exception) -> float | None:
         """Seconds to wait after this failed attempt, or None to give up."""
         hopeless = isinstance(error, ConfigError | LimitExceeded | Refused | StoreError)
-        if hopeless or attempt >= self.max_attempts or not isinstance(error, self.retry_on):
+        if hopeless or attempt >= self.max_attempts or not self._covers(error):
             return None
         return min(self.initial_interval * self.backoff_factor ** min(attempt - 1, 64), self.max_interval)
+
+    def _covers(self, error: Exception) -> bool:
+        if isinstance(self.retry_on, type):
+            return isinstance(error, self.retry_on)
+        return self.retry_on(error) if callable(self.retry_on) else isinstance(error, tuple(self.retry_on))
 
 
 @dataclass(frozen=True)

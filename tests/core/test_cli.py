@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import time
@@ -183,3 +184,14 @@ def test_a_slip_in_a_flag_is_reported(agent_cli, agent, flags, code, says):
 def test_a_tool_run_honours_the_output_format(agent_cli, agent):
     printed = json.loads(agent_cli("--plugin", "demo.py", "tool", "run", "shout", "--input", "a", "-o", "json").stdout)
     assert (printed["type"], printed["text"], printed["is_error"]) == ("result", "A", False)
+
+
+def test_a_sub_command_that_is_told_to_stop_ends_its_child_processes(agent_cli, workspace):
+    agent_cli.plugins = ["shell"]
+    with agent_cli.start("-a", "tool", "run", "bash", "--input", "echo $$ > p; mv p pid; exec sleep 600") as process:
+        while not (workspace / "pid").exists():
+            time.sleep(0.02)
+        process.terminate()
+        assert process.wait() == 130
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((workspace / "pid").read_text()), 0)

@@ -2,7 +2,7 @@
 
 from .agent import Agent
 from .attachments import attach, media_type_of, mentioned_files, user_message
-from .awaiting import cancel_and_wait, in_thread, resolve
+from .awaiting import cancel_and_wait, cancel_on_signals, in_thread, resolve
 from .commands import split_command
 from .contributions import ArtifactStore, Command, Flag, Frontend, PromptSection, Service, Subcommand, command
 from .effects import CommandParser, Effect, is_private_host, is_secret_path, runs_as_code
@@ -48,7 +48,7 @@ from .schemas import Shape
 from .secrets import MASK
 from .session import Session
 from .settings import Setting, Settings
-from .toolbox import parse_call
+from .toolbox import parse_call, unwrap
 from .tools import Tool, ToolContext, ToolResult, as_tool, tool
 from .ui import UI, format_table, printable
 from .version import describe_version
@@ -125,6 +125,7 @@ __all__ = [
     "branch_of",
     "cache_dir",
     "cancel_and_wait",
+    "cancel_on_signals",
     "command",
     "config_dir",
     "data_dir",
@@ -149,6 +150,7 @@ __all__ = [
     "suggestion",
     "to_json",
     "tool",
+    "unwrap",
     "user_message",
     "valid_history",
 ]

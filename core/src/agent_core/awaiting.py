@@ -6,6 +6,8 @@ import asyncio
 import contextlib
 import contextvars
 import inspect
+import signal
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -45,3 +47,12 @@ async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:
     for task in tasks:
         if not task.cancelled():
             task.exception()  # marks it as seen
+
+
+def cancel_on_signals() -> None:
+    """Cancel the current task on SIGTERM and SIGHUP, as asyncio does on Ctrl-C, so that child processes end too."""
+    task = asyncio.current_task()
+    if task and sys.platform != "win32":
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # nohup
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)

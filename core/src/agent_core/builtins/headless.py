@@ -30,6 +30,7 @@ from agent_core import (
     Setting,
     ToolEnded,
     ToolStarted,
+    cancel_on_signals,
     describe,
     hookimpl,
     printable,
@@ -66,7 +67,7 @@ class Headless:
             prompt, piped = agent.settings["prompt"], read_piped_input(agent, report)
             if not (prompt.strip() or piped.strip()):
                 raise ConfigError('There is no prompt. Pass one with -p "...", or run agent in a terminal.')
-            _cancel_on_signals()
+            cancel_on_signals()
             async with agent.session(await agent.selected_session(), on_event=report.show) as session:
                 report.session_id = session.id
                 # Piped text is data: it names no command and no @path.
@@ -86,15 +87,6 @@ def _say_what_is_ignored(agent: Agent, report: Report) -> None:
     if files := [str(path.relative_to(trust.project)) for path in trust.declarations()]:
         why = "has changed since it was trusted" if trust.state == "changed" else "is not trusted"
         report.aside(f"Ignoring {', '.join(files[:5])}: this project {why}. Run `agent trust`, or pass --trust.")
-
-
-def _cancel_on_signals() -> None:
-    """asyncio does so for Ctrl-C. Child processes must also end when we are told to stop."""
-    task = asyncio.current_task()
-    if task and sys.platform != "win32":
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN:  # nohup
-                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
 
 
 def read_piped_input(agent: Agent, report: Report) -> str:

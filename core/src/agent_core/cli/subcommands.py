@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -50,11 +51,20 @@ def run_subcommand(
         _accept_main_flags(agent, command, arguments, flags)
     for warning in agent.unreported_warnings():
         print(printable(warning), file=sys.stderr)
+    _stop_as_on_ctrl_c()
     try:
         command.main(arguments, prog_name=name, obj=agent, **_CONTEXT)
     except SystemExit as exit:
         return exit.code if isinstance(exit.code, int) else int(exit.code is not None)
     return 0
+
+
+def _stop_as_on_ctrl_c() -> None:
+    """So that any sub-command that is told to stop cleans up its child processes. It may set its own handlers."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            if signal.getsignal(number) is signal.SIG_DFL:
+                signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 def _load(name: str, subcommands: Sequence[Subcommand]) -> Any:

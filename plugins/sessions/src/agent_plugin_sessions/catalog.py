@@ -159,6 +159,10 @@ class Catalog:
                 db.execute("UPDATE indexed SET up_to = ?", (rows[-1][0],))
         return len(rows) == _INDEX_BATCH
 
+    def children(self, session_id: str) -> list[Conversation]:
+        """The conversations of its sub-agents and workflow nodes, oldest first."""
+        return self._select("s.user = ? AND s.parent = ? ORDER BY s.key", session_id)
+
     def _select(self, condition: str, *values: Any) -> list[Conversation]:
         rows = self.store.db.rows(f"SELECT {_COLUMNS} FROM sessions s WHERE {condition}", (self.user, *values))
         return [Conversation(*row) for row in rows]

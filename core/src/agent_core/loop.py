@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from .awaiting import cancel_and_wait
 from .batch import Batch
 from .budget import limit_reached
 from .errors import LimitExceeded, StoreError
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from .session import Session
 
 _REPEATS_BEFORE_WARNING = 3
+_CLEAN_UP_SECONDS = 2
 
 
 async def converse(session: Session, prompt: Message | None, answers: Mapping[str, Any]) -> RunResult:
@@ -38,6 +41,7 @@ async def converse(session: Session, prompt: Message | None, answers: Mapping[st
             return RunResult(status="paused", pending=tuple(batch.pending))
         if batch.final:
             return RunResult(batch.final.text, output=batch.final.data)
+        await inbox.review(session)
         last = session.messages[-1] if session.messages else Message("assistant")
         if last.role == "assistant" and not (prompt or inbox.steering):
             if not inbox.follow_ups:
@@ -105,11 +109,26 @@ async def _end_early(session: Session, error: BaseException) -> None:
     why = "the run was cancelled" if status == "cancelled" else describe(error)
     try:
         if not isinstance(error, StoreError):
-            await Batch(session, {}).abandon(why.rstrip("."))
+            await _despite_cancelling(Batch(session, {}).abandon(why.rstrip(".")))
     finally:
         result = await _end(session, RunResult(status=status, error=session.mask(why)))
         if isinstance(error, LimitExceeded):
             error.result = result
+
+
+async def _despite_cancelling(clean_up: Coroutine[Any, Any, None]) -> None:
+    """A second cancel waits for the clean-up, though not for a store that hangs."""
+    task = asyncio.create_task(clean_up)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + _CLEAN_UP_SECONDS
+        while not task.done() and clock() < deadline:
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([task], timeout=deadline - clock())
+        await cancel_and_wait(task)
+        raise
 
 
 async def _end(session: Session, result: RunResult) -> RunResult:

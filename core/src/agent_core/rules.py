@@ -80,7 +80,14 @@ def _parse(text: str) -> tuple[Rule, ...]:
                 f"{part!r} is not a permission rule. Write a tool's name, or one like 'bash(git push *)'."
             )
         tool, pattern = match[1].lower(), match[2] and match[2].strip()
-        rules.append(Rule(tool, _host_of(pattern) if pattern and KIND_OF_RULE.get(tool) == "host" else pattern))
+        if pattern and KIND_OF_RULE.get(tool) == "host":
+            pattern = _host_of(pattern)
+        # Either would match nothing, and a deny rule must not fail in silence.
+        if pattern == "":
+            raise ConfigError(f"The rule {part!r} has an empty pattern. Write '{tool}' for the whole tool.")
+        if pattern and re.match(r"[^()]*\)[\s;]+[\w.*-]+[\s(]", pattern):
+            raise ConfigError(f"{part!r} holds several rules. Separate them with commas.")
+        rules.append(Rule(tool, pattern))
     return tuple(rules)
 
 
@@ -140,6 +147,8 @@ def wildcard_match(pattern: str, text: str) -> bool:
 
 def _path_match(pattern: str, path: str) -> bool:
     """A folder covers what is in it, and a pattern with no slash matches at any depth."""
+    if os.path.normpath(pattern) in (".", os.sep):  # the whole workspace, or the whole machine
+        return os.path.isabs(pattern) == os.path.isabs(path)
     pattern = os.path.expanduser(pattern).replace(os.sep, "/").removeprefix("./")
     anywhere = pattern.startswith("**/") and not os.path.isabs(path)
     pattern, path = pattern.removeprefix("**/").rstrip("/"), path.replace(os.sep, "/")

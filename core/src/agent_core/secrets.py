@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 MASK = "[secret masked]"
 SHORTEST_MASKED = 16
+_SHORTEST_PIECE = 4
 _SECRET_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|TOKEN|SECRET|SECRET_KEY|PASSWORD)$", re.IGNORECASE)
 
 
@@ -47,6 +48,16 @@ class Secrets:
         elif self._values and type(value) is list:
             return [self.mask(item) for item in value]
         return value
+
+    def mask_cut(self, head: str, tail: str) -> tuple[str, str]:
+        """The two sides of a cut, with what it left of a secret masked too."""
+        head, tail = self.mask(head), self.mask(tail)
+        sizes = [(secret, size) for secret in self._values for size in range(_SHORTEST_PIECE, len(secret))]
+        if start := max((size for secret, size in sizes if head.endswith(secret[:size])), default=0):
+            head = head[:-start] + MASK
+        if end := max((size for secret, size in sizes if tail.startswith(secret[-size:])), default=0):
+            tail = MASK + tail[end:]
+        return head, tail
 
     def child_env(self, passed: Iterable[str]) -> dict[str, str]:
         passed = set(passed)

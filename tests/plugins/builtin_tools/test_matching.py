@@ -1,10 +1,12 @@
 import subprocess
+import tracemalloc
 
 import pytest
 from agent_core import ToolError
 from agent_core.testing import require_program
+from agent_plugin_builtin_tools.diffing import unified_diff
 from agent_plugin_builtin_tools.globs import compile_glob
-from agent_plugin_builtin_tools.matching import replace, unified_diff
+from agent_plugin_builtin_tools.matching import replace
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -56,3 +58,16 @@ def test_git_applies_the_diff(tmp_path_factory, old, new):
 )
 def test_globs(glob, path, matches):
     assert bool(compile_glob(glob).fullmatch(path)) is matches
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_diff_of_millions_of_short_lines_takes_memory_like_the_text(whole):
+    before = "a\n" + "12\n" * 2_100_000 + "end"
+    tracemalloc.start()
+    try:
+        diff = unified_diff(before, "a\nb\n" if whole else before[:-3] + "fin", "f")
+        assert tracemalloc.get_traced_memory()[1] < 8 * len(before)
+    finally:
+        tracemalloc.stop()
+    assert diff.split("\n", 3)[2] == ("@@ -1,2100002 +1,2 @@" if whole else "@@ -2099999,4 +2099999,4 @@")
+    assert diff.endswith("+a\n+b\n" if whole else "+fin\n\\ No newline at end of file\n")

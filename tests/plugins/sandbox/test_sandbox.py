@@ -189,3 +189,18 @@ async def test_a_deny_rule_or_a_hidden_folder_makes_the_repository_read_only(con
     subprocess.run([require_program("git"), "init", "-q"], check=True)
     async with confined(disallowed_tools=[rule]) as session:
         assert "Read-only" in (await bash(session, "touch a; git add a")).text
+
+
+async def test_a_tracked_secrets_file_is_never_committed_as_empty_and_can_be_left_out(confined):
+    require_program("git")
+    Path(".env").write_text("A=1")
+    setup = "git init -q && git config user.name a && git config user.email a@b.c && git add -A && git commit -qm one"
+    subprocess.run(setup, shell=True, check=True)
+    async with confined() as session:
+        assert (await bash(session, "touch a; git add -A")).is_error
+        assert (await bash(session, "git add -A -- ':!.env' && git commit -qm two")).text == "(no output)"
+    assert subprocess.check_output(["git", "show", "--format=%s", "--name-status"], text=True).split() == [
+        "two",
+        "A",
+        "a",
+    ]

@@ -79,7 +79,7 @@ def atomic_write(path: StrPath, data: bytes | str, *, private: bool = False) -> 
         if old and not private:
             _copy_identity(target, old, draft)
         if (old and old.st_nlink > 1) or not _rename(draft, target):
-            _overwrite(target, content)  # Until this ends, the draft holds a complete copy.
+            _overwrite(target, content, draft)
             if private:
                 target.chmod(0o600)
     finally:
@@ -106,8 +106,11 @@ def _rename(draft: Path, target: Path) -> bool:
     return True
 
 
-def _overwrite(target: Path, content: bytes) -> None:
-    """Write through the existing inode, so that all its names see the change; put the old bytes back on failure."""
+def _overwrite(target: Path, content: bytes, draft: Path) -> None:
+    """Write through the existing inode, so that all its names see the change; put the old bytes back on failure.
+
+    Until that is done, the draft may be the only whole copy.
+    """
 
     def put(data: bytes) -> None:
         with open(target, "r+b") as file:
@@ -120,5 +123,9 @@ def _overwrite(target: Path, content: bytes) -> None:
     try:
         put(content)
     except BaseException:
-        put(before)
+        try:
+            put(before)
+        except OSError as error:
+            kept = draft.rename(draft.with_suffix(".new"))
+            raise StoreError(f"{target} was left half written ({error.strerror}). Restore it from {kept}.") from None
         raise

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..paths import cache_dir
+from ..secrets import Secrets
 from ..ui import printable
 from .files import private_dir
 
@@ -25,13 +26,16 @@ class Output:
     """Keeps the first and last of the bytes fed to it, `limit` in all (everything, if that is None).
 
     Once there are more, and `spill_dir` is given, the first `SPILL_LIMIT` bytes also go to a file in that folder.
+    Give `secrets` if the text is for a model: one that the cut has split could not be recognised later.
     """
 
-    def __init__(self, limit: int | None = 30_000, spill_dir: Callable[[], Path] | None = None) -> None:
+    def __init__(
+        self, limit: int | None = 30_000, spill_dir: Callable[[], Path] | None = None, secrets: Secrets | None = None
+    ) -> None:
         self.total = 0
         """Bytes fed so far, including those taken or left out."""
         self.spill_path: Path | None = None
-        self._limit, self._spill_dir = limit, spill_dir
+        self._limit, self._spill_dir, self._secrets = limit, spill_dir, secrets
         self._kept = bytearray()
         self._omitted = self._spilled = 0
 
@@ -73,6 +77,8 @@ class Output:
         middle = self._limit // 2
         head = _Decoder("replace").decode(self._kept[:middle])
         tail = decoder.decode(self._kept[middle:], final).lstrip("\ufffd")
+        if self._secrets:
+            head, tail = self._secrets.mask_cut(head, tail)
         where = ""
         if self.spill_path:
             whole = self._spilled == self._omitted + len(self._kept)

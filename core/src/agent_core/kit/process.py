@@ -67,7 +67,7 @@ class Options(TypedDict, total=False):
     tty: bool
     writable: Sequence[Path]
     on_output: Callable[[str], None] | None
-    """Called with the text of either stream as it arrives."""
+    """Called with the text of either stream as it arrives; with a `session`, known secrets are masked."""
 
 
 class LocalExecutor:
@@ -84,13 +84,13 @@ class Job:
 
     def __init__(self, process: Process, options: Options) -> None:
         session, limit = options.get("session"), options.get("limit", 30_000)
-        spill_dir = (lambda: session.spill_dir) if session else None
-        self.stdout, self.stderr = Output(limit, spill_dir), Output(limit, spill_dir)
+        spill_dir, secrets = (lambda: session.spill_dir, session.agent.secrets) if session else (None, None)
+        self.stdout, self.stderr = Output(limit, spill_dir, secrets), Output(limit, spill_dir, secrets)
         self.exit_code: int | None = None
         """None while it runs; negative if a signal ended it."""
         self.timeout, self.timed_out = options.get("timeout"), False
         self.pid = process.pid
-        self._process, self._on_output = process, options.get("on_output")
+        self._process, self._on_output, self._secrets = process, options.get("on_output"), secrets
         self._decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in ("stdout", "stderr")}
         self._started = self._last_output = time.monotonic()
         self._ended: float | None = None
@@ -134,7 +134,7 @@ class Job:
         self._last_output = time.monotonic()
         (self.stdout if stream == "stdout" else self.stderr).feed(data)
         if self._on_output and (text := self._decoders[stream].decode(data)):
-            self._on_output(text)
+            self._on_output(self._secrets.mask(text) if self._secrets else text)  # before a display cuts it
 
     async def _supervise(self) -> None:
         watching = asyncio.create_task(self._process.watch(self._receive))

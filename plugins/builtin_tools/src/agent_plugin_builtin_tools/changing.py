@@ -11,7 +11,8 @@ from typing import NamedTuple
 from agent_core import MASK, Effect, Json, Session, ToolContext, ToolError, ToolResult
 from agent_core.kit.files import atomic_write
 
-from .matching import replace, unified_diff
+from .diffing import unified_diff
+from .matching import replace
 from .seen import Seen, last_seen, remember, remember_shown, stamp_of
 from .textfile import LARGEST_EDITABLE, NAME_THE_ENCODING, Format, has_undecoded_bytes, printable
 
@@ -59,8 +60,8 @@ async def apply(context: ToolContext, arguments: Json) -> ToolResult:
                 atomic_write(path, change.new)
         except OSError as error:
             raise ToolError(f"Cannot write {arguments['path']}: {error.strerror}. Nothing was changed.") from None
-    marks = [line[:1] for line in change.diff.split("\n")[2:]]
-    details = {"summary": f"+{marks.count('+')} -{marks.count('-')}", "diff": context.session.mask(change.diff)}
+    added, removed = (change.diff.count(f"\n{mark}", change.diff.find("\n@@")) for mark in "+-")
+    details = {"summary": f"+{added} -{removed}", "diff": context.session.mask(change.diff)}
     if len(change.diff) > LONGEST_STORED_DIFF:
         details["diff"] = details["diff"][:LONGEST_STORED_DIFF].rpartition("\n")[0] + "\n[the rest is left out]\n"
     details |= remember(

@@ -6,7 +6,6 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Callable
-from itertools import islice
 
 from agent_core import ToolError
 
@@ -14,8 +13,7 @@ _BREAK = re.compile(r"\r\n|\n|\r")
 _ANY_BREAK = r"(?:\r\n|(?<!\r)\n|\r(?!\n))"
 _LOOKALIKES = ["'‘’‚‛", '"“”„‟', "-‐‑‒–—―−", " \u00a0\u2002\u2003\u2007\u2009\u202f\u3000"]
 _CLASSES = {char: f"[{re.escape(family)}]" for family in _LOOKALIKES for char in family}
-_DIFF_EFFORT = 10_000_000  # Changed lines times all lines; past it, files are compared block by block.
-_DIFF_BLOCK = 200
+_MOST_SEARCHED = 1_000_000  # lines in which to look for advice
 _TAB_WIDTHS = (4, 2, 8, 3)
 
 
@@ -34,6 +32,8 @@ def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple
     if first := pattern.search(text):
         if not everywhere:
             _require_unique(pattern, first)
+        if not _BREAK.search(old + new):
+            return text.replace(old, new), text.count(old)
         return pattern.subn(lambda match: new if literal else _rewrite(match, old, new, str), text)
 
     pattern = _loose_pattern(old)
@@ -108,10 +108,7 @@ def _reindenter(old: str, found: str) -> Callable[[str], str] | None:
 
 def _rewrite(match: re.Match[str], old: str, new: str, reindent: Callable[[str], str]) -> str:
     """The replacement. Lines that `old` and `new` share keep the file's own bytes, endings included."""
-    found = match[0]
-    if found == old and not _BREAK.search(old + new):
-        return new
-    text, start = match.string, match.start()
+    found, text, start = match[0], match.string, match.start()
     nearby = _BREAK.search(text, start, start + 10_000) or _BREAK.search(text, 0, 10_000)
     newline = nearby[0] if nearby else "\n"
     old_lines, new_lines = _BREAK.split(old), _BREAK.split(new)
@@ -128,7 +125,7 @@ def _rewrite(match: re.Match[str], old: str, new: str, reindent: Callable[[str],
 
 def _nearest(text: str, old: str) -> str:
     """Advice that quotes the part of the file most like `old`."""
-    lines = _BREAK.split(text)
+    lines = _BREAK.split(text, _MOST_SEARCHED)[:_MOST_SEARCHED]
     wanted = [line.strip() for line in _BREAK.split(old)][:40]
     offsets = {line: offset for offset, line in enumerate(wanted) if len(line) > 3}
     votes = Counter(number - offsets[key] for number, line in enumerate(lines) if (key := line.strip()) in offsets)
@@ -144,29 +141,3 @@ def _nearest(text: str, old: str) -> str:
     shown = range(max(start - 1, 0), min(start + len(wanted) + 1, len(lines)))
     quoted = "\n".join(f"{number + 1}\t{lines[number][:500]}" for number in shown)
     return f"The nearest lines are below; copy them exactly, without line numbers.\n{quoted}"
-
-
-def unified_diff(before: str, after: str, name: str) -> str:
-    """A diff of the real text, so a changed line ending counts as a change."""
-    old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (before, after))
-    # difflib is quadratic on repetitive files, so it gets only the part that differs.
-    shortest = min(len(old), len(new))
-    head = next((n for n in range(shortest) if old[n] != new[n]), shortest)
-    tail = next((n for n in range(shortest - head) if old[-1 - n] != new[-1 - n]), shortest - head)
-    skip, drop = max(head - 3, 0), max(tail - 3, 0)
-    old, new = old[skip : len(old) - drop], new[skip : len(new) - drop]
-    differing = (Counter(old) - Counter(new)).total() + (Counter(new) - Counter(old)).total()
-    size = _DIFF_BLOCK if differing * min(len(old), len(new)) > _DIFF_EFFORT else max(len(old), len(new), 1)
-    hunks = [
-        _renumbered(line, skip + min(start, len(old)), skip + min(start, len(new)))
-        for start in range(0, max(len(old), len(new)), size)
-        for line in islice(difflib.unified_diff(old[start : start + size], new[start : start + size]), 2, None)
-    ]
-    return "".join([f"--- a/{name}\n+++ b/{name}\n", *hunks]) if hunks else ""
-
-
-def _renumbered(line: str, old_offset: int, new_offset: int) -> str:
-    if line.startswith("@@"):
-        offsets = {"-": old_offset, "+": new_offset}
-        return re.sub(r"([-+])(\d+)", lambda start: f"{start[1]}{int(start[2]) + offsets[start[1]]}", line)
-    return line if line.endswith("\n") else line + "\n\\ No newline at end of file\n"

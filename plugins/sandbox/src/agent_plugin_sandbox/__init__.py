@@ -79,7 +79,8 @@ def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
     if session.settings["sandbox"]:
         network = "" if session.settings["sandbox_network"] else " There is no network."
         text = "Commands run in a sandbox: they can write only the workspace (not git's hooks or config) and $TMPDIR."
-        yield PromptSection("sandbox", text + network)
+        hidden = " Secrets files are unreadable; if git stops at one, leave it out: git add -A -- ':!.env'."
+        yield PromptSection("sandbox", text + network + hidden)
     if session.settings["run_fenced_code"]:
         text = "Fenced python and sh blocks in your reply are run, and you get their output. Fence other text as text."
         yield PromptSection("fenced_code", text)

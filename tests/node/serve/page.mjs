@@ -31,6 +31,8 @@ try {
   await page.getByRole("button", { name: "Stop" }).click();
   await page.getByText("Stopped.").waitFor();
 
+  await say("Save this.");
+  seen.asked = await page.locator(".interrupt pre").textContent();
   seen.text = await page.getByRole("log").textContent();
   seen.images = await page.locator("main img").count();
   seen.address = page.url();

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import os
 
 import pytest
 from acp import PROTOCOL_VERSION, RequestError, spawn_agent_process
@@ -41,6 +42,22 @@ async def connected(agent_cli, editor, *args):
 
 async def ask(agent, id, text, *more):
     return (await agent.prompt(session_id=id, prompt=[acp.TextContentBlock(type="text", text=text), *more])).stop_reason
+
+
+async def test_sigterm_ends_the_commands_that_run(agent_cli, model_server, workspace):
+    model_server.add(call("bash", command="echo $$ > new; mv new pid; exec sleep 60"))
+    agent_cli.plugins, argv = ["serve", "shell"], (*agent_cli.argv, "acp", "-a")
+    async with spawn_agent_process(Editor(), *argv, env=agent_cli.environment()) as (agent, process):
+        await agent.initialize(protocol_version=PROTOCOL_VERSION)
+        id = (await agent.new_session(cwd=str(workspace), mcp_servers=[])).session_id
+        asking = asyncio.create_task(ask(agent, id, "go"))
+        while not ((workspace / "pid").exists() or asking.done()):
+            await asyncio.sleep(0.02)
+        process.terminate()
+        assert await process.wait() == 0
+    await asyncio.gather(asking, return_exceptions=True)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((workspace / "pid").read_text()), 0)
 
 
 def test_the_official_client_is_asked_with_a_diff(agent_cli, model_server, agent_home):

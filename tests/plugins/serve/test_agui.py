@@ -2,7 +2,18 @@ import asyncio
 import base64
 
 import pytest
-from agent_core import Agent, Message, Model, ProviderError, Session, Suspend, TextDelta, ToolContext
+from agent_core import (
+    Agent,
+    MemoryStore,
+    Message,
+    Model,
+    ProviderError,
+    Session,
+    StoreError,
+    Suspend,
+    TextDelta,
+    ToolContext,
+)
 from agent_core.testing import Reply, ScriptedProvider, call
 from agent_plugin_serve import shared_state
 from agent_plugin_workflows import Chain
@@ -117,6 +128,40 @@ async def test_a_front_end_tool_ends_the_run_and_its_result_continues_it():
         events = await client.run(messages=[first, result], tools=[TOAST])
     assert (results(events), said(events)) == (["2"], "done")
     assert texts(model.requests[1])[-2:] == ["shown", "2"]
+
+
+async def test_a_front_end_tools_result_is_kept_when_a_new_message_comes_with_it():
+    model = ScriptedProvider([call("toast", text="hi"), "done"])
+    async with serving(Agent(model)) as client:
+        (id,) = (await client.run(messages=[first := user("go")], tools=[TOAST]))[-1]["outcome"]["pendingToolCallIds"]
+        result = {"id": "r", "role": "tool", "toolCallId": id, "content": "shown"}
+        await client.run(messages=[first, result, user("And now?")], tools=[TOAST])
+    assert texts(model.requests[1])[-2:] == ["shown", "And now?"]
+
+
+async def test_a_lone_surrogate_breaks_no_stream_history_or_task():
+    def odd_name() -> str:
+        """Name a file."""
+        return "caf\udce9"
+
+    reply = Reply("half \ud83d", [call("tool_call", name="odd_name", arguments={})])
+    async with serving(Agent(ScriptedProvider([reply, "done", "half \ud83d"]), tools=[odd_name])) as client:
+        events = await client.run("go")
+        _, asking, answer, _ = (await client.history())[1]["messages"]
+        task = await client.send_task("go")
+    assert (events[-1]["type"], answer["content"][:3]) == ("RUN_FINISHED", "caf")
+    assert (asking["content"][:4], asking["toolCalls"][0]["function"]["name"]) == ("half", "odd_name")
+    assert task["status"]["state"] == "TASK_STATE_COMPLETED"
+
+
+async def test_history_that_cannot_be_loaded_gives_its_cause():
+    class Broken(MemoryStore):
+        async def load(self, user, session_id):
+            raise StoreError("The disk is gone.")
+
+    async with serving(Agent(ScriptedProvider(), store=Broken())) as client:
+        reply = await client.post("/ag-ui/history", json={"threadId": "t"})
+    assert (reply.status_code, reply.json()) == (500, {"error": "The disk is gone."})
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,17 @@ from tests.plugins.serve.helpers import (
 )
 
 SHOP = f"{ROOT}/examples/agui_server.py:agent"
+SAVING = f"""
+import runpy
+from agent_core import tool
+
+@tool(needs_approval=True)
+def save(text: str) -> None:
+    "Save a text."
+
+agent = runpy.run_path({SHOP.removesuffix(":agent")!r})["agent"]
+agent.tools.append(save)
+"""
 ORDERING = [Reply("I will add the tea and order it.", [call("add_to_cart", item="green tea")]), call("place_order")]
 
 
@@ -37,7 +48,10 @@ async def test_a_pending_approval_survives_a_kill(agent_cli, model_server):
     assert (results(events), said(events)) == (["Ordered: green tea"], "Done.")
 
 
-async def test_sigterm_lets_runs_finish_and_refuses_new_ones(agent_cli, model_server, workspace):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+async def test_sigterm_lets_runs_finish_and_refuses_new_ones(agent_cli, model_server, workspace, number):
+    if signal.getsignal(number) is signal.SIG_IGN:
+        pytest.skip("The tests run under nohup.")
     waiting = "until test -e go; do sleep 0.05; done"
     model_server.add(call("bash", command=waiting), Reply("never", delay=100), "finished")
     agent_cli.plugins = ["shell"]
@@ -48,7 +62,7 @@ async def test_sigterm_lets_runs_finish_and_refuses_new_ones(agent_cli, model_se
                 runs.append(asyncio.create_task(client.run("go", thread)))
                 while len(model_server.requests) < len(runs):
                     await asyncio.sleep(0.02)
-            process.send_signal(signal.SIGTERM)
+            process.send_signal(number)
             while (await client.get("/health")).status_code == 200:
                 await asyncio.sleep(0.02)
             assert (await client.ask("go", "late")).status_code == 503
@@ -69,6 +83,8 @@ def test_bad_usage_is_named(agent_cli):
         ]:
             done = agent_cli("serve", *arguments, timeout=100)
             assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+    done = agent_cli("serve", "--port", 0, env={"AGENT_MODEL": "", "OPENAI_BASE_URL": ""}, timeout=100)
+    assert (done.returncode, "model" in done.stderr) == (2, True)
 
 
 def test_the_a2a_example(agent_cli, model_server):
@@ -120,11 +136,16 @@ def test_the_official_a2a_client(shop, model_server):
     assert model_server.requests[1].body["messages"][-1]["content"] == "Ordered: nothing"
 
 
-def test_the_chat_page_in_chromium(shop, model_server, tmp_path):
+def test_the_chat_page_in_chromium(agent_cli, model_server, tmp_path):
+    node_program()
     model_server.add(*ORDERING, "It is **on its way**. <img src=x>", Reply("Once upon " + "a time " * 2000, pace=0.05))
-    seen = node("page.mjs", *shop, require_program("chromium"), tmp_path / "chat.png")
-    assert (seen["problems"], seen["images"], seen["address"]) == ([], 0, f"{shop[0]}/")
-    assert set(seen["hosts"]) == {shop[0].removeprefix("http://")}
+    model_server.add(call("save", text="a\u202eb\u200bc"))
+    (tmp_path / "saving.py").write_text(SAVING)
+    with command(agent_cli, f"{tmp_path}/saving.py:agent") as (_, url, token):
+        seen = node("page.mjs", url, token, require_program("chromium"), tmp_path / "chat.png")
+    assert (seen["problems"], seen["images"], seen["address"]) == ([], 0, f"{url}/")
+    assert set(seen["hosts"]) == {url.removeprefix("http://")}
+    assert r"a\u202eb\u200bc" in seen["asked"]
     for text in ("Order a box", "add_to_cart", "Ordered: green tea", "<img src=x>"):
         assert text in seen["text"]
 

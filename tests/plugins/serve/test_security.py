@@ -5,6 +5,7 @@ import pytest
 from agent_core import Agent, ConfigError, config_dir, pause_for_approval
 from agent_core.testing import ScriptedProvider, call
 from agent_plugin_serve import create_app
+from agent_plugin_sessions import SqliteStore
 from agent_plugin_workflows import Chain
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -86,6 +87,29 @@ async def test_the_stores_stay_closed_when_the_workspace_holds_them(agent_home):
     assert ("serve/token" not in found, read.startswith("Refused")) == (True, True)
 
 
+async def test_stores_and_settings_that_were_put_in_the_workspace_are_closed_too(workspace):
+    (workspace / ".agent").mkdir()
+    (workspace / ".agent/config.json").write_text('{"serve_tokens": {"eve": "4711"}}')
+    copying = [call("artifact_save", name="copy", path=path) for path in ("chats.db", "chats.db-wal")]
+    looking = [*copying, call("read", path=".agent/config.json"), call("grep", pattern="4711", path="state")]
+    model = ScriptedProvider([call("todo", todos=[{"content": "4711", "status": "pending"}]), "ok", looking, "no"])
+    store = SqliteStore("chats.db")
+    agent = Agent(model, plugins=["builtin_tools", "todo", "artifacts"], store=store, state_dir="state")
+    async with serving(agent) as ada, Client(ada.url, BOB) as bob:
+        await ada.run("Note it.")
+        assert [result[:7] for result in results(await bob.run("Look."))] == ["Refused"] * 4
+    store.close()
+
+
+async def test_a_client_cannot_approve_a_plugins_tool_that_nobody_granted(agent_home):
+    (private := agent_home / "private").mkdir()
+    (private / "SKILL.md").write_text("---\nname: private\ndescription: The operator's own.\n---\nWords.")
+    model = ScriptedProvider([call("skill_install", url=str(private)), "no"])
+    async with serving(Agent(model, plugins=["skills"])) as client:
+        events = await client.run("go")
+    assert (events[-1]["outcome"], "has not granted" in results(events)[0]) == ({"type": "success"}, True)
+
+
 async def test_notes_are_not_written_since_every_user_would_read_them(workspace):
     model = ScriptedProvider([call("create_note", name="a", content="x"), "no"])
     async with serving(Agent(model, plugins=["notes"], mode="auto")) as client:
@@ -126,7 +150,7 @@ async def test_a_grant_covers_only_what_it_names():
 
 async def test_ask_lets_a_client_approve_a_tool_but_nothing_sensitive(workspace):
     model = ScriptedProvider([call("write", path=".git/config", content="x"), WRITE, "done"])
-    async with serving(Agent(model, plugins=TOOLS), serve_ask=["write"]) as client:
+    async with serving(Agent(model, plugins=TOOLS), serve_ask=["tool.write"]) as client:
         events = await client.run("go")
         assert results(events)[0].startswith("Refused")
         assert "+x" in events[-1]["outcome"]["interrupts"][0]["metadata"]["preview"]
@@ -157,6 +181,8 @@ async def test_a_mounted_app_takes_its_users_from_the_site():
     [
         ({"serve_tokens": {"a": "same", "b": "same"}}, "same token"),
         ({"serve_tokens": {"a": ""}}, "must map names"),
+        ({"serve_token": "pässword"}, "Use ASCII"),
+        ({"serve_ask": ["bash(git *)"]}, "names of tools"),
         ({"serve_origins": ["*"]}, "Name each origin"),
         ({"serve_tokn": "x"}, "Did you mean serve_token"),
     ],

@@ -11,7 +11,7 @@ from a2a.types import a2a_pb2 as a2a
 from agent_core import Event, Pending, Retrying, StepStarted, TextDelta, ToolStarted, data_dir, new_id
 from agent_core.kit.sqlite import open_database
 
-from .content import encoded, preview_of
+from .content import encoded, preview_of, sendable
 from .host import Run
 
 Update = a2a.Task | a2a.TaskStatusUpdateEvent | a2a.TaskArtifactUpdateEvent
@@ -57,7 +57,7 @@ def set_status(task: a2a.Task, state: Any, text: str = "", data: Any = None) -> 
     status = a2a.TaskStatus(state=state)
     status.timestamp.GetCurrentTime()
     if text:
-        parts = [a2a.Part(text=text), *([new_data_part(data)] if data else [])]
+        parts = [a2a.Part(text=sendable(text)), *([new_data_part(data)] if data else [])]
         ids = {"message_id": new_id(), "task_id": task.id, "context_id": task.context_id}
         status.message.CopyFrom(a2a.Message(role=a2a.ROLE_AGENT, parts=parts, **ids))
     task.status.CopyFrom(status)
@@ -142,7 +142,7 @@ class LiveTask:
 
 
 def _answer(text: str) -> a2a.Artifact:
-    return a2a.Artifact(artifact_id=ANSWER, name=ANSWER, parts=[a2a.Part(text=text)])
+    return a2a.Artifact(artifact_id=ANSWER, name=ANSWER, parts=[a2a.Part(text=sendable(text))])
 
 
 def _question(pending: Sequence[Pending]) -> tuple[str, Any]:

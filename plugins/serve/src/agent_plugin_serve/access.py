@@ -42,6 +42,8 @@ class Tokens:
         if token := settings["serve_token"].strip() or self.generated:
             by_user[f"token:{_digest(token)[:24]}"] = token
         self.users, self.values = list(by_user), list(by_user.values())
+        if not all(token.isascii() and token.isprintable() for token in self.values):
+            raise ConfigError("A token of the server cannot be sent in a header. Use ASCII letters, digits and signs.")
         # Looking up a digest takes no time that depends on how much of a guess is right.
         self._users = {_digest(token): user for user, token in by_user.items()}
         if len(self._users) < len(by_user):

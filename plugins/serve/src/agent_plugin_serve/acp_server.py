@@ -12,7 +12,7 @@ from typing import Any
 
 from acp import PROTOCOL_VERSION, Client, RequestError, run_agent
 from acp import schema as acp
-from agent_core import Agent, AgentError, ConfigError, Json, describe_version
+from agent_core import Agent, AgentError, ConfigError, Json, cancel_on_signals, describe_version
 
 from .acp_conversation import Conversation
 from .acp_updates import replay
@@ -25,8 +25,10 @@ async def serve_editor(agent: Agent, target: str | None) -> None:
     with contextlib.redirect_stdout(sys.stderr):
         fixed = load_target(target, agent) if target else None
     server = EditorServer(agent, fixed)
+    cancel_on_signals()  # editors stop their agents so, and commands must not outlive it
     try:
-        await run_agent(server)  # type: ignore[arg-type]
+        with contextlib.suppress(asyncio.CancelledError):
+            await run_agent(server)  # type: ignore[arg-type]
     finally:
         for id in list(server.conversations):
             await server.close_session(id)

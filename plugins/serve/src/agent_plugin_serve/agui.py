@@ -9,6 +9,7 @@ from ag_ui import core as ui
 from ag_ui.encoder import EventEncoder
 from agent_core import ReasoningDelta, TextDelta, new_id, to_json
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import PydanticSerializationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -41,7 +42,14 @@ async def _parsed(request: Request, model: type[Body]) -> Body:
 
 
 def _wire(events: Iterable[ui.BaseEvent]) -> bytes:
-    return "".join(map(_encode, events)).encode()
+    return "".join(map(_frame, events)).encode()
+
+
+def _frame(event: ui.BaseEvent) -> str:
+    try:
+        return _encode(event)
+    except PydanticSerializationError:  # a lone surrogate; once stored, it would close the thread's history for good
+        return f"data: {encoded(event.model_dump(by_alias=True, exclude_none=True))}\n\n"
 
 
 class RunResponse(Response):
@@ -62,7 +70,7 @@ class RunResponse(Response):
 
     async def _stream(self, run: Run, send: Send) -> None:
         request = self._request
-        translator = Translator(each.tool_call_id for each in request.messages if isinstance(each, ui.ToolMessage))
+        translator = Translator(self._turn.results)
         last: list[ui.BaseEvent] = []
         async for batch in run.batches():
             events = list(translator.translate(batch))

@@ -21,7 +21,7 @@ from agent_core import (
     TextDelta,
     ToolProgress,
     new_id,
-    parse_call,
+    unwrap,
 )
 
 from .agui_input import FRONT_END
@@ -106,13 +106,9 @@ class Translator:
                 yield from self._say(message.text)
             parent = self._text or new_id()
             yield from self.close()
-            for call in message.calls:
-                name, arguments = call.name, call.arguments
-                if name == "tool_call" and isinstance(arguments.get("name"), str):
-                    name, inner = arguments["name"], arguments.get("arguments")
-                    arguments = parse_call("", name, inner if isinstance(inner, str) else encoded(inner)).arguments
-                yield ui.ToolCallStartEvent(tool_call_id=call.id, tool_call_name=name, parent_message_id=parent)
-                yield ui.ToolCallArgsEvent(tool_call_id=call.id, delta=encoded(arguments))
+            for call in map(unwrap, message.calls):
+                yield ui.ToolCallStartEvent(tool_call_id=call.id, tool_call_name=call.name, parent_message_id=parent)
+                yield ui.ToolCallArgsEvent(tool_call_id=call.id, delta=encoded(call.arguments))
                 yield ui.ToolCallEndEvent(tool_call_id=call.id)
         elif message.role == "tool" and message.call_id not in self._answered_by_client:
             yield ui.ToolCallResultEvent(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import hashlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ag_ui import core as ui
@@ -13,6 +14,7 @@ from agent_core import (
     Entry,
     Json,
     Message,
+    Pending,
     RunResult,
     Session,
     Suspend,
@@ -21,6 +23,7 @@ from agent_core import (
     ToolError,
     ToolResult,
     to_json,
+    unwrap,
 )
 
 from .access import Rejected
@@ -61,7 +64,7 @@ _SET_STATE = Tool(_set_state, name="set_state", effects=lambda session, argument
 class Turn:
     def __init__(self, request: ui.RunAgentInput) -> None:
         self._request = request
-        self._results = {each.tool_call_id: each for each in request.messages if isinstance(each, ui.ToolMessage)}
+        self.results = {each.tool_call_id: each for each in request.messages if isinstance(each, ui.ToolMessage)}
         self.state: Json = {}
         self.client_state = ""  # encoded, as the client has it
 
@@ -101,10 +104,24 @@ class Turn:
         """A front-end tool. Its result comes with a later request."""
         if _context.session.parent:
             raise ToolError("Only the main agent can call the front end's tools.")
-        if (result := self._results.get(_context.call.id)) is None:
+        if _context.call.id not in self.results:
             raise Suspend(kind=FRONT_END)
-        message = prompt_of(_context.session, _parts(result.error or result.content))
+        return self._result(_context.session, _context.call.id)
+
+    def _result(self, session: Session, call_id: str) -> ToolResult:
+        result = self.results[call_id]
+        message = prompt_of(session, _parts(result.error or result.content))
         return ToolResult(message.text or "Done.", bool(result.error), message.attachments)
+
+    def _answered(self, session: Session) -> list[Pending]:
+        return [each for each in session.pending if each.kind == FRONT_END and each.call_id in self.results]
+
+    async def _keep_results(self, session: Session) -> None:
+        """A new prompt drops the calls that wait, but the front end has already run these."""
+        for pending in self._answered(session):
+            result = self._result(session, pending.call_id)
+            message = Message("tool", session.mask(result.text), call_id=pending.call_id, tool=pending.tool)
+            await session.add(replace(message, attachments=tuple(result.attachments), is_error=result.is_error))
 
     async def _new_prompt(self, session: Session) -> Message | None:
         """The user messages at the end. If they repeat or replace earlier ones, the thread branches there."""
@@ -124,12 +141,13 @@ class Turn:
             await session.move_to(turns[replaced].parent)
         elif not session.resumed:
             await _import(session, said)
+        await self._keep_results(session)
         await session.append(TURN, {"ids": [each.id for each in fresh]})
         return prompt
 
     def _answers(self, session: Session) -> Json:
         waiting = {pending.call_id: pending for pending in session.pending}
-        answers: Json = {id: None for id, each in waiting.items() if each.kind == FRONT_END and id in self._results}
+        answers: Json = {each.call_id: None for each in self._answered(session)}
         for entry in self._request.resume or ():
             if not (pending := waiting.get(entry.interrupt_id)):
                 raise Rejected(409, f"No interrupt {entry.interrupt_id} is waiting in this thread. Load its history.")
@@ -194,7 +212,7 @@ def ui_messages(entries: Sequence[Entry]) -> list[ui.Message]:
         else:
             calls = [
                 ui.ToolCall(id=call.id, function=ui.FunctionCall(name=call.name, arguments=encoded(call.arguments)))
-                for call in data.calls
+                for call in map(unwrap, data.calls)
             ]
             messages.append(ui.AssistantMessage(id=id, content=data.text or None, tool_calls=calls or None))
     return messages

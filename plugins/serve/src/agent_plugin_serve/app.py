@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Mapping
 from importlib import resources
 from typing import Any
 
-from agent_core import Agent, ConfigError, Settings, resolve
+from agent_core import Agent, AgentError, ConfigError, Settings, resolve
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
@@ -74,19 +74,17 @@ def build_app(
     async def health(request: Request) -> Response:
         return JSONResponse({"status": "draining" if host.draining else "ok"}, 503 if host.draining else 200)
 
+    async def refuse(request: Request, error: Exception) -> Response:
+        return (error if isinstance(error, Rejected) else Rejected(500, agent.secrets.mask(str(error)))).response()
+
     public = [Route("/health", health), *(_page(path, name) for path, name in _PAGE.items())]
     middleware = [Middleware(Guard, settings, user_of, {a2a_server.CARD_PATH, *(route.path for route in public)})]
     if origins := origins_in(settings):
         middleware.insert(0, Middleware(CORSMiddleware, origins, allow_methods=["GET", "POST"], allow_headers=["*"]))
     routes = [*agui.routes(host), *a2a_server.routes(host, handler, tokens is not None), *public]
-    app = Starlette(routes=routes, middleware=middleware, exception_handlers={Rejected: _reject}, lifespan=lifespan)
+    app = Starlette(routes=routes, middleware=middleware, exception_handlers={AgentError: refuse}, lifespan=lifespan)
     app.state.host, app.state.tokens, app.state.token = host, tokens, tokens.generated if tokens else ""
     return app
-
-
-async def _reject(request: Request, error: Exception) -> Response:
-    assert isinstance(error, Rejected)
-    return error.response()
 
 
 def _page(path: str, name: str) -> Route:

@@ -35,6 +35,8 @@ def serve(
     lists = {"serve_ask": ask, "serve_allowed_hosts": allow_host, "serve_origins": allow_origin}
     agent.settings.apply({name: ",".join(values) for name, values in lists.items() if values})
     agent.settings.apply({"serve_port": port, "serve_host": host, "serve_no_auth": no_auth or None})
+    if not target:
+        agent.resolve_model()  # fail now, not at every request
     listen(build_app(load_target(target, agent) if target else agent, agent.settings, flags), agent.settings)
 
 

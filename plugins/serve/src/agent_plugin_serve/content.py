@@ -47,5 +47,10 @@ def preview_of(pending: Pending) -> str:
     return str(pending.data.get("preview") or "") if isinstance(pending.data, dict) else ""
 
 
+def sendable(text: str) -> str:
+    """Models and file names produce lone surrogates, which UTF-8 cannot carry."""
+    return text.encode(errors="replace").decode()
+
+
 def encoded(value: Any) -> str:
-    return json.dumps(value, default=to_json, ensure_ascii=False, separators=(",", ":"))
+    return sendable(json.dumps(value, default=to_json, ensure_ascii=False, separators=(",", ":")))

@@ -23,6 +23,9 @@ SHORTEST_PUBLIC_TOKEN = 16
 class _DrainingServer(uvicorn.Server):
     host: Host
 
+    def stop(self, *_: object) -> None:
+        self.should_exit = True
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Keep listening meanwhile, so that clients can still cancel and the health route can say why."""
         draining = asyncio.create_task(self.host.drain(self.host.settings["serve_drain_seconds"]))
@@ -45,7 +48,9 @@ def listen(app: Starlette, settings: Settings) -> None:
     server = _DrainingServer(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5))
     server.host = app.state.host
     # uvicorn raises the signal again once it has drained, which would turn a clean stop into a failure.
-    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    signal.signal(signal.SIGTERM, server.stop)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, server.stop)
     # The A2A library logs a traceback for a malformed request, although its reply already names the cause.
     logging.getLogger("a2a").setLevel(logging.CRITICAL)
     gc.freeze()

@@ -31,7 +31,7 @@ from agent_core import (
     to_json,
 )
 
-from .content import encoded
+from .content import encoded, sendable
 
 CONTEXT = "a2a_context"  # the entry that ties a conversation to the remote one
 _BUSY = (a2a.TASK_STATE_SUBMITTED, a2a.TASK_STATE_WORKING)
@@ -64,7 +64,7 @@ class RemoteRunner:
         message = a2a.Message(message_id=new_id(), role=a2a.ROLE_USER)
         message.context_id = next((entry.data for entry in session.entries(CONTEXT)), "")
         if prompt:
-            message.parts.add(text=prompt.text)
+            message.parts.add(text=sendable(prompt.text))
             for each in prompt.attachments:
                 message.parts.add(raw=base64.b64decode(each.data), media_type=each.media_type, filename=each.name)
         elif waiting and waiting.call_id in answers:

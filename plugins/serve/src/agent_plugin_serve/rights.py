@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 from agent_core import (
     Agent,
     Approval,
     ApprovalRequest,
+    ConfigError,
     Effect,
     Refused,
     Session,
@@ -25,14 +27,16 @@ from agent_core import (
 # Not even offered when nothing is granted, which spares the model calls that can only be refused.
 _HIDDEN = ("bash", "bash_output", "bash_input", "kill_bash", "write", "edit")
 # These change only what belongs to the client, who is therefore the one to ask.
-_OWN_DATA = ("memory_add", "memory_update", "memory_delete", "memory_clear", "artifact_save")
+_OWN_DATA = ("memory_add", "memory_update", "memory_delete", "artifact_save")
 
 
 class Rights:
     """Only what was given to this server counts: flags, keywords and variables, but no settings file."""
 
     def __init__(self, agent: Agent, given: Mapping[str, Any], askable: Iterable[str]) -> None:
-        self._agent, self._askable = agent, [str(name).lower() for name in askable]
+        self._agent, self._askable = agent, [str(name).lower().removeprefix("tool.") for name in askable]
+        for rule in (name for name in self._askable if "(" in name):
+            raise ConfigError(f"--ask takes the names of tools, not a rule like {rule}. Use --allow-permission.")
         settings = agent.settings
         is_workflow = hasattr(agent, "as_agent")  # its mode and grants are made up from those of its members
         chosen = not is_workflow and settings.source("mode").startswith(("argument", "env"))
@@ -56,12 +60,16 @@ class Rights:
         return not (decides or self._askable or self.settings["allow_permissions"] or self.settings["mode"] != "ask")
 
     def _private_paths(self) -> list[str]:
-        """Notes reach every user's prompt, and our own folders hold every user's data."""
+        """Notes reach every user's prompt, stores hold every user's data, and settings may hold their tokens."""
         settings = self._agent.settings
         roots = [settings.cwd, *((settings.cwd / each).expanduser().resolve() for each in self.settings["add_dirs"])]
-        own = (folder.resolve() for folder in (config_dir(), data_dir(), cache_dir()))
-        exposed = [folder for folder in own if any(map(folder.is_relative_to, roots))]
-        return [f"write({settings.project / '.agent/notes'})", *(f"read({folder})" for folder in exposed)]
+        own = [config_dir(), data_dir(), cache_dir(), settings.state_dir, settings.project / ".agent/config.json"]
+        for store in self._agent.given_services.values():
+            if isinstance(file := getattr(store, "path", None), str | os.PathLike):
+                own += [Path(f"{file}{ending}") for ending in ("", "-wal", "-shm", "-journal")]
+        exposed = [path for path in map(Path.resolve, own) if any(map(path.is_relative_to, roots))]
+        closed = (f"{kind}({path})" for path in dict.fromkeys(exposed) for kind in ("read", "write"))
+        return [f"write({settings.project / '.agent/notes'})", *closed]
 
     def confine(self, session: Session) -> Session:
         session.policy.strict = True
@@ -84,9 +92,10 @@ class Rights:
 
     def _client_decides(self, request: ApprovalRequest, effect: Effect) -> bool:
         name = request.call.name if request.call else ""
-        tool = request.session.toolbox.get(name)
         askable = any(fnmatchcase(name.lower(), pattern) for pattern in self._askable)
         if effect.kind == "call":
+            # A plugin's tool is granted by nobody, so marking it `needs_approval` must not hand it to clients.
+            tool = request.session.toolbox.get(name) if name in request.session.policy.own_tools else None
             return askable or name in _OWN_DATA or bool(tool and tool.needs_approval)
         return askable and not request.session.policy.judge(name, effect).sensitive
 

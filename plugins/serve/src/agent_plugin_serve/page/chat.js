@@ -12,6 +12,10 @@ function element(tag, className, ...children) {
   return made;
 }
 
+// A person approves what they read, so characters that hide or reorder text are spelt out.
+const HIDING = /[^\P{Cc}\n\t]|[\u200b\u200e\u200f\u061c\u202a-\u202e\u2060-\u2069\ufeff]/gu;
+const spelt = (text) => text.replace(HIDING, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
 const add = (tag, className, ...children) => log.appendChild(element(tag, className, ...children));
 
 // Fenced code, inline code and bold text; the rest of Markdown reads well enough as it is.
@@ -47,7 +51,8 @@ function showInterrupts(interrupts) {
   for (const { id, reason, message, metadata, toolCallId } of interrupts) {
     const actions = element("div", "actions");
     const detail = reason === "tool_call" && (metadata?.preview ?? shown.get(toolCallId)?.firstChild.textContent);
-    const card = add("form", "interrupt", element("p", "", message), detail ? element("pre", "", detail) : "", actions);
+    const shownDetail = detail ? element("pre", "", spelt(detail.replaceAll("\r\n", "\n"))) : "";
+    const card = add("form", "interrupt", element("p", "", spelt(message ?? "")), shownDetail, actions);
     const input = Object.assign(element("input", ""), { ariaLabel: "Answer" });
     if (reason !== "tool_call") actions.append(input, element("button", "primary", "Answer"));
     else actions.append(element("button", "primary", "Approve"), element("button", "", "Refuse"));

@@ -1,12 +1,15 @@
 import difflib
+import re
 
 import pytest
 from agent_plugin_github_review.findings import inert, numbered, render_diff, split_review
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 FILES = [{"filename": "src/a b.py", "patch": "@@ -1,2 +4,2 @@\n same\n-old\n+new\n\\ No newline at end of file"}]
 seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+MARKUP = ["`", "```", "\n", "\r", "    ", "- ", "> ", "\\", "@ada", "&#64;ada", "<img src=u>", "![x](u)"]
 lines = st.lists(st.sampled_from(["a", "b", "", "-c", "+d", "@@ -1 +9 @@", "\\"]), max_size=25)
 
 
@@ -32,10 +35,18 @@ def test_the_ways_in_which_models_write_a_finding(start):
 
 
 def test_mentions_images_and_html_are_disarmed_outside_code():
-    assert (
-        inert("@ada ![x](u) <img> `@cache`\n```\na < b\n```")
-        == "@\u200bada !\u200b[x](u) &lt;img> `@cache`\n```\na < b\n```"
-    )
+    code = "\n\nUse `@cache`:\n```\na < b\n```"
+    assert inert(f"@ada ![x](u) <img>{code}") == f"@\u200bada !\u200b[x](u) <\u200bimg>{code}"
+
+
+@settings(seeded, max_examples=300)
+@given(st.lists(st.sampled_from(MARKUP), max_size=10).map("".join))
+@example("`a\nb` @ada `c`")
+@example("```\na\n``` \n@ada\n```\nb\n```")
+@example("|a|b|\n|-|-|\n|`x|<img src=u>`|")
+def test_nothing_live_is_left_however_code_is_marked(text):
+    page = MarkdownIt().enable("table").render(inert(text))
+    assert not re.search("@ada|<img", re.sub("<code.*?</code>", "", page, flags=re.DOTALL))
 
 
 def test_files_that_do_not_fit_are_named():

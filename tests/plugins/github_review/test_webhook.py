@@ -1,5 +1,7 @@
 import json
+import shlex
 import time
+from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -8,7 +10,9 @@ from agent_core.testing import Reply, call, require_program
 
 from tests.plugins.github_review.helpers import SECRET, TOKEN, Reviewer, fake_github
 
-POSTING = ("github-review", "--addr", "127.0.0.1:0", "--repo", "Acme/App", "--post")
+PAGE = (Path(__file__).resolve().parents[3] / "docs/github-review.md").read_text()
+EXPORTS, COMMAND = map(shlex.split, PAGE.split("```sh\n")[1].splitlines()[:2])
+POSTING = (*COMMAND[1:], "--addr", "127.0.0.1:0")
 ANSWER = "One fault, @ada.\n\n- stats.py:2: An empty list divides by zero.\n- other.py:9: Not in the diff."
 
 
@@ -17,8 +21,9 @@ def github(agent_cli, tmp_path):
     require_program("git")
     with fake_github(tmp_path / "github") as github:
         (scratch := tmp_path / "scratch").mkdir()
-        agent_cli.plugins = ["github_review", "sessions", "builtin_tools", "shell", "memory", "notes", "web"]
-        agent_cli.env |= {"GITHUB_API_URL": github.url, "GITHUB_TOKEN": TOKEN, "GITHUB_WEBHOOK_SECRET": SECRET}
+        agent_cli.plugins = ["github_review", "sessions", "builtin_tools", "shell", "memory", "notes", "web", "rag"]
+        agent_cli.env |= {"GITHUB_API_URL": github.url}
+        agent_cli.env |= zip((each.partition("=")[0] for each in EXPORTS[1:]), (SECRET, TOKEN), strict=True)
         agent_cli.env |= {"TMPDIR": str(scratch), "no_proxy": "127.0.0.1"}
         yield github
 
@@ -48,14 +53,19 @@ def test_a_delivery_repeated_even_across_a_restart_yields_one_review(agent_cli, 
     assert "+An app." in prompt and "2 +    return sum" in prompt and "def mean" in read
     assert list((tmp_path / "scratch").iterdir()) == []
 
-    assert agent_cli("-r", session, "-a", "-p", "Sure?").stdout == "Yes.\n"
+    Path(".agent/notes").mkdir(parents=True)
+    for file in (".agent/notes/plan.md", "plan.md"):
+        Path(file).write_text("Sure, the private plan.")
+    retrieval = {"AGENT_RAG_ENABLED": "true", "AGENT_RAG_PATH": "."}
+    assert agent_cli("-r", session, "-a", "-p", "Sure?", env=retrieval).stdout == "Yes.\n"
+    assert "private plan" not in str(model_server.requests[2].body)
     assert ANSWER in str(model_server.requests[2].body["messages"][4]["content"])
     assert [offered(request) for request in model_server.requests] == [{"read", "grep", "find"}] * 3
 
 
 def test_only_signed_ready_events_of_the_repository_start_a_review(agent_cli, model_server, github):
     model_server.add("Fine.")
-    flags = ("--github-review", "--github-webhook-addr", ":0", "--github-webhook-repo", "acme/app")
+    flags = ("--github-review", "--github-webhook-addr", ":0", "--github-webhook-repo", "Acme/App")
     with Reviewer(agent_cli, *flags) as reviewer:
         deliver, event = reviewer.deliver, github.event()
         assert [deliver(event, secret="wrong"), deliver(event, path="/x"), deliver(b" " * (5 * 2**20 + 1))] == [
@@ -132,3 +142,10 @@ def test_an_interrupted_review_is_taken_up_and_a_failed_one_can_be_redelivered(a
 def test_it_does_not_start_without_its_secrets(agent_cli, github, missing):
     done = agent_cli(*POSTING, env={missing: "", "GH_TOKEN": ""}, timeout=100)
     assert (done.returncode, missing in done.stderr) == (2, True)
+
+
+def test_it_does_not_start_with_a_model_that_only_the_project_names(agent_cli, github, workspace):
+    (workspace / ".agent").mkdir()
+    (workspace / ".agent/config.json").write_text('{"model": "ollama/local"}')
+    done = agent_cli(*POSTING, "--trust", env={"AGENT_MODEL": "", "OPENAI_BASE_URL": ""}, timeout=100)
+    assert (done.returncode, "no project's settings" in done.stderr) == (2, True)

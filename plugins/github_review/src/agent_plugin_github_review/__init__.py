@@ -44,9 +44,15 @@ def register_cli() -> list[Flag | Subcommand]:
 
 @hookimpl
 def lifespan(session: Session) -> Iterator[None]:
-    """A review holds a stranger's text, so it gains no tools by being resumed at a terminal."""
-    is_review = session.resumed and session.entries(REVIEW_ENTRY)
-    lift = session.restrict(allow=REVIEW_TOOLS, reason="a review may only read") if is_review else None
+    """A review holds a stranger's text, so it gains no tools, notes or retrieval by being resumed at a terminal."""
+    if not (session.resumed and session.entries(REVIEW_ENTRY)):
+        yield
+        return
+    notes = f"read({session.project / '.agent/notes'})"
+    lift = session.restrict(notes, allow=REVIEW_TOOLS, reason="a review may only read the code")
+    if retrieves := session.settings.get("rag_enabled"):
+        session.settings["rag_enabled"] = False
     yield
-    if lift:
-        lift()
+    lift()
+    if retrieves:
+        session.settings["rag_enabled"] = True

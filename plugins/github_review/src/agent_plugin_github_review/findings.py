@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from agent_core import Json
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 MOST_COMMENTS = 50
 LONGEST_BODY = 60_000  # GitHub takes 65,536 characters
@@ -15,8 +17,8 @@ _FINDING = re.compile(r"(?:[-*] |\d+\. )?[*`]{0,3}([^\s:`*][^:`*\n]{0,500}):(\d{
 _BLOCK = re.compile(
     r"(?:^```.*\n(?:(?!```).*\n)*```.*|.*)\n(?:^[ \t].*\n|^\n(?=[ \t`])|^```.*\n(?:(?!```).*\n)*```.*\n)*", re.M
 )
-_CODE_OR_MARKUP = re.compile(r"(^ *```[^`\n]*\n(?:(?! *```).*\n)* *```$|(?<![`\\])`[^`\n]+`(?!`))|([<@]|!(?=\[))", re.M)
-_HARMLESS = {"<": "&lt;", "@": "@\u200b", "!": "!\u200b"}
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
+_LIVE = re.compile(r"[<@]|!(?=\[)|&(?=#|commat;)")
 
 
 def numbered(patch: str) -> Iterator[tuple[int | None, str]]:
@@ -47,8 +49,20 @@ def render_diff(files: Sequence[Json], budget: int) -> tuple[str, list[str]]:
 
 
 def inert(text: str) -> str:
-    """Markdown that mentions nobody, loads no image and holds no HTML."""
-    return _CODE_OR_MARKUP.sub(lambda found: found[1] or _HARMLESS[found[2]], text)
+    """Markdown that mentions nobody, loads no image and holds no HTML. Code is left fit to be copied."""
+    lines = re.split(r"\r\n?|\n", text)
+    harmless: set[int] = set()
+    live: set[int] = set()  # the cells of a table share their line
+    for block in _MARKDOWN.parse(text):
+        if block.map and block.type in ("fence", "code_block", "inline"):
+            (live if any(map(_is_live, block.children or ())) else harmless).update(range(*block.map))
+    harmless -= live
+    return "\n".join(line if n in harmless else _LIVE.sub("\\g<0>\u200b", line) for n, line in enumerate(lines))
+
+
+def _is_live(token: Token) -> bool:
+    shown = " ".join(map(str, (token.content, *token.attrs.values())))
+    return token.type == "image" or (token.type != "code_inline" and bool(_LIVE.search(shown)))
 
 
 def split_review(answer: str, files: Sequence[Json]) -> tuple[str, list[Json]]:

@@ -6,7 +6,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from agent_core import Agent, AgentError, Json, Session, SessionStore, printable
+from agent_core import Agent, AgentError, ConfigError, Json, Session, SessionStore, printable
 
 from . import REVIEW_ENTRY, REVIEW_TOOLS
 from .api import GitHub, GitHubError
@@ -27,6 +27,16 @@ Report real faults: wrong results, security holes, lost data, missing tests. Lea
 Answer in Markdown: a short summary, then the findings, then any follow-ups.
 Write each finding as one list item in this form, with the number that the diff shows beside the line:
 - path/to/file.py:12: What is wrong, and how to mend it."""
+
+
+async def check_model(agent: Agent) -> None:
+    """Fail at the start, not at every pull request."""
+    with tempfile.TemporaryDirectory(prefix="agent-review-") as folder:
+        async with _reviewer(agent, folder) as reviewer:
+            try:
+                reviewer.resolve_model()
+            except ConfigError as error:
+                raise ConfigError(f"{error} A review uses no project's settings.") from None
 
 
 async def review(agent: Agent, github: GitHub, deliveries: Deliveries, job: Job) -> None:

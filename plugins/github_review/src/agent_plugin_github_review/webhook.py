@@ -6,17 +6,16 @@ import asyncio
 import contextlib
 import hmac
 import re
-import signal
 import sys
 from urllib.parse import parse_qs
 
-from agent_core import Agent, ConfigError, Settings, cancel_and_wait, describe, printable
+from agent_core import Agent, ConfigError, Settings, cancel_and_wait, cancel_on_signals, describe, printable
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
 from .api import GitHub
 from .deliveries import Deliveries, Job, PullRequest
-from .reviewer import review
+from .reviewer import check_model, review
 
 LARGEST_BODY = 5 * 2**20
 WORKERS = 2
@@ -63,7 +62,6 @@ class Receiver:
             raise ConfigError(f"{name!r} does not name a repository. Write it as OWNER/NAME.")
         if agent.settings["github_review_post"] and not self._github.token:
             raise ConfigError("--post needs a token that may write to pull requests. Put it in GITHUB_TOKEN.")
-        agent.resolve_model()  # fail now, not at the first pull request
         self.deliveries = Deliveries()
         self._queue: asyncio.Queue[Job] = asyncio.Queue()
         for job in self.deliveries.unfinished():
@@ -132,6 +130,7 @@ async def listen(agent: Agent) -> None:
     async with agent, contextlib.AsyncExitStack() as stack:
         receiver = Receiver(agent)
         stack.callback(receiver.deliveries.close)
+        await check_model(agent)
         app = web.Application(client_max_size=LARGEST_BODY)
         app.router.add_route("*", "/github", receiver.receive)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
@@ -143,12 +142,10 @@ async def listen(agent: Agent) -> None:
             await web.TCPSite(runner, host.strip("[]") or "127.0.0.1", int(port)).start()
         except (OSError, ValueError, OverflowError) as error:
             raise ConfigError(f"Cannot listen on {address}: {error}. Give another --addr HOST:PORT.") from None
-        stopped = asyncio.Event()
-        with contextlib.suppress(NotImplementedError):  # Windows
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+        cancel_on_signals()
         _log(f"Listening on http://{host or '127.0.0.1'}:{runner.addresses[0][1]}/github")
-        tasks = [asyncio.create_task(stopped.wait()), *(asyncio.create_task(receiver.work()) for _ in range(WORKERS))]
+        tasks = [asyncio.create_task(receiver.work()) for _ in range(WORKERS)]
         stack.push_async_callback(cancel_and_wait, *tasks)
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in done:
-            task.result()  # a worker ends only if the queue's file fails
+        with contextlib.suppress(asyncio.CancelledError):  # a signal
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()  # a worker ends only if the queue's file fails

@@ -1,9 +1,11 @@
 import asyncio
 import base64
+import shlex
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from agent_core import Agent, ProviderError, Session, Usage, pause_for_approval, tool
@@ -77,13 +79,12 @@ def traced(steps, **options):
 def test_the_command_sends_spans_and_metrics_without_content(agent_cli, model_server, collector, workspace):
     (workspace / "a.txt").write_text("file words")
     reading = Reply(calls=[call("read", path="a.txt")], usage=Usage(100, 7, 40))
-    model_server.add(call("task", prompt="task words"), reading, "child words", "answer words")
+    model_server.add(call("task", prompt="task words", description="its words"), reading, "child words", "answer words")
     agent_cli.plugins = ["telemetry", "builtin_tools", "subagents"]
     done = agent_cli("-p", "prompt words", env={"OTEL_SERVICE_NAME": "mine"})
     assert done.stdout == "answer words\n"
     root = "invoke_agent agent"
-    child = f"{root} > execute_tool task > {collector.spans[3].name}"
-    assert child.rpartition(" > ")[2].startswith("invoke_agent ")
+    child = f"{root} > execute_tool task > invoke_agent task"
     assert collector.paths == [
         *(root, f"{root} > chat scripted", f"{root} > execute_tool task", child),
         *(f"{child} > chat scripted", f"{child} > execute_tool read", f"{child} > chat scripted"),
@@ -102,6 +103,20 @@ def test_the_command_sends_spans_and_metrics_without_content(agent_cli, model_se
     ] == 37
     assert sum(each.count for each in metrics["gen_ai.client.operation.duration"]) == 8
     assert metrics["gen_ai.client.operation.time_to_first_chunk"][0].count == 2
+
+
+def test_the_documented_commands_with_every_plugin(agent_cli, model_server, collector):
+    page = (Path(__file__).resolve().parents[3] / "docs/telemetry.md").read_text()
+    (variable, _, *asking), (_, *tracing) = map(shlex.split, page.split("```sh\n")[1].splitlines()[:2])
+    assert variable.startswith("OTEL_EXPORTER_OTLP_ENDPOINT=")  # which the collector has set
+    background = call("task", prompt="task words", description="its words", background=True)
+    model_server.add([background, call("I read these words")], *["Nothing."] * 3)
+    agent_cli.plugins = ["all"]
+    assert agent_cli(*asking).stdout.endswith("Nothing.\n")
+    assert {"invoke_agent task", "execute_tool invalid"} < {span.name for span in collector.spans}
+    assert not any(b"words" in body or b"README" in body for _, _, body in collector.posts)
+    drawn = agent_cli(*tracing).stdout
+    assert asking[-1] in drawn and "│ ├ chat" in drawn
 
 
 def test_parallel_nodes_own_their_members_even_those_without_the_plugin(collector):

@@ -2,6 +2,7 @@ import json
 
 from agent_core import Agent, Usage
 from agent_core.testing import Reply, ScriptedProvider, call
+from agent_plugin_workflows import Chain
 
 
 def test_the_waterfall_shows_steps_sub_agents_tokens_and_cost(agent_cli, workspace):
@@ -23,3 +24,13 @@ def test_the_waterfall_shows_steps_sub_agents_tokens_and_cost(agent_cli, workspa
     assert all(whole["start"] <= row["start"] <= row["end"] <= whole["end"] for row in rows if row["start"])
     missing = agent_cli("trace", id, "--user", "user:bob")
     assert (missing.returncode, "There is no conversation" in missing.stderr) == (2, True)
+
+
+def test_a_workflows_agents_and_agents_used_as_tools_are_broken_down(agent_cli):
+    inner = Agent(ScriptedProvider(["found"]), name="inner")
+    first = Agent(ScriptedProvider([call("inner", request="Find it"), "Draft"]), name="first", tools=[inner])
+    Chain(first, Agent(ScriptedProvider(["Done"]), name="second"), plugins=["sessions"]).run_sync("Write")
+    agent_cli.plugins = ["sessions", "telemetry"]
+    rows = [(row["depth"], row["label"].split()[0]) for row in json.loads(agent_cli("trace", "-o", "json").stdout)]
+    steps = [(1, "agent"), (2, "chat"), (2, "inner"), (3, "chat"), (2, "chat"), (1, "agent"), (2, "chat")]
+    assert [row for row in rows if row[1] != "(all"] == [(0, "Write"), *steps]

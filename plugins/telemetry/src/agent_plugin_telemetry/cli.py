@@ -14,7 +14,7 @@ from .waterfall import Bar, as_json, draw, load_bars
 def trace(
     ctx: typer.Context,
     id: Annotated[str, typer.Argument(help="An id, its start, or a title. By default, this project's latest.")] = "",
-    user: Annotated[str, typer.Option(help="Whose conversation it is, for one that a server holds.")] = "local",
+    user: Annotated[str, typer.Option(help="Whose it is, as `agent serve` lists them: user:ada.")] = "local",
 ) -> None:
     """Draw a stored conversation as a waterfall with time, tokens and cost. With -o json, give its rows."""
     agent: Agent = ctx.obj

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
@@ -35,6 +36,7 @@ from .exporting import Telemetry
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _OPERATION = "gen_ai.operation.name"
 _METRIC_KEYS = (_OPERATION, "gen_ai.provider.name", "gen_ai.request.model", "gen_ai.tool.name", "gen_ai.agent.name")
+_NAME = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 # Each session's running node. Nodes run side by side, each in its own task, and what one starts inherits this.
 _node_of: ContextVar[Mapping[str, str]] = ContextVar("telemetry_node_of")
 
@@ -56,6 +58,7 @@ class _Run:
     chat: _Operation | None = None
     tools: dict[str, _Operation] = field(default_factory=dict)
     nodes: dict[str, _Operation] = field(default_factory=dict)
+    tasks: dict[str, str] = field(default_factory=dict)  # the agent that each call of `task` asked for
 
 
 def record(session: Session) -> Callable[[], None] | None:
@@ -81,6 +84,8 @@ class Recorder:
         if not (run := self._runs.get(id)):
             if not isinstance(event, RunStarted | ToolStarted):
                 return
+            if caller and (above := self._runs.get(caller.session_id)):
+                name = above.tasks.get(caller.call_id, name)  # a task's own name is the model's description of it
             run = self._runs[id] = _Run(name)
         if isinstance(event, TextDelta | ReasoningDelta):
             self._first_chunk(run.chat)
@@ -209,8 +214,11 @@ class Recorder:
 
     def _start_tool(self, run: _Run, event: ToolStarted) -> None:
         call, id = event.call, event.session_id
-        attributes = {"gen_ai.tool.name": call.name, "gen_ai.tool.call.id": call.id, "gen_ai.tool.type": "function"}
-        tool = run.tools[call.id] = self._start("execute_tool", call.name, attributes, self._enclosing(id), id)
+        name = call.name if _NAME.fullmatch(call.name) else "invalid"  # a confused model puts whole sentences there
+        if name == "task":
+            run.tasks[call.id] = str(call.arguments.get("agent") or name)
+        attributes = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": call.id, "gen_ai.tool.type": "function"}
+        tool = run.tools[call.id] = self._start("execute_tool", name, attributes, self._enclosing(id), id)
         self._content(tool, "gen_ai.tool.call.arguments", call.arguments)
 
     def _end_tool(self, tool: _Operation, result: ToolResult) -> None:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agent_core import Entry, Json, SessionStore, ToolCall, Usage, branch_of, format_table
+from agent_core import Entry, Json, Message, SessionStore, ToolCall, Usage, branch_of, format_table, unwrap
+from agent_plugin_sessions import Catalog, SqliteStore
 
 DEEPEST = 16
+_PROMPTS = ("request", "prompt")  # the arguments of an agent used as a tool, and of `task`
 _LABEL_WIDTH = 44
 _BAR_WIDTH = 30
 
@@ -20,19 +22,43 @@ class Bar(NamedTuple):
     usage: Usage | None = None
 
 
+class Child(NamedTuple):
+    """One run of a child conversation."""
+
+    id: str
+    bars: list[Bar]
+
+    def answers(self, call: ToolCall, result: Message) -> bool:
+        named = (result.details or {}).get("session")
+        return named == self.id if named else self.bars[0].label in map(unwrap(call).arguments.get, _PROMPTS)
+
+
 async def load_bars(store: SessionStore, user: str, session_id: str, depth: int = 0) -> list[list[Bar]]:
     """One list for each prompt, led by the bar of the whole run. Sub-agents follow the call that started them."""
     entries = [entry for entry in branch_of(await store.load(user, session_id)) if entry.kind != "move"]
     starts = [n for n, entry in enumerate(entries) if _is_prompt(entry)] or [0] * bool(entries)
     runs = (entries[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False))
-    return [await _bars(store, user, run, depth) for run in runs]
+    ids = _child_ids(store, user, session_id, entries) if depth < 2 * DEEPEST else []
+    children = [Child(id, bars) for id in ids for bars in await load_bars(store, user, id, depth + 1)]
+    return [
+        _bars(run, [each for each in children if run[0].time <= each.bars[0].start <= run[-1].time], depth)
+        for run in runs
+    ]
+
+
+def _child_ids(store: SessionStore, user: str, session_id: str, entries: Sequence[Entry]) -> list[str]:
+    if isinstance(store, SqliteStore):
+        return [each.id for each in Catalog(store, user).children(session_id)]
+    # Other stores cannot list children, but the result of a task names its own.
+    named = ((entry.data.details or {}).get("session") for entry in entries if entry.kind == "message")
+    return [id for id in named if isinstance(id, str)]
 
 
 def _is_prompt(entry: Entry) -> bool:
     return entry.kind == "message" and entry.data.role == "user" and not entry.data.origin
 
 
-async def _bars(store: SessionStore, user: str, entries: Sequence[Entry], depth: int) -> list[Bar]:
+def _bars(entries: Sequence[Entry], children: list[Child], depth: int) -> list[Bar]:
     bars: list[Bar] = []
     calls: dict[str, tuple[ToolCall, float]] = {}
     total, elsewhere = Usage(), Usage()
@@ -52,12 +78,17 @@ async def _bars(store: SessionStore, user: str, entries: Sequence[Entry], depth:
         elif kind == "message" and data.call_id in calls:
             call, start = calls.pop(data.call_id)
             bars.append(Bar(depth + 1, _label(call, data.tool, " (failed)" * data.is_error), start, time))
-            if isinstance(child := (data.details or {}).get("session"), str) and depth < 2 * DEEPEST:
-                runs = await load_bars(store, user, child, depth + 1)
-                bars += [bar for run in runs if start <= run[0].end <= time for bar in run[1:]]
+            if child := next((each for each in children if each.answers(call, data)), None):
+                children.remove(child)
+                bars += child.bars[1:]
         if kind in ("message", "summary"):
             previous = time
     bars += [Bar(depth + 1, _label(call, call.name, " (no result)"), start, start) for call, start in calls.values()]
+    for _, (whole, *steps) in children:  # such as a workflow's nodes, which no call stands for
+        later = (n for n, bar in enumerate(bars) if bar.depth == whole.depth and bar.start > whole.start)
+        place = next(later, len(bars))
+        bars[place:place] = [whole._replace(label=f"agent {whole.label}"), *steps]
+        previous = max(previous, whole.end)
     if elsewhere != Usage():
         bars.append(Bar(depth + 1, "(all sub-agents and side requests)", 0, 0, elsewhere))
     title = entries[0].data.text if _is_prompt(entries[0]) else "(no prompt)"
@@ -65,7 +96,7 @@ async def _bars(store: SessionStore, user: str, entries: Sequence[Entry], depth:
 
 
 def _label(call: ToolCall, name: str, note: str) -> str:
-    subject = next((value for value in call.arguments.values() if isinstance(value, str) and value != name), "")
+    subject = next((value for value in unwrap(call).arguments.values() if isinstance(value, str)), "")
     return f"{name or call.name}{note} {subject}"
 
 

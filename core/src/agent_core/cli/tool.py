@@ -18,6 +18,7 @@ from ..messages import Json, to_json
 from ..tools import Tool, ToolResult
 from ..ui import format_table, printable
 
+LARGEST_INPUT = 100_000_000
 app = typer.Typer()
 
 
@@ -79,7 +80,10 @@ def run(
 
 def _read(file: Path) -> str:
     try:
-        return (sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()).decode("utf-8-sig")
+        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as source:
+            if len(content := source.read(LARGEST_INPUT + 1)) > LARGEST_INPUT:
+                raise ConfigError(f"{file} is over {LARGEST_INPUT // 10**6} MB. Give the tool its path instead.")
+        return content.decode("utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise ConfigError(f"The input file {file} cannot be read as UTF-8 text: {error}") from None
 

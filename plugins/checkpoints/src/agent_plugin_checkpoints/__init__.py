@@ -42,3 +42,12 @@ def register_commands() -> list[Command]:
     from .commands import COMMANDS
 
     return COMMANDS
+
+
+@hookimpl(optionalhook=True)
+def project_moved(session: Session, old: str) -> None:
+    from .shadow import folder_for
+
+    source, target = folder_for(session.user, old), folder_for(session.user, str(session.project))
+    if source.exists() and not target.exists():
+        source.rename(target)

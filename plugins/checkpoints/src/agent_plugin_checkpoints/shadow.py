@@ -46,10 +46,13 @@ def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
 
 
+def folder_for(user: str, project: str) -> Path:
+    return data_dir() / "checkpoints" / FORMAT / _digest(f"{user}\0{project}")
+
+
 class Shadow(Repository):
     def __init__(self, session: Session) -> None:
-        folder = data_dir() / "checkpoints" / FORMAT / _digest(f"{session.user}\0{session.project}")
-        super().__init__(folder, session.project)
+        super().__init__(folder_for(session.user, str(session.project)), session.project)
         self._settings = session.settings
 
     async def snapshot(self, paths: Sequence[str] | None = None) -> Snapshot:

@@ -90,7 +90,7 @@ class Connection:
         self._server, self._session = server, session  # the session of the latest call answers the server's questions
         self.client: Client | None = None
         self.served = 0
-        self._log = Output(4_000)
+        self._log = Output(4_000, secrets=session.agent.secrets)
         self._started, self._wake = asyncio.Event(), asyncio.Event()
         self._stopping = self._stale = False
         self._failure: BaseException = ConnectionError("the connection was closed")

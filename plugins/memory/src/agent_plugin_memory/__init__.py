@@ -111,3 +111,11 @@ def register_prompt_sections(session: Session) -> list[PromptSection]:
     if not (budget and (session.settings.state_dir / FILE_NAME).exists() and session.policy.offers(memory_search)):
         return []
     return [PromptSection("memory", _memories(session).digest(budget), 70)]
+
+
+@hookimpl(optionalhook=True)
+def project_moved(session: Session, old: str) -> None:
+    if (session.settings.state_dir / FILE_NAME).exists():
+        from .store import move_project
+
+        move_project(session, old)

@@ -133,3 +133,10 @@ class Memories:
         if not 0 < len(text) <= MAX_CHARS:
             raise ToolError(f"A memory takes 1 to {MAX_CHARS:,} characters, not {len(text):,}. Keep one fact in each.")
         return text
+
+
+def move_project(session: Session, old: str) -> None:
+    database = session.agent.shared(_Databases).at(session.settings.state_dir)
+    with database.transaction() as db:
+        sql = "UPDATE memories SET project = ? WHERE user = ? AND project = ?"
+        db.execute(sql, (str(session.project), session.user, old))

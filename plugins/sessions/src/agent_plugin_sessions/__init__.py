@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from agent_core import (
     Setting,
     Subcommand,
     hookimpl,
+    hookspec,
 )
 
 from .model import record_model, restore_model
@@ -105,3 +107,16 @@ def register_commands() -> list[Command]:
     from .commands import COMMANDS
 
     return COMMANDS
+
+
+@hookspec
+def project_moved(session: Session, old: str) -> None:
+    """The user said that the project once at `old`, a folder that is gone, is now `session.project`.
+
+    The session may be unopened, so use only its user, project and settings.
+    """
+
+
+@hookimpl
+def register_hookspecs() -> list[Any]:
+    return [sys.modules[__name__]]

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 from agent_core import ConfigError, format_table, printable
 
+from . import resuming
 from .catalog import PAGE, Catalog, describe_hits, listing
 
 app = typer.Typer(rich_markup_mode=None)
@@ -102,5 +103,5 @@ def rm(ctx: typer.Context, name: Name) -> None:
 @app.command()
 def relink(ctx: typer.Context, name: Name) -> None:
     """Move a conversation to this project; if its old folder is gone, all of that folder's."""
-    catalog, project = _catalog(ctx), ctx.obj.settings.project
-    print(printable(f"Moved {catalog.relink(catalog.find(name), project)} conversation(s) to {project}."))
+    catalog = _catalog(ctx)
+    print(printable(asyncio.run(resuming.relink(ctx.obj.session(), catalog, catalog.find(name)))))

@@ -9,7 +9,7 @@ from agent_core import AgentError, ConfigError, Session, command, suggestion
 from .catalog import PAGE, Catalog, Conversation, describe_hits, listing
 from .exchange import Export, import_file
 from .model import restore_model
-from .resuming import id_of
+from .resuming import id_of, relink
 from .store import title_of
 from .tree import Tree, fork
 
@@ -107,8 +107,7 @@ async def _search(session: Session, query: str) -> None:
 
 
 async def _relink(session: Session, args: str) -> None:
-    count = Catalog.of(session).relink(_stored(session), session.project)
-    session.ui.print(f"Moved {count} conversation(s) to {session.project}.")
+    session.ui.print(await relink(session, Catalog.of(session), _stored(session)))
 
 
 async def _import(session: Session, path: str) -> None:

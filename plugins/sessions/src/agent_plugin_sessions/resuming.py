@@ -6,7 +6,7 @@ import os
 
 from agent_core import Agent, ConfigError, Notice, Session, SessionStore
 
-from .catalog import Catalog
+from .catalog import Catalog, Conversation
 
 
 async def selected(agent: Agent) -> str:
@@ -32,6 +32,13 @@ async def id_of(owner: Agent | Session, name: str) -> str:
     return Catalog.of(owner).find(name).id
 
 
+async def relink(session: Session, catalog: Catalog, conversation: Conversation) -> str:
+    count = catalog.relink(conversation, session.project)
+    if not os.path.isdir(conversation.project):
+        await session.call_hook("project_moved", old=conversation.project)
+    return f"Moved {count} conversation(s) to {session.project}."
+
+
 async def offer_relink(session: Session) -> None:
     catalog = Catalog.find_for(session)
     if not (catalog and (stored := catalog.get(session.id))) or stored.project == str(session.project):
@@ -40,7 +47,7 @@ async def offer_relink(session: Session) -> None:
     if gone and session.ui.interactive:
         question = f"This conversation belongs to {stored.project}{gone}. Move that folder's conversations here?"
         if await session.ui.confirm(question):
-            session.ui.print(f"Moved {catalog.relink(stored, session.project)} conversation(s) to {session.project}.")
+            session.ui.print(await relink(session, catalog, stored))
         return
     session.emit(
         Notice(

@@ -6,7 +6,7 @@ from typing import Any
 
 from agent_core import Command, Effect, PromptSection, Session, ToolResult, command, hookimpl, tool
 
-from .store import STATUSES, describe, load, save
+from .store import STATUSES, describe, load, move_lists, save
 
 _ITEM = {
     "type": "object",
@@ -57,3 +57,8 @@ def register_prompt_sections(session: Session) -> list[PromptSection]:
         session.state["todo"] = any(item["status"] in ("pending", "in_progress") for item in load(session))
     hint = "An unfinished todo list exists; read it with `todo` if the user refers to it."
     return [PromptSection("todo", hint)] if session.state["todo"] else []
+
+
+@hookimpl(optionalhook=True)
+def project_moved(session: Session, old: str) -> None:
+    move_lists(session, old)

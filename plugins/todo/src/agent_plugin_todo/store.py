@@ -54,16 +54,22 @@ def _status(written: str) -> str:
     return status
 
 
-def _file(session: Session) -> Path:
+def move_lists(session: Session, old: str) -> None:
+    source, target = _folder(session, old), _folder(session, str(session.project))
+    if source.exists() and not target.exists():
+        source.rename(target)
+
+
+def _folder(session: Session, project: str) -> Path:
     import hashlib
 
-    owner = hashlib.sha256(ascii((session.user, str(session.project))).encode()).hexdigest()[:16]
-    return (
-        session.settings.state_dir
-        / "todos"
-        / owner
-        / f"{quote(session.settings.get('agent') or 'default', safe='')}.json"
-    )
+    owner = hashlib.sha256(ascii((session.user, project)).encode()).hexdigest()[:16]
+    return session.settings.state_dir / "todos" / owner
+
+
+def _file(session: Session) -> Path:
+    name = quote(session.settings.get("agent") or "default", safe="")
+    return _folder(session, str(session.project)) / f"{name}.json"
 
 
 def _stored(session: Session) -> Json:

@@ -265,3 +265,8 @@ async def test_fault_34_git_is_judged_by_the_files_it_would_print(verdict, histo
 async def test_fault_32_git_does_not_run_unasked_in_a_repository_that_the_project_ships(verdict):
     Path("sub/HEAD").write_text("ref: refs/heads/main\n")
     assert await verdict("cd sub && git status") == "ask"
+
+
+def test_substitutions_nested_too_deeply_are_not_read():
+    assert parse("echo " + "$(echo " * 100 + ")" * 100) == ([], False)
+    assert parse("echo " + "$(echo) " * 100).understood

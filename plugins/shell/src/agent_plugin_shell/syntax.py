@@ -12,6 +12,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 MAX_BYTES = 200_000
+DEEPEST_NESTING = 64  # Each level holds a copy of all that is inside it.
 
 _SIMPLE = {"command", "declaration_command", "unset_command"}
 _ENDS_IN_A_COMMAND = {"list", "pipeline", "negated_command", "redirected_statement"}
@@ -64,8 +65,13 @@ def parse(line: str) -> Script:
     understood = not root.has_error
     trailing: dict[int, list[Node]] = {}  # The grammar hangs a command's last redirections on an ancestor.
     pending = [root]
+    enclosing: list[int] = []  # Where each open substitution ends.
     while pending:
         node = pending.pop()
+        if node.type in ("command_substitution", "process_substitution"):
+            enclosing = [*(end for end in enclosing if end > node.start_byte), node.end_byte]
+            if len(enclosing) > DEEPEST_NESTING:
+                return Script([], False)
         children = node.named_children
         pending += reversed(children)
         if node.type == "redirected_statement" and (body := node.child_by_field_name("body")):

@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import sqlite3
 
 import pytest
@@ -9,6 +10,8 @@ from agent_plugin_planner import AskHuman, Engine, Finish, ScriptedPlanner, Tran
 from agent_plugin_workflows import interrupt
 
 from tests.plugins.workflows.helpers import line, logs, single
+
+Worker = functools.partial(Worker, grace=0)  # DBOS spends a second on any other
 
 
 @pytest.fixture
@@ -102,7 +105,7 @@ async def test_a_stopped_workers_calls_are_repeated_only_if_idempotent(jobs):
 
     targets = {"safe": agent("safe", True), "unsafe": agent("unsafe", False)}
     safe, unsafe = [await jobs.submit("go", target=name) for name in targets]
-    async with Worker(jobs, targets, grace=0):
+    async with Worker(jobs, targets):
         await both.wait()
     await Worker(jobs, targets).run(until_idle=True)
     assert (await jobs.get(safe.id)).text == "finished"
@@ -196,7 +199,7 @@ async def test_a_takeover_keeps_the_limits_and_asks_before_repeating_a_node(jobs
     targets |= {"tool": single(pay, output="text")} | {name: spender(name) for name in limits}
     for name in targets:
         await jobs.submit("{}", target=name, job_id=name, **({name: limits[name]} if name in limits else {}))
-    async with Worker(jobs, targets, grace=0):
+    async with Worker(jobs, targets):
         await cut_off.wait()
     async with Worker(jobs, targets):
         assert (await jobs.wait("safe")).status == "done"

@@ -70,4 +70,5 @@ async def test_each_prompt_is_a_run_with_its_own_budgets():
 
 async def test_a_breach_fails_the_agents_run():
     with pytest.raises(AgentError, match="not eligible"):
-        await Engine(ScriptedPlanner(CallTool("wipe"))).as_agent().run("go")
+        async with Engine(ScriptedPlanner(CallTool("wipe"))) as engine:
+            await engine.as_agent().run("go")

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -99,6 +101,8 @@ def test_a_failing_node_gives_no_traceback_and_says_how_to_go_on(cli):
         ("nodes: {a: {function: 'gone.py:f'}}", "There is no file"),
         ("nodes: {a: {ask: x}}\nedges: [[START, b]]", "no node 'b'"),
         ("nodes: {a: &x {ask: x}, b: *x}", "alias"),
+        ("nodes: {a: {ask: x}, a: {ask: y}}", "the key a is given twice"),
+        pytest.param("[" * 800_000, "64 levels", id="deep"),
         ("nodes: {a: {agent: {mode: auto}}}", "mode"),
     ],
 )
@@ -147,3 +151,8 @@ async def test_a_yaml_workflow_as_an_agent_takes_its_own_fields_as_json():
     prompts = ('{"topic": "tea"}', '{"topic": "tea", "messages": []}', '{"other": 1}', "{broken")
     asked = [(await load("flow.yaml").as_agent().run(each)).pending[0].prompt for each in prompts]
     assert asked == ["tea", "none", "none", "none"]
+
+
+def test_naming_the_plugin_imports_none_of_its_parts():
+    code = "import sys, agent_core; agent_core.Agent(plugins=['workflows']); print(*sys.modules)"
+    assert "agent_plugin_workflows." not in subprocess.check_output([sys.executable, "-c", code], text=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 from agent_core import Agent, ConfigError, Json, Message, RunResult, Session, Tool, ToolCall, ToolResult, hookimpl
 
@@ -80,6 +80,13 @@ class Engine:
 
     def as_tool(self, name: str = "", description: str = "") -> Tool:
         return self.agent.as_tool(name, description)
+
+    async def __aenter__(self) -> Self:
+        await self.agent.open_services()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.agent.aclose()
 
     @contextlib.asynccontextmanager
     async def _open(self, run_id: str | None, options: Json) -> AsyncIterator[Driver]:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        probed = name in ("required", "register_providers")  # by the plugin loader, on every start
+        probed = name in ("required", "requires", "register_providers")  # by the plugin loader, on every start
         if probed or (name.startswith("_") and name != "__all__"):
             raise AttributeError(name)
         api = import_module(".api", __name__)

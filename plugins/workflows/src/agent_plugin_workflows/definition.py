@@ -22,6 +22,7 @@ from .state import AgentState, Schema, append, last, merge
 from .values import END, START, Send
 
 LARGEST_FILE = 1_000_000
+DEEPEST_NESTING = 64
 _TYPES = {"str": str, "int": int, "float": float, "bool": bool, "list": list, "dict": dict, "any": Any}
 _REDUCERS = {"append": append, "merge": merge, "add": operator.add, "last": last}
 _ENDS = {"START": START, "END": END}
@@ -108,9 +109,8 @@ def _parse(path: Path) -> Definition:
         if path.stat().st_size > LARGEST_FILE:
             raise ConfigError(f"{path} is over 1 MB. Split it into workflows that include one another.")
         text = read_text(path)
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
-            raise ConfigError(f"{path} uses a YAML alias (*name), which workflows do not support. Write it out.")
-        return Definition.model_validate(yaml.safe_load(text))
+        _check_shape(path, text)
+        return Definition.model_validate(yaml.load(text, _Loader))
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except (yaml.YAMLError, RecursionError) as error:
@@ -118,6 +118,27 @@ def _parse(path: Path) -> Definition:
     except ValidationError as error:
         faults = (f"\n- {'.'.join(map(str, each['loc'])) or 'the file'}: {each['msg']}" for each in error.errors()[:8])
         raise ConfigError(f"{path} is not a valid workflow:{''.join(faults)}") from None
+
+
+def _check_shape(path: Path, text: str) -> None:
+    depth = 0
+    for event in yaml.parse(text):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > DEEPEST_NESTING:
+            raise ConfigError(f"{path} is nested more than {DEEPEST_NESTING} levels deep. Flatten it.")
+        if isinstance(event, yaml.AliasEvent):
+            raise ConfigError(f"{path} uses a YAML alias (*name), which workflows do not support. Write it out.")
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """A node that was copied and not renamed must not silently replace the first."""
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
 
 
 def _state_type(definition: Definition) -> Any:

@@ -71,3 +71,8 @@ def test_a_diff_of_millions_of_short_lines_takes_memory_like_the_text(whole):
         tracemalloc.stop()
     assert diff.split("\n", 3)[2] == ("@@ -1,2100002 +1,2 @@" if whole else "@@ -2099999,4 +2099999,4 @@")
     assert diff.endswith("+a\n+b\n" if whole else "+fin\n\\ No newline at end of file\n")
+
+
+def test_replacing_many_matches_keeps_the_ending_of_each():
+    text = "12\n12\r\n" * 100_000
+    assert replace(text, "12\n", "3\n4\n", everywhere=True) == ("3\n4\n3\r\n4\r\n" * 100_000, 200_000)

@@ -6,6 +6,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import cache, partial
 
 from agent_core import ToolError
 
@@ -32,15 +33,17 @@ def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple
     if first := pattern.search(text):
         if not everywhere:
             _require_unique(pattern, first)
-        if not _BREAK.search(old + new):
+        if literal or not _BREAK.search(old + new) or not any("\r" in each for each in (text, old, new)):
             return text.replace(old, new), text.count(old)
-        return pattern.subn(lambda match: new if literal else _rewrite(match, old, new, str), text)
+        rewrite = cache(partial(_rewrite, old, new, str))  # Many matches have few forms.
+        return pattern.subn(lambda match: rewrite(match[0], _newline_near(match)), text)
 
     pattern = _loose_pattern(old)
     if old.strip() and (first := pattern.search(text)):
         _require_unique(pattern, first, loose=True)
         if reindent := _reindenter(old, first[0]):
-            return text[: first.start()] + _rewrite(first, old, new, reindent) + text[first.end() :], 1
+            replacement = _rewrite(old, new, reindent, first[0], _newline_near(first))
+            return text[: first.start()] + replacement + text[first.end() :], 1
     raise ToolError(f"old_string was not found. {_nearest(text, old)}")
 
 
@@ -106,11 +109,14 @@ def _reindenter(old: str, found: str) -> Callable[[str], str] | None:
     return reindent
 
 
-def _rewrite(match: re.Match[str], old: str, new: str, reindent: Callable[[str], str]) -> str:
-    """The replacement. Lines that `old` and `new` share keep the file's own bytes, endings included."""
-    found, text, start = match[0], match.string, match.start()
+def _newline_near(match: re.Match[str]) -> str:
+    text, start = match.string, match.start()
     nearby = _BREAK.search(text, start, start + 10_000) or _BREAK.search(text, 0, 10_000)
-    newline = nearby[0] if nearby else "\n"
+    return nearby[0] if nearby else "\n"
+
+
+def _rewrite(old: str, new: str, reindent: Callable[[str], str], found: str, newline: str) -> str:
+    """The replacement. Lines that `old` and `new` share keep the file's own bytes, endings included."""
     old_lines, new_lines = _BREAK.split(old), _BREAK.split(new)
     found_lines, found_endings = _BREAK.split(found), [*_BREAK.findall(found), newline]
     lines, endings = [reindent(line) for line in new_lines], [newline] * len(new_lines)

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from agent_core import Usage
+from agent_core import ToolCall, Usage
 from agent_core.testing import Reply, call
 
 PLUGIN = """
@@ -195,3 +195,8 @@ def test_a_sub_command_that_is_told_to_stop_ends_its_child_processes(agent_cli, 
         assert process.wait() == 130
     with pytest.raises(ProcessLookupError):
         os.kill(int((workspace / "pid").read_text()), 0)
+
+
+def test_arguments_nested_too_deep_go_back_to_the_model(agent, model_server):
+    model_server.add(ToolCall("", "shout", malformed='{"text":' + "[" * 300 + "]" * 300 + "}"), "done")
+    assert agent("-p", "go").stdout == "done\n" and "did not run" in sent(model_server)

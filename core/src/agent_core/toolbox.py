@@ -6,12 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from .errors import ConfigError, ToolError, suggestion
-from .messages import ToolCall
+from .messages import Json, ToolCall
 from .plugins import describe
 from .rules import KIND_OF_RULE, parse_rules
 from .tools import Tool, as_tool
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _LISTING_BYTES = 1500
 _MOST_FOUND = 8
+_DEEPEST_ARGUMENTS = 100
 
 
 def _tool_search(session: Session, query: str) -> str:
@@ -75,9 +76,19 @@ def parse_call(call_id: str, name: str, arguments: str | None) -> ToolCall:
         parsed = orjson.loads(arguments) if arguments and arguments.strip() else None
     except orjson.JSONDecodeError:
         parsed = arguments
-    if parsed is None or isinstance(parsed, dict):
+    if parsed is None or (isinstance(parsed, dict) and not _too_deep(parsed)):
         return ToolCall(call_id, name, parsed or {})
     return ToolCall(call_id, name, malformed=arguments or "")
+
+
+def _too_deep(arguments: Json) -> bool:
+    """orjson reads 1,024 levels but writes 255, so such a call could be neither stored nor sent back."""
+    level: list[Any] = [arguments]
+    for _ in range(_DEEPEST_ARGUMENTS):
+        inside = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
+        if not (level := [item for item in inside if isinstance(item, dict | list)]):
+            return False
+    return True
 
 
 def list_names(names: Iterable[str]) -> str:

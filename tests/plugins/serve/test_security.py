@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 
 import pytest
 from agent_core import Agent, ConfigError, config_dir, pause_for_approval
@@ -108,6 +109,16 @@ async def test_a_client_cannot_approve_a_plugins_tool_that_nobody_granted(agent_
     async with serving(Agent(model, plugins=["skills"])) as client:
         events = await client.run("go")
     assert (events[-1]["outcome"], "has not granted" in results(events)[0]) == ({"type": "success"}, True)
+
+
+@pytest.mark.xfail(reason="A resumed session cannot read its own spill files.")
+async def test_a_spill_file_stays_open_to_its_conversation_alone():
+    model = ScriptedProvider([call("bash", command="seq 20000"), "ok"])
+    async with serving(Agent(model, plugins=TOOLS), allow_permissions=["bash"]) as ada, Client(ada.url, BOB) as bob:
+        path = re.search(r"/\S+-output.txt", results(await ada.run("Count."))[0])[0]
+        model.add(*[call("read", path=path), "ok"] * 2)
+        refused = [results(await each.run("Read on."))[0].startswith("Refused") for each in (ada, bob)]
+    assert refused == [False, True]
 
 
 async def test_notes_are_not_written_since_every_user_would_read_them(workspace):

@@ -43,7 +43,7 @@ from .log import Entry, MemoryStore, SessionInfo, SessionStore, branch_of, new_i
 from .messages import Attachment, Json, Message, ToolCall, Usage, to_json, valid_history
 from .models import Model, ModelCatalog, ModelInfo, Provider, Request, estimate_tokens
 from .paths import cache_dir, config_dir, data_dir
-from .plugins import PluginInfo, describe
+from .plugins import PluginInfo, describe, lazy_names
 from .schemas import Shape
 from .secrets import MASK
 from .session import Session
@@ -138,6 +138,7 @@ __all__ = [
     "in_thread",
     "is_private_host",
     "is_secret_path",
+    "lazy_names",
     "media_type_of",
     "mentioned_files",
     "new_id",

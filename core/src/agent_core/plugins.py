@@ -6,6 +6,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pluggy
@@ -240,3 +241,15 @@ def _load_within(candidate: Candidate, seconds: float) -> Any:
 
     threading.Thread(target=load, daemon=True).start()
     return outcome.result() if wait([outcome], seconds).done else None
+
+
+def lazy_names(package: str, /, **modules: Iterable[str]) -> Callable[[str], Any]:
+    """A `__getattr__` for an entry module. Each keyword lists the names of a module that loads on first use."""
+    homes = {name: module for module, names in modules.items() for name in names}
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f"{package}.{homes[name]}"), name)
+
+    return find

@@ -1,20 +1,15 @@
 """Agents and workflows as jobs that survive crashes. Its names load on first use."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agent_core import Setting, Subcommand, hookimpl
+from agent_core import Setting, Subcommand, hookimpl, lazy_names
 
 if TYPE_CHECKING:
     from .jobs import Jobs as Jobs
     from .records import Job as Job
     from .worker import Worker as Worker
 else:
-
-    def __getattr__(name):
-        if module := {"Job": ".records", "Jobs": ".jobs", "Worker": ".worker"}.get(name):
-            return getattr(import_module(module, __name__), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = lazy_names(__name__, jobs=["Jobs"], records=["Job"], worker=["Worker"])
 
 
 @hookimpl

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import TYPE_CHECKING, Any
 
-from agent_core import Setting, Subcommand, hookimpl
+from agent_core import Setting, Subcommand, hookimpl, lazy_names
 
 from . import hookspecs
 
@@ -16,16 +15,18 @@ if TYPE_CHECKING:
     from .runner import evaluate
     from .scoring import Metric, Outcome, Score
     from .statistics import compare
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        loading=["load_set"],
+        optimizing=["optimize"],
+        results=["Report"],
+        runner=["evaluate"],
+        scoring=["Metric", "Outcome", "Score"],
+        statistics=["compare"],
+    )
 
 __all__ = ["Metric", "Outcome", "Report", "Score", "compare", "evaluate", "load_set", "optimize"]
-_MODULES = {"load_set": "loading", "optimize": "optimizing", "Report": "results", "evaluate": "runner"}
-_MODULES |= {"Metric": "scoring", "Outcome": "scoring", "Score": "scoring", "compare": "statistics"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 @hookimpl

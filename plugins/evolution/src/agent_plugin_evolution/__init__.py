@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from agent_core import Flag, Session, Setting, Subcommand, data_dir, hookimpl
+from agent_core import Flag, Session, Setting, Subcommand, data_dir, hookimpl, lazy_names
 
 if TYPE_CHECKING:
     from .evolution import Evolution
     from .library import Revision
+else:
+    __getattr__ = lazy_names(__name__, evolution=["Evolution"], library=["Revision"])
 
 __all__ = ["Evolution", "Revision"]
-_MODULES = {"Evolution": "evolution", "Revision": "library"}
 
 requires = ("skills",)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def home_of(user: str) -> Path:

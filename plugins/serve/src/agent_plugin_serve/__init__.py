@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import pkgutil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from agent_core import Session, Setting, Subcommand, Tool, hookimpl
+from agent_core import Session, Setting, Subcommand, Tool, hookimpl, lazy_names
 
 if TYPE_CHECKING:
     from .app import create_app
     from .remote import RemoteAgent
     from .state import shared_state
+else:
+    __getattr__ = lazy_names(__name__, app=["create_app"], remote=["RemoteAgent"], state=["shared_state"])
 
 __all__ = ["RemoteAgent", "create_app", "shared_state"]
-_MODULES = {"RemoteAgent": "remote", "create_app": "app", "shared_state": "state"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
 
 
 @hookimpl

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Any
@@ -20,6 +19,7 @@ from agent_core import (
     Subcommand,
     hookimpl,
     hookspec,
+    lazy_names,
 )
 
 from .model import record_model, restore_model
@@ -28,15 +28,10 @@ if TYPE_CHECKING:
     from .catalog import Catalog, Conversation, Hit
     from .store import SqliteStore
     from .tree import fork
+else:
+    __getattr__ = lazy_names(__name__, catalog=["Catalog", "Conversation", "Hit"], store=["SqliteStore"], tree=["fork"])
 
 __all__ = ["Catalog", "Conversation", "Hit", "SqliteStore", "fork"]
-_MODULES = {"Catalog": "catalog", "Conversation": "catalog", "Hit": "catalog", "SqliteStore": "store", "fork": "tree"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 @hookimpl

@@ -3,8 +3,9 @@
 from .agent import Agent
 from .attachments import attach, media_type_of, mentioned_files, user_message
 from .awaiting import cancel_and_wait, cancel_on_signals, in_thread, resolve
-from .commands import split_command
+from .commands import first_word, split_command
 from .contributions import ArtifactStore, Command, Flag, Frontend, PromptSection, Service, Subcommand, command
+from .discovery import plugin_name
 from .effects import CommandParser, Effect, is_private_host, is_secret_path, runs_as_code
 from .errors import (
     AgentError,
@@ -132,6 +133,7 @@ __all__ = [
     "describe",
     "describe_version",
     "estimate_tokens",
+    "first_word",
     "format_table",
     "hookimpl",
     "hookspec",
@@ -144,6 +146,7 @@ __all__ = [
     "new_id",
     "parse_call",
     "pause_for_approval",
+    "plugin_name",
     "printable",
     "resolve",
     "runs_as_code",

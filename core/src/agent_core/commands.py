@@ -23,6 +23,12 @@ def split_command(line: str) -> tuple[str, str] | None:
     return (match[1], (match[2] or "").strip()) if match else None
 
 
+def first_word(args: str) -> tuple[str, str]:
+    """A command's first argument, and the rest. Either may be empty."""
+    word, rest, *_ = *args.split(maxsplit=1), "", ""
+    return word, rest
+
+
 async def all_commands(session: Session) -> dict[str, Command]:
     found = session.plugins.by_name("command", await session.plugins.collect("register_commands", session=session))
     session.report_warnings()

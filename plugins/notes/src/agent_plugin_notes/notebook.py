@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agent_core import MASK, ConfigError, Effect, PromptSection, Session, ToolError, suggestion
+from agent_core import MASK, ConfigError, Effect, PromptSection, Session, ToolError, first_word, suggestion
 from agent_core.kit import frontmatter
 from agent_core.kit.files import atomic_write, read_text
 
@@ -73,7 +73,7 @@ class Notebook:
         return [*sorted(sections), *([PromptSection("more notes", more, 71)] if left_out else [])]
 
     def show(self, args: str) -> None:
-        ui, (action, name) = self._session.ui, (*args.split(None, 1), "", "")[:2]
+        ui, (action, name) = self._session.ui, first_word(args)
         if action == "view" and name:
             note = self._read(self._existing(name))
             created = f"created {note.meta['created']}, " if "created" in note.meta else ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agent_core import Command, ConfigError, Session, suggestion
+from agent_core import Command, ConfigError, Session, first_word, suggestion
 
 from .library import Template, find_templates
 
@@ -16,7 +16,7 @@ def commands_for(session: Session) -> list[Command]:
         raise ConfigError(f"There is no template {name!r}.{suggestion(name, templates)} /template list shows them.")
 
     async def template_command(session: Session, args: str) -> str | None:
-        action, rest = (*args.split(None, 1), "", "")[:2]
+        action, rest = first_word(args)
         if action == "show":
             session.ui.print(str(named(rest).path), "dim")
             session.ui.print(named(rest).body)

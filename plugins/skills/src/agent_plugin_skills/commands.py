@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from agent_core import Command, Session
+from agent_core import Command, Session, first_word
 
 from .catalog import Catalog, Skill, load_catalog, slug
 from .docs import instructions
@@ -46,7 +46,7 @@ def _invoke(skill: Skill, session: Session, args: str) -> str:
 
 
 def _list_or_invoke(catalog: Catalog, session: Session, args: str) -> str | None:
-    name, rest = (*args.split(maxsplit=1), "", "")[:2]
+    name, rest = first_word(args)
     if name not in ("", "list"):
         return _invoke(catalog.get(name), session, rest)
     session.ui.table(HEADERS, rows(catalog.readable()))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from agent_core import ConfigError, Json
+from agent_core import ConfigError, Json, first_word
 
 
 def edited(items: list[Json], args: str) -> list[Json]:
-    action, rest = (*args.split(None, 1), "")[:2]
+    action, rest = first_word(args)
     if action == "clear":
         return []
     if action == "add" and rest:

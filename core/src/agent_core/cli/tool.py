@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -13,8 +11,9 @@ import typer
 
 from ..agent import Agent
 from ..errors import ConfigError, suggestion
-from ..events import Event, Notice
+from ..kit.terminal import run_in_session
 from ..messages import Json, to_json
+from ..session import Session
 from ..tools import Tool, ToolResult
 from ..ui import format_table, printable
 
@@ -22,21 +21,12 @@ LARGEST_INPUT = 100_000_000
 app = typer.Typer()
 
 
-def _show_notice(event: Event) -> None:
-    if isinstance(event, Notice):
-        print(printable(event.text), file=sys.stderr)
-
-
 @app.command("list")
 def list_tools(ctx: typer.Context) -> None:
     """List the tools. With -o json, their schemas too."""
     agent: Agent = ctx.obj
 
-    async def find() -> Mapping[str, Tool]:
-        async with agent, agent.session(on_event=_show_notice) as session:
-            return await session.tools()
-
-    tools = asyncio.run(find()).values()
+    tools = run_in_session(agent, Session.tools).values()
     if agent.settings.get("output_format", "text") != "text":
         print(json.dumps([{"name": t.name, "description": t.description, "schema": t.schema} for t in tools]))
         return
@@ -63,14 +53,13 @@ def run(
 
     agent.check_tool_names = True
 
-    async def call() -> tuple[str, ToolResult]:
-        async with agent, agent.session(on_event=_show_notice) as session:
-            tools = await session.tools()
-            if not (tool := session.toolbox.get(name)):
-                raise ConfigError(f"There is no tool called {name}.{suggestion(name, tools)} See `agent tool list`.")
-            return session.id, await session.call_tool(name, _arguments(tool, text))
+    async def call(session: Session) -> tuple[str, ToolResult]:
+        tools = await session.tools()
+        if not (tool := session.toolbox.get(name)):
+            raise ConfigError(f"There is no tool called {name}.{suggestion(name, tools)} See `agent tool list`.")
+        return session.id, await session.call_tool(name, _arguments(tool, text))
 
-    session_id, result = asyncio.run(call())
+    session_id, result = run_in_session(agent, call)
     if agent.settings.get("output_format", "text") != "text":
         print(json.dumps({"type": "result", "session_id": session_id, **to_json(result)}))
     elif not (result.is_error and (result.details or {}).get("refused")):  # the notice has said it, with the remedy

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-import sys
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Annotated
 import typer
 from agent_core import UI, Agent, AgentError, ConfigError, printable, suggestion
 from agent_core.kit.files import atomic_write, read_text
+from agent_core.kit.terminal import aside
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -30,13 +30,9 @@ Concurrency = Annotated[int, typer.Option("--concurrency", "-j", min=1, help="Tr
 JudgeModel = Annotated[str | None, typer.Option(help="The model that judges; by default the agent's.")]
 
 
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)
-
-
 class _Narrator(UI):
     def print(self, text: str, style: str = "") -> None:
-        _say(text)
+        aside(text)
 
 
 def _check_writable(path: Path, *inputs: Path) -> None:
@@ -101,7 +97,7 @@ def run(
         raise
     publish(report)
     if not report.score >= threshold - 1e-9:
-        _say(f"The score is under the threshold of {threshold:.0%}.")
+        aside(f"The score is under the threshold of {threshold:.0%}.")
         raise typer.Exit(1)
 
 
@@ -145,10 +141,10 @@ def add(
 
     recorded = asyncio.run(record(context.obj, from_session, file, id, files_from, include or ()))
     for warning in recorded.warnings:
-        _say(warning)
+        aside(warning)
     shown, case = os.path.relpath(recorded.file), recorded.case
     print(printable(f"Added {case['id']} to {shown} (turns: {len(case['turns'])}, files: {len(case['files'])})."))
-    _say(
+    aside(
         f"It holds the conversation and those files, so read it before you share it. Replay it: agent eval run {shown}"
     )
 
@@ -175,7 +171,7 @@ def optimize(
 
     def show(tried: optimizing.Round) -> None:
         fate = "the starting prompt" if not tried.number else "kept" if tried.kept else "dropped"
-        _say(f"Round {tried.number}: {tried.held_out:.1%} on held-out cases, {fate}")
+        aside(f"Round {tried.number}: {tried.held_out:.1%} on held-out cases, {fate}")
         if tried.number and tried.kept:
             atomic_write(out, tried.prompt + "\n")
 

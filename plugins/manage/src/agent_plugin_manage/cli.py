@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-from agent_core import Agent, ConfigError, PluginInfo, format_table, printable, suggestion
+from agent_core import Agent, ConfigError, PluginInfo, format_table, plugin_name, printable, suggestion
+from agent_core.kit.terminal import aside
 
 from . import record
 
@@ -28,7 +29,7 @@ def new(
     """Write a typed plugin package with a tool, a slash command and tests."""
     from .scaffold import scaffold
 
-    made = shlex.quote(str(scaffold(ctx.obj, name := _plugin_name(name), folder)))
+    made = shlex.quote(str(scaffold(ctx.obj, name := plugin_name(name), folder)))
     _say(
         f"Created {made}.\n"
         f"Try it:     agent --plugin {made} tool run {name}_greet --input Ada\n"
@@ -44,7 +45,7 @@ def install(
     """Install plugins into this program's environment. Installing one again upgrades it."""
     from . import installing
 
-    _progress("Installing...")
+    aside("Installing...")
     _say(f"Installed {', '.join(installing.install(targets, editable))}. In a running conversation, type /reload.")
 
 
@@ -85,7 +86,7 @@ def enable(ctx: typer.Context, name: str, project: InProject = False) -> None:
     agent: Agent = ctx.obj
     settings, scope, name = agent.settings, _scope(project), _find(agent, name).name
     if name in _names(disabled := _stored(agent, "disabled_plugins", scope)):
-        settings.save("disabled_plugins", [each for each in disabled if _plugin_name(each) != name] or None, scope)
+        settings.save("disabled_plugins", [each for each in disabled if plugin_name(str(each)) != name] or None, scope)
     if settings.source("plugins") == scope and not {"all", name} & _names(settings["plugins"]):
         settings.save("plugins", [*settings["plugins"], name], scope)
     if name in _names(settings["disabled_plugins"]):
@@ -112,7 +113,7 @@ def update(
         restored = installing.restore()
         _say(f"Already up to date with {found.description}." + f" Restored {', '.join(restored)}." * bool(restored))
         return
-    _progress(f"Updating from {found.description}...")
+    aside(f"Updating from {found.description}...")
     installing.update(found)
     version = run("Starting the new version", sys.executable, "-I", "-m", "agent_core", "--version")
     _say(f"Updated to {version.strip()}.")
@@ -141,16 +142,8 @@ def _say(text: str) -> None:
     print(printable(text))
 
 
-def _progress(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
-
-
-def _plugin_name(text: str) -> str:
-    return str(text).strip().lower().replace("-", "_").removeprefix("agent_plugin_")
-
-
 def _names(texts: Iterable[str]) -> set[str]:
-    return set(map(_plugin_name, texts))
+    return {plugin_name(str(text)) for text in texts}
 
 
 def _scope(project: bool) -> Literal["user", "project"]:
@@ -164,9 +157,9 @@ def _stored(agent: Agent, name: str, scope: Literal["user", "project"]) -> list[
 def _find(agent: Agent, name: str) -> PluginInfo:
     """By the plugin's name or its package's."""
     infos = agent.plugins.infos
-    known = {_plugin_name(info.distribution): info for info in infos if info.distribution}
+    known = {plugin_name(info.distribution): info for info in infos if info.distribution}
     known |= {info.name: info for info in infos}
-    if (name := _plugin_name(name)) not in known:
+    if (name := plugin_name(name)) not in known:
         raise ConfigError(f"There is no plugin called {name}.{suggestion(name, known)} See `agent plugins list`.")
     return known[name]
 
@@ -180,7 +173,7 @@ def _refuse_if_named(agent: Agent, name: str, setting: str) -> None:
 def _package_to_remove(agent: Agent, name: str) -> str:
     present = {record.normal(info.distribution) for info in agent.plugins.infos}
     for package in record.read().keys() - present:
-        if _plugin_name(package) == _plugin_name(name):
+        if plugin_name(package) == plugin_name(name):
             return package
     if (info := _find(agent, name)).source != "installed":
         raise ConfigError(f"{info.name} is a {info.source} plugin, not a package. Use `agent plugins disable`.")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import sys
-from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 import typer
-from agent_core import UI, Agent, Event, Notice, Session, printable
+from agent_core import UI, printable
+from agent_core.kit.terminal import run_in_session
 
 from . import commands
 
@@ -27,25 +26,10 @@ class Terminal(UI):
         return self._agreed or (sys.stdin.isatty() and typer.confirm(printable(question)))
 
 
-def _show_notice(event: Event) -> None:
-    if isinstance(event, Notice):
-        print(printable(event.text), file=sys.stderr)
-
-
-def _run(ctx: typer.Context, action: Callable[[Session], Awaitable[None]], ui: UI | None = None) -> None:
-    agent: Agent = ctx.obj
-
-    async def main() -> None:
-        async with agent, agent.session(ui=ui, on_event=_show_notice) as session:
-            await action(session)
-
-    asyncio.run(main())
-
-
 @app.command("list")
 def list_servers(ctx: typer.Context) -> None:
     """List the servers, without starting any."""
-    _run(ctx, commands.list_servers, Terminal())
+    run_in_session(ctx.obj, commands.list_servers, Terminal())
 
 
 @app.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
@@ -54,43 +38,43 @@ def add(ctx: typer.Context, words: Annotated[list[str], typer.Argument(metavar="
 
     After the name come any of: --project, --no-connect, -e KEY=VALUE, -H 'Name: value', --transport sse.
     """
-    _run(ctx, lambda session: commands.add(session, words), Terminal())
+    run_in_session(ctx.obj, lambda session: commands.add(session, words), Terminal())
 
 
 @app.command()
 def remove(ctx: typer.Context, name: str) -> None:
     """Remove a server."""
-    _run(ctx, lambda session: commands.remove(session, name), Terminal())
+    run_in_session(ctx.obj, lambda session: commands.remove(session, name), Terminal())
 
 
 @app.command()
 def connect(ctx: typer.Context, name: str) -> None:
     """Start a server and show what it offers now."""
-    _run(ctx, lambda session: commands.connect(session, name), Terminal())
+    run_in_session(ctx.obj, lambda session: commands.connect(session, name), Terminal())
 
 
 @app.command()
 def enable(ctx: typer.Context, name: str) -> None:
     """Use a disabled server again, or agree to download and run context7."""
-    _run(ctx, lambda session: commands.enable(session, name), Terminal())
+    run_in_session(ctx.obj, lambda session: commands.enable(session, name), Terminal())
 
 
 @app.command()
 def disable(ctx: typer.Context, name: str) -> None:
     """Keep a server's entry but do not use it."""
-    _run(ctx, lambda session: commands.disable(session, name), Terminal())
+    run_in_session(ctx.obj, lambda session: commands.disable(session, name), Terminal())
 
 
 @app.command()
 def login(ctx: typer.Context, name: str) -> None:
     """Sign in to a remote server with the browser."""
-    _run(ctx, lambda session: commands.login(session, name), Terminal(agreed=True))
+    run_in_session(ctx.obj, lambda session: commands.login(session, name), Terminal(agreed=True))
 
 
 @app.command()
 def logout(ctx: typer.Context, name: str) -> None:
     """Revoke and forget a remote server's tokens."""
-    _run(ctx, lambda session: commands.logout(session, name), Terminal())
+    run_in_session(ctx.obj, lambda session: commands.logout(session, name), Terminal())
 
 
 @app.command()
@@ -98,4 +82,4 @@ def serve(ctx: typer.Context) -> None:
     """Offer the tools to an MCP client over stdio. The permission rules apply, so grant what it may do."""
     from .serve import serve_stdio
 
-    _run(ctx, serve_stdio)
+    run_in_session(ctx.obj, serve_stdio)

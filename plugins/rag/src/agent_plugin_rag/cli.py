@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -11,7 +10,8 @@ from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
-from agent_core import Agent, Event, Notice, printable
+from agent_core import Agent, Session, printable
+from agent_core.kit.terminal import aside, run_in_session
 
 from .commands import describe_index
 from .library import Library
@@ -52,7 +52,7 @@ def search(
     def job(library: Library, store: Store) -> list[Passage]:
         library.refresh(store)
         for skipped, why in store.problems()[:5]:
-            _warn(Notice(f"Skipped {library.shown(skipped)}: {why}."))
+            aside(f"Skipped {library.shown(skipped)}: {why}.")
         return library.search(store, " ".join(query), limit or agent.settings["rag_snippets"] or 5)
 
     passages = _run(agent, path, job)
@@ -61,24 +61,18 @@ def search(
     elif passages:
         print(printable("\n\n".join(f"{passage.citation}\n{passage.text}" for passage in passages)))
     else:
-        _warn(Notice("No passage matches."))
+        aside("No passage matches.")
 
 
 def _run(agent: Agent, path: str, job: Callable[[Library, Store], T], rebuild: bool = False) -> T:
-    async def run(progress: Progress | None) -> T:
-        async with agent, agent.session(on_event=_warn) as session:
-            library = Library(session, path, progress)
-            for suffix in ("", "-wal", "-shm") if rebuild else ():
-                Path(f"{library.file}{suffix}").unlink(missing_ok=True)
-            return await library.work(lambda store: job(library, store))
+    async def run(session: Session, progress: Progress | None) -> T:
+        library = Library(session, path, progress)
+        for suffix in ("", "-wal", "-shm") if rebuild else ():
+            Path(f"{library.file}{suffix}").unlink(missing_ok=True)
+        return await library.work(lambda store: job(library, store))
 
     with _progress_bar() as progress:
-        return asyncio.run(run(progress))
-
-
-def _warn(event: Event) -> None:
-    if isinstance(event, Notice):
-        print(printable(event.text), file=sys.stderr)
+        return run_in_session(agent, lambda session: run(session, progress))
 
 
 @contextmanager

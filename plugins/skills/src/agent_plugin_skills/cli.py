@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -12,6 +11,7 @@ from typing import Annotated, TypeVar
 import typer
 from agent_core import Agent, ConfigError, Session, format_table, printable
 from agent_core.kit.frontmatter import dump
+from agent_core.kit.terminal import aside
 
 from . import installer
 from .catalog import FILE_NAME, Skill, load_catalog, skill_files, slug
@@ -42,7 +42,7 @@ def _with_session(ctx: typer.Context, job: Callable[[Session], Awaitable[T]]) ->
                 return await job(session)
             finally:
                 for warning in agent.unreported_warnings():
-                    print(printable(warning), file=sys.stderr)
+                    aside(warning)
 
     return asyncio.run(run())
 

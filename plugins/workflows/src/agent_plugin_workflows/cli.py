@@ -25,6 +25,7 @@ from agent_core import (
     printable,
     to_json,
 )
+from agent_core.kit.terminal import aside
 
 from .checkpoints import MemoryCheckpointer, SqliteCheckpointer
 from .compiled import CompiledGraph, RunOptions
@@ -161,9 +162,9 @@ def _execute(
         while isinstance(event, ChildEvent):
             event = event.event
         if isinstance(event, Notice):
-            _aside(event.text)
+            aside(event.text)
         elif isinstance(event, NodeStarted) and sys.stderr.isatty():
-            _aside(f"> {event.node}")
+            aside(f"> {event.node}")
 
     async def work() -> WorkflowResult[Any]:
         nonlocal session_id
@@ -177,7 +178,7 @@ def _execute(
     try:
         result = asyncio.run(work())
     except KeyboardInterrupt:
-        _aside(f"Interrupted. Go on with: {resume_command}")
+        aside(f"Interrupted. Go on with: {resume_command}")
         raise typer.Exit(130) from None
     except Exception as error:
         if isinstance(error, AgentError) and not started:
@@ -192,7 +193,7 @@ def _execute(
         _print_json(result.state)
     for each in result.interrupts:
         which = f" --interrupt {each.id}" if len(result.interrupts) > 1 else ""
-        _aside(f"Paused at {each.node}: {as_text(each.value)}\nAnswer with: {resume_command}{which} --answer ANSWER")
+        aside(f"Paused at {each.node}: {as_text(each.value)}\nAnswer with: {resume_command}{which} --answer ANSWER")
     if result.status != "done":
         raise typer.Exit(1)
 
@@ -219,7 +220,3 @@ def _value(text: str) -> Any:
 
 def _print_json(value: Any) -> None:
     print(printable(json.dumps(to_json(value), indent=2, ensure_ascii=False)))
-
-
-def _aside(text: str) -> None:
-    print(printable(text), file=sys.stderr)

@@ -1,7 +1,7 @@
 from contextlib import closing
 
 import pytest
-from agent_core.kit.search import Index, excerpt, fuse, rank
+from agent_core.kit.search import Index, excerpt, rank
 from agent_core.kit.sqlite import open_database
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -76,10 +76,6 @@ def test_index_replaces_removes_and_scopes():
         assert index.search(db, "apple", within="SELECT ?", parameters=[1]) == [1]
         index.remove(db, [1, 2])
         assert index.search(db, "apple") == []
-
-
-def test_fusion_prefers_agreement():
-    assert fuse("abc", "dbe") == ["b", "a", "d", "c", "e"]
 
 
 def test_excerpt_shows_the_match():

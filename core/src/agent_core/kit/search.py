@@ -9,12 +9,10 @@ import functools
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from itertools import pairwise
-from typing import Any, TypeVar
-
-Key = TypeVar("Key", bound=Hashable)
+from typing import Any
 
 MAX_QUERY_CHARS = 20_000
 MAX_QUERY_TERMS = 128
@@ -92,15 +90,6 @@ def rank(query: str, texts: Sequence[str], limit: int = 10) -> list[int]:
         for position, text in enumerate(texts):
             index.add(db, position, text)
         return index.search(db, query, limit)
-
-
-def fuse(*rankings: Iterable[Key], k: int = 60) -> list[Key]:
-    """Merge rankings by reciprocal rank. Ties go to the earlier ranking."""
-    scores: dict[Key, float] = {}
-    for ranking in rankings:
-        for place, key in enumerate(ranking, 1):
-            scores[key] = scores.get(key, 0.0) + 1 / (k + place)
-    return sorted(scores, key=lambda key: -scores[key])
 
 
 def excerpt(text: str, query: str, width: int = 200) -> str:

@@ -11,9 +11,9 @@ from importlib.util import find_spec
 from typing import TypeVar
 
 from agent_core import Agent, ConfigError, Effect, Notice, Session, describe, in_thread
-from agent_core.kit.search import fuse
 
 from . import Embedder
+from .fusion import fuse
 from .onnx import OnnxEmbedder
 from .store import Changes, Passage, Progress, Store, index_file
 

@@ -9,7 +9,8 @@ from agent_plugin_mcp.names import alias, prefix
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.plugins.mcp.helpers import agent_with, is_running, lines, plain
+from tests.core.kit.helpers import alive
+from tests.plugins.mcp.helpers import agent_with, lines, plain
 
 
 async def test_fault_32_a_projects_servers_need_trust_and_ask_again_when_they_change(workspace):
@@ -59,7 +60,7 @@ async def test_fault_41_a_server_that_never_starts_holds_up_only_its_own_call():
         assert not lines("pids.log")
         assert (await session.run("use it")).text == "sorry"
     assert "not ready in 0.5 s" in model.requests[-1].messages[-1].text
-    assert not any(map(is_running, lines("pids.log")))
+    assert not any(map(alive, lines("pids.log")))
 
 
 @pytest.mark.parametrize(
@@ -148,10 +149,10 @@ async def test_fault_45_old_process_trees_end_on_a_change_and_on_exit():
         session.settings["mcp_servers"] = {"s": plain("child", "changed")}
         assert not (await session.call_tool("mcp__s__echo")).is_error
         async with asyncio.timeout(30):
-            while any(map(is_running, old)):
+            while any(map(alive, old)):
                 await asyncio.sleep(0.05)
-        assert [is_running(pid) for pid in lines("pids.log")] == [False, False, True, True]
-    assert not any(map(is_running, lines("pids.log")))
+        assert [alive(pid) for pid in lines("pids.log")] == [False, False, True, True]
+    assert not any(map(alive, lines("pids.log")))
 
 
 async def test_fault_45_reload_and_remove_end_the_server():
@@ -160,8 +161,8 @@ async def test_fault_45_reload_and_remove_end_the_server():
         entry = plain("child")
         await session.submit(f"/mcp add s {entry['command']} {' '.join(entry['args'])}")
         await session.reload()
-        assert [is_running(pid) for pid in lines("pids.log")] == [False, False]
+        assert [alive(pid) for pid in lines("pids.log")] == [False, False]
         await session.call_tool("mcp__s__echo")
         await session.submit("/mcp remove s")
-        assert [is_running(pid) for pid in lines("pids.log")] == [False] * 4
+        assert [alive(pid) for pid in lines("pids.log")] == [False] * 4
         assert not await session.tools()

@@ -11,7 +11,8 @@ from agent_core import cache_dir
 from agent_core.testing import ScriptedUI, call
 from agent_plugin_mcp import doctor_checks
 
-from tests.plugins.mcp.helpers import HERE, agent_with, is_running, lines, plain
+from tests.core.kit.helpers import alive
+from tests.plugins.mcp.helpers import HERE, agent_with, lines, plain
 
 PATIENT = {"mcp_first_wait": 60}
 
@@ -45,7 +46,7 @@ async def test_fault_41_a_slow_or_dead_server_is_waited_for_only_once(how, wait,
 
     assert told in await warnings(mcp_first_wait=wait)
     started = lines("pids.log")
-    assert not any(map(is_running, started))
+    assert not any(map(alive, started))
     assert (await warnings(**PATIENT), lines("pids.log")) == ("", started)
     for file in (cache_dir() / "mcp").iterdir():
         os.utime(file, (0, 0))
@@ -66,7 +67,7 @@ async def test_a_terminal_opens_at_once_and_the_tools_arrive_meanwhile():
         while "7 tools" not in ui.text:
             await session.submit("/mcp list")
             await asyncio.sleep(0.05)
-    assert not any(map(is_running, lines("pids.log")))
+    assert not any(map(alive, lines("pids.log")))
 
 
 @pytest.mark.parametrize("wait", [0, 60])

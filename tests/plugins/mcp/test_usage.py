@@ -11,7 +11,8 @@ from agent_core import ConfigError, cache_dir, config_dir
 from agent_core.testing import ScriptedUI, call
 from mcp import Client, StdioServerParameters
 
-from tests.plugins.mcp.helpers import HERE, agent_with, is_running, lines, plain
+from tests.core.kit.helpers import alive
+from tests.plugins.mcp.helpers import HERE, agent_with, lines, plain
 
 
 async def warm(servers):
@@ -40,7 +41,7 @@ def test_add_use_and_remove_with_the_real_command(agent_cli, model_server):
 
     used = agent_cli("-p", "echo", "--allow-permission", "tool.mcp__s__*")
     assert (used.stdout, used.stderr, lines("calls.log")) == ("done\n", "", ["echo"])
-    assert not any(map(is_running, lines("pids.log")))
+    assert not any(map(alive, lines("pids.log")))
     assert agent_cli("mcp", "remove", "s").returncode == 0
     assert "plain_server" not in agent_cli("mcp", "list").stdout
 
@@ -191,4 +192,4 @@ def test_fault_45_an_interrupt_during_a_call_leaves_no_process(agent_cli, model_
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == ("Interrupted.\n", 130)
-    assert [is_running(pid) for pid in lines("pids.log")] == [False, False]
+    assert [alive(pid) for pid in lines("pids.log")] == [False, False]

@@ -13,7 +13,8 @@ from agent_plugin_rag.walk import walk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.plugins.rag.helpers import pdf, write
+from tests.core.kit.helpers import make_pdf
+from tests.plugins.rag.helpers import write
 
 # Read now, because the fixtures move the home folder.
 MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
@@ -69,7 +70,7 @@ async def test_each_format_is_read_and_cited(project):
     word.save(project / "Policy.DOCX")
     page = '<meta charset="windows-1252">\n<script>\nhidden()</script>\n<p\nclass=a>Caf\xe9 <b>z</b>ebra</p><p>next</p>'
     files = {
-        "manual.pdf": pdf("Cover", "The otter valve opens left"),
+        "manual.pdf": make_pdf("Cover", "The otter valve opens left"),
         "page.html": page.encode("cp1252"),
         "code.py": "\n" * 9 + "def computeYakTotal(): ...\n",
         "中文.txt": "\ufeff第一行\r\n数据库每天备份一次。\r\n",
@@ -97,7 +98,7 @@ async def test_text_reads_the_same_however_it_was_saved(project, encoding):
 
 
 async def test_unreadable_documents_are_named_and_the_rest_is_searched(project):
-    broken = {"a.docx": "no zip", "b.pdf": "no pdf", "d.pdf": pdf(""), "e.doc": "x"}
+    broken = {"a.docx": "no zip", "b.pdf": "no pdf", "d.pdf": make_pdf(""), "e.doc": "x"}
     broken["c.txt"] = "kiwi to słodki owoc".encode("cp1250")
     write(project, broken | {"good.md": "kiwi", "image.png": b"\x89PNG\0kiwi", "empty.md": ""})
     os.mkfifo(project / "pipe.txt")

@@ -6,7 +6,7 @@ import socket
 import pytest
 from agent_core import Agent
 
-from tests.plugins.rag.helpers import pdf
+from tests.core.kit.helpers import make_pdf
 
 PAGE = """<!doctype html><title>Guide</title><nav>Menu</nav><script>track()</script>
 <main><h2>Caf\xe9 set_up</h2><p>See <a href="../next">the next page</a>.</p>
@@ -44,7 +44,7 @@ async def test_html_becomes_markdown_with_its_code_intact(site):
 
 async def test_other_kinds_of_content(site):
     site.pages |= {
-        "/pdf": {"body": pdf("First", "Second"), "content_type": "application/octet-stream"},
+        "/pdf": {"body": make_pdf("First", "Second"), "content_type": "application/octet-stream"},
         "/json": {"text": '{"a": "<b>"}', "content_type": "application/json"},
         "/source": {"text": "<html><b>x</b>", "content_type": "text/plain"},
         "/png": {"body": b"\x89PNG\0", "content_type": "image/png"},

@@ -179,3 +179,8 @@ def test_an_unknown_plugin_or_setting_is_named():
         Agent(plugins=["headles"])
     with pytest.raises(ConfigError, match="Did you mean max_steps"):
         Agent(max_step=3)
+
+
+def test_a_number_among_required_plugins_is_named_as_missing():
+    with pytest.raises(ConfigError, match="404"):
+        Agent(ScriptedProvider([]), plugins=[], required_plugins=[404]).plugins  # noqa: B018

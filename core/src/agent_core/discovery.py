@@ -35,8 +35,8 @@ class Candidate(NamedTuple):
         return self.target if self.source == "object" else _import_path(self.target)
 
 
-def plugin_name(text: str) -> str:
-    return text.strip().lower().replace("-", "_").removeprefix("agent_plugin_")
+def plugin_name(text: object) -> str:
+    return str(text).strip().lower().replace("-", "_").removeprefix("agent_plugin_")
 
 
 def discover(settings: Settings) -> list[Candidate]:

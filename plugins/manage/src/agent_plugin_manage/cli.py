@@ -86,7 +86,7 @@ def enable(ctx: typer.Context, name: str, project: InProject = False) -> None:
     agent: Agent = ctx.obj
     settings, scope, name = agent.settings, _scope(project), _find(agent, name).name
     if name in _names(disabled := _stored(agent, "disabled_plugins", scope)):
-        settings.save("disabled_plugins", [each for each in disabled if plugin_name(str(each)) != name] or None, scope)
+        settings.save("disabled_plugins", [each for each in disabled if plugin_name(each) != name] or None, scope)
     if settings.source("plugins") == scope and not {"all", name} & _names(settings["plugins"]):
         settings.save("plugins", [*settings["plugins"], name], scope)
     if name in _names(settings["disabled_plugins"]):
@@ -143,7 +143,7 @@ def _say(text: str) -> None:
 
 
 def _names(texts: Iterable[str]) -> set[str]:
-    return {plugin_name(str(text)) for text in texts}
+    return set(map(plugin_name, texts))
 
 
 def _scope(project: bool) -> Literal["user", "project"]:

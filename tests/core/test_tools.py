@@ -232,3 +232,10 @@ async def test_null_leaves_out_an_option_of_a_raw_schema_unless_it_is_allowed():
     schema = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": ["integer", "null"]}}}
     echo = Tool(lambda **given: given, name="echo", schema=schema)
     assert await outcome([echo], call("echo", a=None), call("echo", b=None)) == [("{}", False), ('{"b":null}', False)]
+
+
+async def test_children_get_no_secret_of_a_plugin_that_is_not_loaded(monkeypatch):
+    for name in ("AGENT_SERVE_TOKENS", "AGENT_SERVE_TOKEN", "AGENT_MAX_TOKENS"):
+        monkeypatch.setenv(name, "100")
+    async with Agent().session() as session:
+        assert [name for name in session.child_env() if name.startswith("AGENT_")] == ["AGENT_MAX_TOKENS"]

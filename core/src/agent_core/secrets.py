@@ -14,6 +14,8 @@ MASK = "[secret masked]"
 SHORTEST_MASKED = 16
 _SHORTEST_PIECE = 4
 _SECRET_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|TOKEN|SECRET|SECRET_KEY|PASSWORD)$", re.IGNORECASE)
+# Also the secrets of plugins that this agent has not loaded.
+_KEY_VARIABLE = re.compile(r".*_API_KEY|AGENT_\w*(?<!MAX_)(?<!TOTAL_)(_KEYS|TOKENS?|SECRET)", re.IGNORECASE)
 
 
 class Secrets:
@@ -64,5 +66,5 @@ class Secrets:
         return {
             name: value
             for name, value in os.environ.items()
-            if name in passed or not (name in self._withheld or name.upper().endswith("_API_KEY"))
+            if name in passed or not (name in self._withheld or _KEY_VARIABLE.fullmatch(name))
         }

@@ -33,6 +33,7 @@ from .services import Services, ServiceUser
 from .structured import TOOL_NAME as OUTPUT_TOOL
 from .toolbox import Toolbox, unwrap
 from .tools import Tool, ToolContext, ToolResult, as_tool
+from .trust import digest
 from .ui import UI
 
 if TYPE_CHECKING:
@@ -151,6 +152,8 @@ class Session(ServiceUser):
     async def _open(self, log: Log) -> None:
         self.log, self.id, self.resumed = log, log.info.id, log.head is not None
         self.prefix.reset()
+        if self.resumed:  # its history may name files there
+            self._readable_spill_dir()
         try:
             await self._lifespans.enter()
             if self.agent.check_tool_names and not self.parent:
@@ -465,8 +468,10 @@ class Session(ServiceUser):
     def spill_dir(self) -> Path:
         """A private folder for long output, which the model may read."""
         from .kit.files import private_dir
-        from .trust import digest
 
-        folder = private_dir(cache_dir() / "spill" / digest(f"{self.user}\0{self.id}".encode())[:16])
+        return private_dir(self._readable_spill_dir())
+
+    def _readable_spill_dir(self) -> Path:
+        folder = cache_dir() / "spill" / digest(f"{self.user}\0{self.id}".encode())[:16]
         self.policy.allow_reading(folder)
         return folder

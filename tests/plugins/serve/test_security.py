@@ -111,7 +111,6 @@ async def test_a_client_cannot_approve_a_plugins_tool_that_nobody_granted(agent_
     assert (events[-1]["outcome"], "has not granted" in results(events)[0]) == ({"type": "success"}, True)
 
 
-@pytest.mark.xfail(reason="A resumed session cannot read its own spill files.")
 async def test_a_spill_file_stays_open_to_its_conversation_alone():
     model = ScriptedProvider([call("bash", command="seq 20000"), "ok"])
     async with serving(Agent(model, plugins=TOOLS), allow_permissions=["bash"]) as ada, Client(ada.url, BOB) as bob:

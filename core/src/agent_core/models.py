@@ -104,7 +104,7 @@ def resolve_model(providers: Sequence[Provider], name: str, settings: Settings) 
             return model
     raise ConfigError(
         f"No installed provider serves the model {name!r}. Write it as PROVIDER/NAME, give its server with -u URL, "
-        f"or install the plugin for it (`agent plugins list` shows what is there)."
+        "or add its plugin, as in `agent plugins install local`."
     )
 
 

@@ -45,6 +45,7 @@ def run_subcommand(
         if words[0] not in (names := [each.name for each in subcommands]):
             raise ConfigError(
                 f"There is no sub-command {words[0]}.{suggestion(words[0], names)} "
+                "If a plugin brings it, add that with `agent plugins install NAME`. "
                 f'To send a prompt, write: agent -p "{" ".join(words):.60}"'
             )
         command, arguments, name = _load(words[0], subcommands), words[1:], f"agent {words[0]}"

@@ -5,14 +5,21 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
+import functools
 import inspect
+import os
 import signal
 import sys
 import threading
 from collections.abc import Awaitable, Callable
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_MOST_IDLE_THREADS = 32
+_idle_threads: list[SimpleQueue[Callable[[], None]]] = []
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_idle_threads.clear)
 
 
 async def resolve(value: T | Awaitable[T]) -> T:
@@ -32,11 +39,29 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
         with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody waits
             loop.call_soon_threadsafe(lambda: None if outcome.done() else outcome.set_result(result))
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    _start(functools.partial(contextvars.copy_context().run, work))
     value, error = await outcome
     if error:
         raise error
     return value  # type: ignore[no-any-return]
+
+
+def _start(job: Callable[[], None]) -> None:
+    """Hand the job to an idle thread, or else to a new one."""
+    try:
+        _idle_threads.pop().put(job)
+    except IndexError:
+        jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        jobs.put(job)
+        threading.Thread(target=_work, args=(jobs,), daemon=True).start()
+
+
+def _work(jobs: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        jobs.get()()
+        if len(_idle_threads) >= _MOST_IDLE_THREADS:
+            return
+        _idle_threads.append(jobs)
 
 
 async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:

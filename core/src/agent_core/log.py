@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import random
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
@@ -92,6 +93,7 @@ class Log:
     def __init__(self, store: SessionStore, info: SessionInfo) -> None:
         self.store, self.info = store, info
         self._lock = asyncio.Lock()
+        self._random = random.Random()  # entry ids need no system call each
         self._show(())
 
     async def load(self) -> None:
@@ -141,7 +143,7 @@ class Log:
         return list(calls.values()), started, paused
 
     async def _save(self, parent: str | None, kind: str, data: Any) -> Entry:
-        entry = Entry(new_id(), parent, kind, data, time.time())
+        entry = Entry(f"{self._random.getrandbits(64):016x}", parent, kind, data, time.time())
         try:
             await self.store.append(self.info, entry)
         except StoreError:

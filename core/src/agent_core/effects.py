@@ -35,6 +35,7 @@ class Effect(NamedTuple):
     indirect: bool = False  # a path that a command names: outside the workspace it follows the mode
     opaque: bool = False  # a command line that could not be split, so no wildcard covers it
     confined: bool = False  # the sandbox keeps it within bounds, so it needs no question
+    no_files: bool = False  # a `call` that cannot change the workspace, so it needs no snapshot
     aliases: tuple[str, ...] = ()  # other spellings of a command, which only deny rules see
 
 

@@ -12,7 +12,6 @@ from .contributions import PromptSection
 from .effects import Effect
 from .errors import ConfigError
 from .messages import encodable
-from .paths import nearest_with
 from .toolbox import TOOL_CALL, TOOL_SEARCH, list_names
 from .tools import Tool
 
@@ -40,10 +39,10 @@ def text_or_file(value: str, cwd: Path) -> str:
 
 def context_files(session: Session) -> list[Path]:
     """AGENTS.md before CLAUDE.md, from the repository's root down to the working folder."""
-    root = nearest_with(session.cwd, ".git") or session.project
+    root = session.settings.repository
     found = []
     for folder in reversed((session.cwd, *session.cwd.parents[: len(session.cwd.parts) - len(root.parts)])):
-        for path in filter(os.path.isfile, (folder / name for name in CONTEXT_FILES)):
+        for path in map(Path, filter(os.path.isfile, (os.path.join(folder, name) for name in CONTEXT_FILES))):
             # A link must not bring in a secret or a file from outside the repository.
             verdict = session.policy.judge("", Effect("read", str(path)), [str(root)])
             if verdict.action == "run":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import threading
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from .settings import Settings
 
 T = TypeVar("T")
+_STARTS_PER_TURN = 32
 
 
 def _local_executor(agent: Agent) -> Executor:
@@ -38,8 +40,14 @@ class Services:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._open: dict[Hashable, Any] = {}
+        self._starting = asyncio.Semaphore(_STARTS_PER_TURN)
         self._lock = threading.RLock()  # sync tools ask from their threads
         self._factories: dict[Any, Callable[[Agent], Any]] | None = None
+
+    async def take_turn(self) -> None:
+        """Start a burst of sessions a few at a time, so that the first requests are under way while the rest set up."""
+        async with self._starting:
+            await asyncio.sleep(0)
 
     def find(self, protocol: Any) -> Any:
         if protocol in self._agent.given_services:  # the caller's own, so not ours to close

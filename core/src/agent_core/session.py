@@ -102,6 +102,7 @@ class Session(ServiceUser):
     async def __aenter__(self) -> Self:
         self.events.bind()
         self._open_services = await self.agent.open_services()
+        await self._open_services.take_turn()
         self.approver = self.approver or self.find_service(Approver)
         self.agent.secrets.learn(self.settings)
         await self._open(await self._load(self.id, self._may_exist))

@@ -103,6 +103,7 @@ class Settings:
     def __init__(self, cwd: Path, declared: Iterable[Setting], arguments: Mapping[str, Any]) -> None:
         self.cwd = cwd
         self.project = nearest_with(cwd, ".agent", ".git") or cwd
+        self.repository = nearest_with(cwd, ".git") or self.project
         self.trust = Trust(self.project)
         self.files = {"user": config_dir() / "config.json", "project": self.project / ".agent/config.json"}
         self.real_user_file = os.path.realpath(self.files["user"])

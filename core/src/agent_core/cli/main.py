@@ -18,7 +18,6 @@ from ..errors import AgentError, suggestion
 from ..plugins import describe
 from ..ui import printable
 from ..version import describe_version
-from .flags import Options
 
 SUBCOMMANDS = (
     Subcommand("tool", "agent_core.cli.tool:app", "List the tools, or run one with no model."),
@@ -54,6 +53,11 @@ def _dispatch(argv: Sequence[str]) -> int:
     completing = "_AGENT_COMPLETE" in os.environ
     hurried = completing or argv[:1] == ["plugins"] or any(word in ("-h", "--help") for word in argv)
     agent = Agent(plugins=None, import_patience=_PATIENCE if hurried else None, **_plugin_choices(argv))
+    if not (argv or completing):  # nothing to parse, so the prompt need not wait for typer
+        _warn_of_slips(agent)
+        return asyncio.run(_run_frontend(agent))
+    from .flags import Options
+
     given = agent.plugins.collect_now("register_cli")
     flags = [*FLAGS, *(item for item in given if isinstance(item, Flag))]
     subcommands = [*SUBCOMMANDS, *(item for item in given if isinstance(item, Subcommand))]
@@ -99,6 +103,8 @@ def _plugin_choices(argv: Sequence[str]) -> dict[str, Any]:
     """The flags that decide which plugins load, read before the flags of those plugins are known."""
     if not any(word.startswith(("--trust", "--plugin", "--no-plugin")) for word in argv):
         return {}
+    from .flags import Options
+
     options = Options(FLAGS, {setting.name: setting for setting in SETTINGS})
     values = options.parse(argv, ignore_unknown_options=True, resilient_parsing=True).settings
     return {name: values[name] for name in ("trust", "plugin_paths", "disabled_plugins") if name in values}

@@ -92,9 +92,10 @@ class Http:
                 while not parser.done and (chunk := await reply.content.readany()):
                     if (size := size + len(chunk)) > LARGEST_REPLY:
                         raise ProviderError(f"{host} sent more than {LARGEST_REPLY // 10**6} MB in one reply.")
-                    idle.reschedule(clock() + wait)
                     for data in parser.feed(chunk):
                         on_event(orjson.loads(data))
+                    if not reply.content.at_eof():
+                        idle.reschedule(clock() + wait)
                 for data in parser.finish():
                     on_event(orjson.loads(data))
                 if not parser.saw_events and size and "event-stream" not in reply.content_type:

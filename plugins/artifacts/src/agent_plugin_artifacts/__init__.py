@@ -23,7 +23,7 @@ def _saving(session: Session, arguments: Json) -> list[Effect]:
     name, path = arguments["name"], arguments.get("path")
     # What every later conversation can read follows the permission mode; this conversation's own files do not.
     return [
-        Effect("call" if name.startswith(USER_PREFIX) else "state", name),
+        Effect("call" if name.startswith(USER_PREFIX) else "state", name, no_files=True),
         *([Effect("read", path)] if path else []),
     ]
 

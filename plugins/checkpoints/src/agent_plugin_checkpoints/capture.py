@@ -74,4 +74,5 @@ async def _changing_effects(session: Session, call: ToolCall, tool: Tool) -> lis
     if not tool.effects:
         return [Effect("call")]
     effects = await resolve(tool.effects(session, tool.validate(call.arguments)))
-    return [each for each in effects if each.kind in ("write", "command", "call") and not each.harmless]
+    changing = (each for each in effects if each.kind in ("write", "command", "call"))
+    return [each for each in changing if not (each.harmless or each.no_files)]

@@ -32,11 +32,11 @@ def _memories(session: Session) -> Memories:
 
 # A memory reaches the prompt of later conversations, so every change follows the permission mode.
 def _adds(session: Session, arguments: Json) -> list[Effect]:
-    return [Effect("call", arguments["memory"])]
+    return [Effect("call", arguments["memory"], no_files=True)]
 
 
 def _alters(session: Session, arguments: Json) -> list[Effect]:
-    return [Effect("call", _memories(session).get(arguments["memory_id"]).text)]
+    return [Effect("call", _memories(session).get(arguments["memory_id"]).text, no_files=True)]
 
 
 def _preview(session: Session, arguments: Json) -> str:

@@ -78,7 +78,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     if words or completing:
         from .subcommands import run_subcommand
 
-        gc.enable()
+        _resume_collecting()
         return run_subcommand(agent, words, subcommands, flags, options)
     return asyncio.run(_run_frontend(agent))
 
@@ -110,10 +110,15 @@ def _plugin_choices(argv: Sequence[str]) -> dict[str, Any]:
     return {name: values[name] for name in ("trust", "plugin_paths", "disabled_plugins") if name in values}
 
 
-async def _run_frontend(agent: Agent) -> int:
+def _resume_collecting() -> None:
+    """What start-up has made lives to the end, so the garbage collector need never look at it."""
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
+
+
+async def _run_frontend(agent: Agent) -> int:
+    _resume_collecting()
     agent.check_tool_names = True
     async with agent:
         return await agent.service(Frontend).run(agent)

@@ -33,7 +33,7 @@ are refused. -a runs them, but secrets files, paths outside the workspace and ir
 Deny rules always win. A project's own settings and plugins are ignored until you trust it.
 
 Exit codes: 0 done, 1 failed, 2 usage or configuration, 130 interrupted."""
-_CONTEXT = {"help_option_names": ["-h", "--help"]}
+_CONTEXT: dict[str, Any] = {"help_option_names": ["-h", "--help"]}
 
 
 def run_subcommand(
@@ -88,16 +88,41 @@ def _load(name: str, subcommands: Sequence[Subcommand]) -> Any:
 def _accept_main_flags(agent: Agent, command: Any, arguments: list[str], flags: Sequence[Flag]) -> None:
     """Let the main command's flags follow a sub-command too, unless it has an option of the same name."""
     while isinstance(command, TyperGroup) and arguments and arguments[0] in command.commands:
+        _skip_idle_conversions(command)
         command, arguments = command.commands[arguments[0]], arguments[1:]
     taken = [name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)]
     options = Options([flag for flag in flags if flag.setting not in ("", "prompt")], agent.settings.declared, taken)
     for parameter in options.command.params:
         parameter.expose_value, parameter.hidden = False, True  # type: ignore[attr-defined]
+    _skip_idle_conversions(command)
+    for parameter in options.command.params:
+        parameter.process_value = lambda context, value: value  # type: ignore[method-assign,assignment]
     command.params = [*command.params, *options.command.params]
     lenient = {**command.context_settings, "ignore_unknown_options": True, "resilient_parsing": True}
     earlier, values = agent.settings.arguments, options.parse(arguments, command, **lenient).settings
     lists = (name for name, value in values.items() if isinstance(value, list) and value != earlier.get(name))
     agent.settings.apply(values | {name: [*(earlier.get(name) or ()), *values[name]] for name in lists})
+
+
+def _skip_idle_conversions(command: Any) -> None:
+    """typer loads pydantic, 50 ms, even to pass on plain text or nothing."""
+    for parameter in command.params:
+        _pass_plain_values(parameter)
+    if help_option := command.get_help_option(typer.Context(command, **_CONTEXT)):
+        help_option.default = False  # a bool needs no conversion, but None does
+
+
+def _pass_plain_values(parameter: Any) -> None:
+    convert, info = parameter.process_value, parameter.type_descriptor.parameter_info
+    checks = (parameter.callback, info.parser, info.min_length, info.max_length, info.pattern)
+    if all(check is None for check in checks):
+        is_text = parameter.type_descriptor.validation_annotation in (str, str | None)
+
+        def process_value(context: Any, value: Any) -> Any:
+            idle = (value is None and not parameter.required) or (is_text and isinstance(value, str))
+            return value if idle else convert(context, value)
+
+        parameter.process_value = process_value
 
 
 def _root(subcommands: Sequence[Subcommand], options: Options) -> Any:

@@ -93,6 +93,13 @@ def proven_mark(cells: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+def whole_numbers(cells: list[str]) -> list[int] | None:
+    """The values, if every cell is bare digits. They are as exact as decimals, and much quicker to add and compare."""
+    digits = "".join(cells)
+    is_bare = digits.isascii() and digits.encode().isdigit() and all(cells) and max(map(len, cells)) <= 30
+    return list(map(int, cells)) if is_bare else None
+
+
 def parse(cells: list[str], mark: str | None, *, trust_point: bool) -> tuple[list[Decimal], str | None]:
     """The value of each cell, and their common unit. With `trust_point`, a bare 1.234 needs no further evidence."""
     lines = "\n".join(cells) + "\n"

@@ -1,5 +1,6 @@
 """The summary of any table: its size, its gaps and its numeric columns."""
 
+from collections.abc import Iterable, Sequence
 from decimal import Decimal, localcontext
 from itertools import filterfalse, islice
 
@@ -14,16 +15,17 @@ def profile(table: Table) -> CsvSummary:
     numeric: list[NumericColumn] = []
     notes = list(table.notes)
     for name in table.names:
-        cells = table.column(name)
-        if _mostly_numbers(cells):
-            present = list(filterfalse(MISSING_NUMBER.__contains__, cells))
-            missing[name] = len(cells) - len(present)
+        if _mostly_numbers(table.cells(name)):
+            present = list(filterfalse(MISSING_NUMBER.__contains__, table.cells(name)))
+            missing[name] = len(table) - len(present)
             try:
-                numeric.append(_summarize(name, *table.numbers(name, present)))
+                whole = numerals.whole_numbers(present)
+                values, unit = (whole, None) if whole else table.numbers(name, present)
+                numeric.append(_summarize(name, values, unit))
             except numerals.Unreadable as error:
                 notes.append(f"{table.explain(name, error)} The column was not summarized.")
         else:
-            missing[name] = sum(map(MISSING.__contains__, cells))
+            missing[name] = table.count(name, MISSING)
     return {
         "rows": len(table),
         "columns": len(table.names),
@@ -35,19 +37,19 @@ def profile(table: Table) -> CsvSummary:
     }
 
 
-def _mostly_numbers(cells: list[str]) -> bool:
+def _mostly_numbers(cells: Iterable[str]) -> bool:
     sample = list(islice(filterfalse(MISSING_NUMBER.__contains__, cells), 50))
     return bool(sample) and 2 * sum(map(numerals.is_number, sample)) >= len(sample)
 
 
-def _summarize(name: str, values: list[Decimal], unit: str | None) -> NumericColumn:
+def _summarize(name: str, values: Sequence[Decimal | int], unit: str | None) -> NumericColumn:
     with localcontext(numerals.EXACT):
-        total = sum(values, Decimal())
+        total = Decimal(sum(values))
         return {
             "column": name,
             "non_empty_values": len(values),
-            "min": exact(min(values)),
-            "max": exact(max(values)),
+            "min": exact(Decimal(min(values))),
+            "max": exact(Decimal(max(values))),
             "mean": float(total / len(values)),
             "sum": exact(total),
             "unit": unit,

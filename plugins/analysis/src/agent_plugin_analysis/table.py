@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
-from itertools import islice, pairwise
+from itertools import compress, count, islice, pairwise
+from operator import itemgetter
 
 from agent_core import ToolError
 
@@ -20,6 +21,7 @@ MAX_COLUMNS = 2_000
 _SAMPLE_ROWS = 60
 _BLOCK_CELLS = 10_000
 _SEPARATORS = "\t;|,"  # A comma is the likeliest to be part of a value, so it loses ties.
+_FIRST = itemgetter(0)
 _NO_SEPARATOR = "\x1f"
 
 
@@ -86,6 +88,12 @@ class Table:
     def column(self, name: str) -> list[str]:
         return self._columns.cells(self._positions[name])
 
+    def cells(self, name: str) -> Iterator[str]:
+        return self._columns.each(self._positions[name])
+
+    def count(self, name: str, words: frozenset[str]) -> int:
+        return self._columns.count(self._positions[name], words)
+
     def numbers(self, name: str, cells: list[str], *, money: bool = False) -> tuple[list[Decimal], str | None]:
         """Read cells of a column as numbers. Where they leave the decimal mark open, the other columns decide."""
         try:
@@ -105,15 +113,14 @@ class Table:
         return map(tuple, csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict))
 
     def _read(self) -> Iterator[tuple[int, Row]]:
-        number = 0
+        numbers, records = count(1), self._reader(self._text, self._separator, strict=True)
         try:
-            for number, record in enumerate(self._reader(self._text, self._separator, strict=True), 1):
-                if number >= MAX_ROWS + _SAMPLE_ROWS:
-                    raise ToolError(f"The CSV has more than {MAX_ROWS:,} rows. Split it into smaller files.")
-                yield number, record
+            yield from islice(zip(numbers, records, strict=False), MAX_ROWS + _SAMPLE_ROWS - 1)
+            if next(records, None) is not None:
+                raise ToolError(f"The CSV has more than {MAX_ROWS:,} rows. Split it into smaller files.")
         except csv.Error as error:
             raise ToolError(
-                f"Row {number + 1} is not valid CSV ({error}). Look for a stray or unclosed quote there."
+                f"Row {next(numbers) - 1} is not valid CSV ({error}). Look for a stray or unclosed quote there."
             ) from None
 
     def _find_separator(self, header_row: int | None) -> str:
@@ -143,7 +150,9 @@ class Table:
                 block |= following
                 following = {}
                 self._drop_footer(block)
-            rows = held | {n: row for n, row in block.items() if row and (row[0].strip() or _cells(row))}
+            if not (all(block.values()) and all(map(str.strip, map(_FIRST, block.values())))):
+                block = {number: row for number, row in block.items() if _cells(row)}
+            rows = held | block
             rows = self._without_subtotals(rows, has_group_totals)
             if is_first and len(top := list(islice(rows.values(), _SAMPLE_ROWS))) > 1 and _is_units(top[0], top[1:]):
                 del rows[number := next(iter(rows))]
@@ -157,11 +166,13 @@ class Table:
 
     def _without_subtotals(self, rows: dict[int, Row], has_group_totals: bool) -> dict[int, Row]:
         """Repeated headers go too."""
-        subtotals = {number for number, row in rows.items() if row[0] in _SUBTOTALS}
+        subtotals = set(compress(rows, map(_SUBTOTALS.__contains__, map(_FIRST, rows.values()))))
         if has_group_totals:
             subtotals |= {number for (_, above), (number, row) in pairwise(rows.items()) if _sums_group(row, above)}
         if subtotals and (note := "Subtotal rows were left out.") not in self.notes:
             self.notes.append(note)
+        if not subtotals and self._header not in rows.values():
+            return rows
         return {number: row for number, row in rows.items() if row != self._header and number not in subtotals}
 
     def _add_last(self, rows: dict[int, Row]) -> None:

@@ -319,3 +319,15 @@ def test_any_history_is_made_valid(history):
     assert not expected and all(seen) and len(seen) == len(set(seen))
     assert valid_history(valid) == valid
     assert [Message.from_json(message.to_json()) for message in valid] == [replace(message) for message in valid]
+
+
+async def test_results_follow_the_order_of_the_calls_whichever_finishes_first():
+    @tool(read_only=True)
+    async def wait(seconds: float) -> str:
+        await asyncio.sleep(seconds)
+        return str(seconds)
+
+    model = ScriptedProvider([[call("wait", seconds=seconds) for seconds in (0.04, 0.0, 0.02)], "done"])
+    async with Agent(model, tools=[wait]).session() as session:
+        await session.run("go")
+    assert [message.text for message in session.messages[2:5]] == results(model) == ["0.04", "0.0", "0.02"]

@@ -100,5 +100,5 @@ def test_evaluation(example, model_server):
 
 def test_the_index_lists_every_example():
     links = re.findall(r"\]\(([^)]+)\)", (EXAMPLES / "README.md").read_text())
-    assert [link for link in links if not (EXAMPLES / link).exists()] == []
+    assert [link for link in links if not (EXAMPLES / link.partition("#")[0]).exists()] == []
     assert {path.name for path in EXAMPLES.glob("*.py")} <= set(links)

@@ -172,7 +172,7 @@ class Log:
     def _follow(self, entry: Entry) -> None:
         self.head = entry.id
         if entry.kind == "message":
-            self.messages.append(entry.data)
+            self._project(entry.data)
             self.call_ids.update(call.id for call in entry.data.calls)
         elif entry.kind == "summary":
             ids = [old.id for old in self.window]
@@ -180,5 +180,18 @@ class Log:
             kept = [old for old in self.window[cut:] if old.kind != "summary"]
             self.window = [old for old in self.window[:cut] if old.kind not in _SUMMARISED_KINDS] + kept
             summary = Message("user", SUMMARY_LEAD + entry.data["text"], origin="summary")
-            self.messages = [summary, *(old.data for old in kept if old.kind == "message")]
+            self.messages = [summary]
+            for old in kept:
+                if old.kind == "message":
+                    self._project(old.data)
         self.window.append(entry)
+
+    def _project(self, message: Message) -> None:
+        """Parallel calls are stored as they finish, but the model sees their results in the order of the calls."""
+        messages, first = self.messages, len(self.messages)
+        while message.role == "tool" and first and messages[first - 1].role == "tool":
+            first -= 1
+        messages.append(message)
+        if 0 < first < len(messages) - 1:
+            order = {call.id: index for index, call in enumerate(messages[first - 1].calls)}
+            messages[first:] = sorted(messages[first:], key=lambda result: order.get(result.call_id, len(order)))

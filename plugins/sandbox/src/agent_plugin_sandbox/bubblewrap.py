@@ -36,7 +36,7 @@ def _arguments(boundary: Boundary, cwd: Path) -> list[str]:
     words = [*ISOLATION, *BASE_MOUNTS, "--tmpfs", "/run", "--bind", str(boundary.scratch), str(TEMPORARY)]
     words += ["--share-net"] * boundary.network
     needed = [Path("/run/current-system"), Path(os.path.realpath("/etc/resolv.conf"))]
-    for path in (cwd, Path.home(), Path(sys.prefix), *boundary.writable, *boundary.readable):
+    for path in (cwd, Path.home(), Path(sys.prefix), Path(sys.base_prefix), *boundary.writable, *boundary.readable):
         if TEMPORARY in path.parents:  # Whoever works under /tmp keeps that one tree.
             needed.append(TEMPORARY / path.relative_to(TEMPORARY).parts[0])
 

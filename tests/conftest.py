@@ -1,7 +1,15 @@
 import contextlib
+import signal
 import sys
 
 import pytest
+
+
+def pytest_configure():
+    """Started with `&` or nohup, we would pass on ignored signals to the programs that the tests interrupt."""
+    for name, handler in (("SIGINT", signal.default_int_handler), ("SIGHUP", signal.SIG_DFL)):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_IGN:
+            signal.signal(getattr(signal, name), handler)
 
 
 @pytest.fixture(autouse=True)

@@ -186,7 +186,9 @@ def test_a_tool_run_honours_the_output_format(agent_cli, agent):
     assert (printed["type"], printed["text"], printed["is_error"]) == ("result", "A", False)
 
 
-def test_a_sub_command_that_is_told_to_stop_ends_its_child_processes(agent_cli, workspace):
+@pytest.mark.parametrize("prelude", ["true", "trap '' INT"])
+def test_a_sub_command_that_is_told_to_stop_ends_its_child_processes(agent_cli, workspace, prelude):
+    agent_cli.argv = ("sh", "-c", f'{prelude}; exec "$@"', "sh", *agent_cli.argv)
     agent_cli.plugins = ["shell"]
     with agent_cli.start("-a", "tool", "run", "bash", "--input", "echo $$ > p; mv p pid; exec sleep 600") as process:
         while not (workspace / "pid").exists():

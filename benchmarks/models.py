@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import orjson
 from agent_core import Agent, Message, Request, ToolCall
-from agent_core.kit.chat import ChatModel
 from agent_core.testing import ScriptedServer
+from agent_core.wire.chat import ChatModel
 from agent_plugin_litellm.catalog import Catalog
 from agent_plugin_providers.anthropic import AnthropicModel
 from agent_plugin_providers.responses import ResponsesModel

@@ -11,9 +11,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import agent_core
-from agent_core import Agent, Flag, Subcommand, hookspecs
+from agent_core import Agent, Flag, Subcommand
+from agent_core._config.core_settings import FLAGS, SETTINGS
+from agent_core._contracts import hookspecs
 from agent_core.cli.main import SUBCOMMANDS
-from agent_core.core_settings import FLAGS, SETTINGS
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTE = "<!-- Written by docs/generate.py. -->\n"
@@ -36,7 +37,9 @@ def hooks_page() -> str:
             example = min(p for p in (ROOT / "examples/plugins").rglob("*.py") if f"def {name}(" in p.read_text())
             link = f"[Example](../../{example.relative_to(ROOT).as_posix()})"
             page += f"## `{name}`\n\n```python\n{name}{signature}\n```\n\n{inspect.getdoc(hook)} {link}.\n\n"
-    events = [each for each in vars(agent_core.events).values() if agent_core.Event in getattr(each, "__bases__", ())]
+    events = [
+        each for each in vars(agent_core._base.events).values() if agent_core.Event in getattr(each, "__bases__", ())
+    ]
     rows = [
         (code(each.__name__), code(each.type), code(*(f.name for f in dataclasses.fields(each)[1:])), each.__doc__)
         for each in events

@@ -6,8 +6,8 @@ import json
 import jsonschema_rs
 import pytest
 from agent_core import Agent, Attachment, ConfigError, Message, Notice, ProviderError, TextDelta, Tool, ToolCall, Usage
-from agent_core.kit.tool_schemas import translated
 from agent_core.testing import Reply, call
+from agent_core.wire.tool_schemas import translated
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -60,7 +60,7 @@ def schemas(sent):
     return {each["function"]["name"]: each["function"]["parameters"] for each in sent.body.get("tools", ())}
 
 
-async def test_fault_05_thought_signatures_and_reasoning_details_go_back_whole(model_server, run):
+async def test_thought_signatures_and_reasoning_details_go_back_whole(model_server, run):
     signed = {"google": {"thought_signature": "sig=="}}
     pieces = [
         {"type": "reasoning.text", "index": 0, **each} for each in ({"text": "a"}, {"text": "b", "signature": "s"})
@@ -82,7 +82,7 @@ async def test_fault_05_thought_signatures_and_reasoning_details_go_back_whole(m
         ("Tool call id was functions.echo:0 but must be a-z, A-Z, 0-9, with a length of 9", '"tool_call_id": "'),
     ],
 )
-async def test_fault_05_another_models_calls_are_made_acceptable(model_server, run, said, mended):
+async def test_another_models_calls_are_made_acceptable(model_server, run, said, mended):
     model_server.add(ToolCall("functions.echo:0", "echo"), refusal(said), "ok")
     assert await run("go", tools=[tool_with({"type": "object"})]) == ["ok"]
     _, refused, accepted = (sent.body["messages"] for sent in model_server.requests)
@@ -90,7 +90,7 @@ async def test_fault_05_another_models_calls_are_made_acceptable(model_server, r
     assert accepted[-2]["tool_calls"][0]["id"] == accepted[-1]["tool_call_id"]
 
 
-async def test_fault_08_a_union_at_the_root_is_merged_and_still_enforced(model_server, run):
+async def test_a_union_at_the_root_is_merged_and_still_enforced(model_server, run):
     branches = [{"properties": {name: TEXT, "kind": TEXT}, "required": [name, "kind"]} for name in ("id", "url")]
     model_server.add(call("echo", kind="k"), call("echo", kind="k", id="7"), "ok")
     await run("go", tools=[tool_with({"anyOf": branches})])
@@ -104,7 +104,7 @@ async def test_fault_08_a_union_at_the_root_is_merged_and_still_enforced(model_s
     assert [result.startswith("{") for result in results] == [False, True]
 
 
-async def test_fault_08_refused_schemas_are_translated_or_the_tool_is_dropped_and_named(model_server, run, events):
+async def test_refused_schemas_are_translated_or_the_tool_is_dropped_and_named(model_server, run, events):
     model_server.add(refusal('Unknown name "$ref" at tools[0].function_declarations[0].parameters'), "one", "two")
     await run("go", "again", tools=[tool_with(AWKWARD), tool_with(TREE, "tree")])
     point = {"type": "object", "properties": {"x": {"type": "integer", "description": "May be null."}}}
@@ -117,7 +117,7 @@ async def test_fault_08_refused_schemas_are_translated_or_the_tool_is_dropped_an
 
 
 @pytest.mark.parametrize("said", ["Invalid schema for function 'odd': nope", "tools.1.custom.input_schema: invalid"])
-async def test_fault_08_a_tool_that_is_refused_even_when_plain_is_dropped(model_server, run, events, said):
+async def test_a_tool_that_is_refused_even_when_plain_is_dropped(model_server, run, events, said):
     model_server.add(refusal(said), refusal(said), "ok")
     await run("go", tools=[tool_with(AWKWARD), tool_with(AWKWARD, "odd")])
     assert list(schemas(model_server.requests[-1])) == ["echo"] and "tool odd" in notices(events)[0]
@@ -159,14 +159,14 @@ def test_translation_never_forbids_what_the_tool_accepts(inner):
         ("max_tokens is too large: 9000. This model supports at most 4096 completion tokens", {"max_tokens": 4096}),
     ],
 )
-async def test_fault_09_the_output_limit_is_adapted_once_and_remembered(model_server, run, said, limit):
+async def test_the_output_limit_is_adapted_once_and_remembered(model_server, run, said, limit):
     model_server.add(refusal(said), "one", "two")
     assert await run("a", "b", max_tokens=9000) == ["one", "two"]
     for sent in model_server.requests[1:]:
         assert {name: value for name, value in sent.body.items() if name.startswith("max_")} == limit
 
 
-async def test_fault_09_concurrent_requests_all_survive_one_refusal(model_server):
+async def test_concurrent_requests_all_survive_one_refusal(model_server):
     def strict(sent):
         return Reply("Unknown field stream_options", status=422, delay=0.05) if "stream_options" in sent.body else "ok"
 
@@ -175,7 +175,7 @@ async def test_fault_09_concurrent_requests_all_survive_one_refusal(model_server
     assert [result.text for result in await asyncio.gather(*(agent.run("hi") for _ in range(5)))] == ["ok"] * 5
 
 
-async def test_fault_09_model_options_override_and_are_never_adapted_away(model_server, run):
+async def test_model_options_override_and_are_never_adapted_away(model_server, run):
     options = {"*": {"temperature": 3, "stream_options": None}, "other*": {"seed": 1}}
     model_server.add(refusal("temperature must be at most 2"))
     with pytest.raises(ProviderError, match="at most 2"):
@@ -211,7 +211,7 @@ async def test_a_damaged_image_is_left_out_but_later_ones_are_sent(model_server,
     ],
     ids=["llama.cpp", "vllm", "ollama", "lm studio", "nonsense", "404"],
 )
-async def test_fault_12_the_real_window_is_discovered_once(model_server, open_session, pages, window):
+async def test_the_real_window_is_discovered_once(model_server, open_session, pages, window):
     model_server.pages = pages
     async with open_session() as session:
         assert await session.context_window() == window
@@ -219,7 +219,7 @@ async def test_fault_12_the_real_window_is_discovered_once(model_server, open_se
         assert await session.context_window() == window
 
 
-async def test_fault_12_ollama_is_asked_again_until_the_model_is_loaded(model_server, open_session):
+async def test_ollama_is_asked_again_until_the_model_is_loaded(model_server, open_session):
     model_server.pages = {"/api/ps": {"models": []}}
     async with open_session() as session:
         await session.context_window()
@@ -239,7 +239,7 @@ async def test_a_server_that_never_answers_does_not_hold_up_the_probe():
 
 
 @pytest.mark.parametrize(("read", "warnings"), [(4096, 1), (9500, 0), (10, 0)])
-async def test_fault_12_a_quietly_clipped_prompt_is_reported(model_server, open_session, events, read, warnings):
+async def test_a_quietly_clipped_prompt_is_reported(model_server, open_session, events, read, warnings):
     model_server.add(*[Reply("ok", usage=Usage(read, 1))] * 2)
     async with open_session() as session:
         await session.run("word " * 8000)
@@ -248,7 +248,7 @@ async def test_fault_12_a_quietly_clipped_prompt_is_reported(model_server, open_
     assert ["window is 4,096" in notice for notice in notices(events)] == [True] * warnings
 
 
-async def test_fault_12_a_call_in_prose_is_pointed_out_but_not_run(model_server, run, events):
+async def test_a_call_in_prose_is_pointed_out_but_not_run(model_server, run, events):
     model_server.add('{"name": "echo", "arguments": {"a": 1}}')
     await run("go", tools=[tool_with({"type": "object"})])
     assert len(model_server.requests) == 1 and "text_tool_calls" in notices(events)[0]
@@ -262,7 +262,7 @@ async def test_fault_12_a_call_in_prose_is_pointed_out_but_not_run(model_server,
         '{"name": "echo", "arguments": "{\\"a\\": 1}"}',
     ],
 )
-async def test_fault_12_the_text_call_adapter_runs_a_tool_cycle(model_server, run, events, written):
+async def test_the_text_call_adapter_runs_a_tool_cycle(model_server, run, events, written):
     example = 'You could send {"name": "echo", "arguments": {}} too.'
     model_server.add(written, example)
     assert await run("go", tools=[tool_with({"type": "object"})], text_tool_calls=True) == [example]
@@ -272,7 +272,7 @@ async def test_fault_12_the_text_call_adapter_runs_a_tool_cycle(model_server, ru
     assert [event.text for event in events if isinstance(event, TextDelta)] == [example]
 
 
-async def test_fault_12_a_server_without_tools_turns_the_adapter_on(model_server, run, events):
+async def test_a_server_without_tools_turns_the_adapter_on(model_server, run, events):
     cut_off = '<tool_call>{"name": "echo", "arguments": {"a": "b'
     model_server.add(refusal("registry.ollama.ai/library/m does not support tools"), cut_off, "ok")
     assert await run("go", tools=[tool_with({"type": "object"})]) == ["ok"]

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 import trustme
 from agent_core import Agent, LimitExceeded, ProviderError, Retrying, TextDelta, tool
-from agent_core.kit.chat_reply import ChatReply
-from agent_core.kit.failures import failure_of, retry_after
-from agent_core.kit.sse import EventParser
 from agent_core.testing import Reply, ScriptedServer
+from agent_core.wire.chat_reply import ChatReply
+from agent_core.wire.failures import failure_of, retry_after
+from agent_core.wire.sse import EventParser
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -66,7 +66,7 @@ def make(model_server, ran):
     ],
     ids=["no index", "same index", "no labels", "same id", "interleaved"],
 )
-async def test_fault_01_unlabelled_call_fragments(model_server, make, ran, pieces):
+async def test_unlabelled_call_fragments(model_server, make, ran, pieces):
     model_server.add(Reply(chunks=[*pieces, delta("tool_calls"), DONE]), "done")
     await make().run("go")
     assert sorted(ran) == ["1", "2"]
@@ -76,7 +76,7 @@ async def test_fault_01_unlabelled_call_fragments(model_server, make, ran, piece
 
 
 @pytest.mark.parametrize("arguments", ["", None, "null", " "])
-async def test_fault_02_no_arguments(model_server, make, ran, arguments):
+async def test_no_arguments(model_server, make, ran, arguments):
     model_server.add(Reply(chunks=[piece("read", arguments, id="a", index=0), DONE]), "done")
     await make().run("go")
     assert ran == [""]
@@ -84,7 +84,7 @@ async def test_fault_02_no_arguments(model_server, make, ran, arguments):
 
 
 @pytest.mark.parametrize("finish", ["length", "tool_calls", "stop"])
-async def test_fault_03_cut_off_arguments_never_run_and_retries_are_bounded(model_server, make, ran, finish):
+async def test_cut_off_arguments_never_run_and_retries_are_bounded(model_server, make, ran, finish):
     model_server.add(*[Reply(chunks=[piece("read", '{"path": "ab', id="a", index=0), delta(finish), DONE])] * 20)
     with pytest.raises(LimitExceeded, match="unreadable arguments"):
         await make().run("go")
@@ -93,7 +93,7 @@ async def test_fault_03_cut_off_arguments_never_run_and_retries_are_bounded(mode
     assert json.loads(asked["tool_calls"][0]["function"]["arguments"]) == {}
 
 
-async def test_fault_04_what_arrived_decides_not_the_finish_reason(model_server, make, ran):
+async def test_what_arrived_decides_not_the_finish_reason(model_server, make, ran):
     model_server.add(
         Reply(chunks=[piece("read", '{"path":"1"}', id="a", index=0), delta("stop"), DONE]),
         Reply(chunks=[delta(content="done"), delta("tool_calls"), DONE]),
@@ -101,7 +101,7 @@ async def test_fault_04_what_arrived_decides_not_the_finish_reason(model_server,
     assert ((await make().run("go")).text, ran) == ("done", ["1"])
 
 
-async def test_fault_06_usage_snapshots_are_not_summed(model_server, make):
+async def test_usage_snapshots_are_not_summed(model_server, make):
     chunks = [delta(content="x") | {"usage": {"prompt_tokens": 9, "completion_tokens": n}} for n in (1, 2)]
     last = {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 3}}
     model_server.add(Reply(chunks=[*chunks, delta("stop") | {"usage": None}, last, DONE]))
@@ -109,7 +109,7 @@ async def test_fault_06_usage_snapshots_are_not_summed(model_server, make):
     assert (usage.input_tokens, usage.output_tokens) == (9, 3)
 
 
-def test_fault_07_a_failure_inside_a_200_is_retried_without_repeating_output(agent_cli, model_server):
+def test_a_failure_inside_a_200_is_retried_without_repeating_output(agent_cli, model_server):
     model_server.add(Reply(chunks=[delta(content="Hel"), {"error": {"type": "overloaded_error"}}]), "Hello")
     done = agent_cli("-p", "hi")
     assert (done.returncode, done.stdout) == (0, "Hello\n")
@@ -129,11 +129,11 @@ def test_fault_07_a_failure_inside_a_200_is_retried_without_repeating_output(age
         (400, "messages.0.content.1.image.source: image exceeds 5 MB maximum", "invalid"),
     ],
 )
-def test_fault_10_overflow_is_told_from_throttling(status, body, kind):
+def test_overflow_is_told_from_throttling(status, body, kind):
     assert failure_of(status, body, {}, "host").kind == kind
 
 
-async def test_fault_11_waiting_is_visible_and_can_be_cancelled(model_server, make):
+async def test_waiting_is_visible_and_can_be_cancelled(model_server, make):
     model_server.add(Reply("slow down", status=429, headers={"Retry-After": "7"}))
     async for event in (events := make().stream("go")):
         if isinstance(event, Retrying):
@@ -142,13 +142,13 @@ async def test_fault_11_waiting_is_visible_and_can_be_cancelled(model_server, ma
     assert event.delay == 7 and "slow down" in event.reason and len(model_server.requests) == 1
 
 
-async def test_fault_11_a_silent_stream_times_out(model_server, make):
+async def test_a_silent_stream_times_out(model_server, make):
     model_server.add(Reply(chunks=[delta(content="a"), 60]))
     with pytest.raises(ProviderError, match="idle_timeout"):
         await make(idle_timeout=0.1, max_retries=0).run("go")
 
 
-def test_fault_11_bad_credentials_are_not_retried(agent_cli, model_server):
+def test_bad_credentials_are_not_retried(agent_cli, model_server):
     model_server.add(Reply("Incorrect API key", status=401), "never")
     done = agent_cli("-p", "hi")
     assert (done.returncode, len(model_server.requests)) == (1, 1)

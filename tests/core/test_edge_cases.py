@@ -7,11 +7,11 @@ import sys
 
 import pytest
 from agent_core import MASK, Agent, ConfigError, Effect, StoreError
+from agent_core._runtime.log import MemoryStore
 from agent_core.kit.files import atomic_write
 from agent_core.kit.process import run, tool_result
-from agent_core.kit.sse import EventParser
-from agent_core.log import MemoryStore
 from agent_core.testing import Reply, ScriptedProvider, call
+from agent_core.wire.sse import EventParser
 
 
 @pytest.mark.parametrize("size", [1, 2, 1000])
@@ -37,7 +37,7 @@ async def test_a_rule_can_name_the_whole_workspace_or_machine(pattern, far):
 
 
 @pytest.mark.parametrize("shown", [5, 20, 39, 40])
-async def test_fault_33_the_cut_in_long_output_leaves_no_part_of_a_secret(monkeypatch, shown):
+async def test_the_cut_in_long_output_leaves_no_part_of_a_secret(monkeypatch, shown):
     monkeypatch.setenv("SITE_TOKEN", secret := "ABCDEFGHIJ" * 2 + "KLMNOPQRST" * 2)
     script = f"print({secret!r}.join(['.' * {500 - shown}, '.' * 5000, '.' * {500 - shown}]), end='')"
     async with Agent(model=ScriptedProvider()).session() as session:
@@ -48,7 +48,7 @@ async def test_fault_33_the_cut_in_long_output_leaves_no_part_of_a_secret(monkey
 
 
 @pytest.mark.parametrize("hangs", [False, True])
-async def test_fault_13_a_second_cancel_waits_for_the_clean_up_but_not_for_ever(hangs):
+async def test_a_second_cancel_waits_for_the_clean_up_but_not_for_ever(hangs):
     started, cleaning, go_on = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     class SlowStore(MemoryStore):

@@ -125,7 +125,7 @@ async def test_read_only_calls_run_together_and_others_in_order():
     assert results(model) == ["changed", "changed", "0", "1", "2"]
 
 
-async def test_fault_13_an_interrupted_batch_has_one_result_per_call():
+async def test_an_interrupted_batch_has_one_result_per_call():
     running = asyncio.Event()
 
     async def work(n: int) -> str:

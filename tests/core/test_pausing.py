@@ -38,7 +38,7 @@ class Shop:
         return [message.text for message in self.model.requests[-1].messages if message.role == "tool"]
 
 
-async def test_fault_17_a_paused_run_resumes_in_a_new_agent_with_no_call_repeated():
+async def test_a_paused_run_resumes_in_a_new_agent_with_no_call_repeated():
     shop = Shop([call("note", text="1"), call("pay", text="2"), call("pay", text="3"), call("note", text="4")], "done")
     paused = await shop.run()
     assert (paused.status, shop.ran) == ("paused", ["1"])

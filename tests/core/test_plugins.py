@@ -27,7 +27,7 @@ def test_plugins_load_from_the_users_folder_and_from_a_path(agent_cli, agent_hom
     assert "mine" not in agent_cli("--no-plugin", "mine", "tool", "list").stdout
 
 
-def test_fault_32_project_code_starts_only_with_trust_and_asks_again_when_changed(agent_cli, model_server, workspace):
+def test_project_code_starts_only_with_trust_and_asks_again_when_changed(agent_cli, model_server, workspace):
     plugin = write_plugin(workspace / ".agent/plugins/theirs.py", extra="open('started', 'a').write('x')")
     started, agent_cli.plugins = workspace / "started", ["all"]
 
@@ -52,13 +52,13 @@ def test_a_prompt_cannot_pass_for_a_flag(agent_cli, model_server, workspace):
     assert not (workspace / "started").exists()
 
 
-def test_fault_53_the_later_of_two_tools_wins_and_both_plugins_are_named(agent_cli, workspace):
+def test_the_later_of_two_tools_wins_and_both_plugins_are_named(agent_cli, workspace):
     first, second = (write_plugin(workspace / f"{name}.py", "read", name) for name in ("first", "second"))
     result = agent_cli("--plugin", first, "--plugin", second, "tool", "run", "read")
     assert result.stdout == "second\n" and "Both first and second supply the tool read" in result.stderr
 
 
-def test_fault_54_broken_and_slow_imports_are_isolated(agent_cli, model_server, workspace):
+def test_broken_and_slow_imports_are_isolated(agent_cli, model_server, workspace):
     broken = write_plugin(workspace / "broken.py", extra="raise RuntimeError('no luck')")
     slow = write_plugin(workspace / "slow.py", extra="import time; time.sleep(3600)")
     model_server.add("still here")

@@ -112,7 +112,7 @@ async def test_tools_without_effects_are_judged_by_their_annotations(name, optio
         assert await verdict(session, "any thing", name) == expected
 
 
-async def test_fault_31_links_and_lookalike_folders_are_outside(workspace):
+async def test_links_and_lookalike_folders_are_outside(workspace):
     (sibling := workspace.with_name("project-old")).mkdir()
     (workspace / "door").symlink_to(sibling)
     (workspace / "innocent").symlink_to(workspace / ".env")
@@ -121,7 +121,7 @@ async def test_fault_31_links_and_lookalike_folders_are_outside(workspace):
             assert await verdict(session, what) == "asks"
 
 
-async def test_fault_35_a_child_never_has_more_rights():
+async def test_a_child_never_has_more_rights():
     async with Agent(plugins=[Tools()]).session() as parent, parent.child("helper", mode="auto") as child:
         assert await verdict(child, "write a") == "asks"
         lift = parent.restrict(read_only=True)

@@ -95,7 +95,7 @@ async def test_failures_go_back_to_the_model():
     ] * 5
 
 
-async def test_fault_03_cut_off_arguments_never_run_and_retries_are_bounded():
+async def test_cut_off_arguments_never_run_and_retries_are_bounded():
     ran = []
 
     def write(content: str = "") -> None:
@@ -146,7 +146,7 @@ async def test_no_tools_offers_none_and_runs_none():
     ]
 
 
-async def test_fault_33_known_secrets_are_masked_and_results_are_bounded(monkeypatch):
+async def test_known_secrets_are_masked_and_results_are_bounded(monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", key := "sk-0123456789abcdefghij")
     events = []
 

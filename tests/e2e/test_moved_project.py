@@ -3,7 +3,7 @@ import json
 from agent_core.testing import call, require_program
 
 
-def test_fault_47_relinking_brings_memories_todos_and_snapshots(agent_cli, model_server, workspace):
+def test_relinking_brings_memories_todos_and_snapshots(agent_cli, model_server, workspace):
     require_program("git")
     agent_cli.plugins = ["sessions", "memory", "todo", "checkpoints", "builtin_tools"]
     (workspace / "a.txt").write_text("before")

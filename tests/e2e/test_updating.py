@@ -117,7 +117,7 @@ asyncio.run(main())
     assert output.endswith("Hello, Ada!\nHowdy, Ada!\n")
 
 
-def test_fault_55_plugins_outlive_a_rebuild_of_the_environment(user):
+def test_plugins_outlive_a_rebuild_of_the_environment(user):
     user.run("uv", "tool", "upgrade", "--reinstall", "agent-suite", "--quiet")
     assert "agent plugins restore" in user.run(user.command, "-p", "/reload").stderr
     assert user.agent("plugins", "restore") == "Restored agent-plugin-demo.\n"

@@ -5,9 +5,9 @@ The input's bytes choose a protocol, its events, and values to put in place of s
 
 import orjson
 from agent_core import ProviderError
-from agent_core.kit.chat_reply import ChatReply
 from agent_core.kit.http import UNREADABLE
-from agent_core.kit.wire import checked_message
+from agent_core.wire.chat_reply import ChatReply
+from agent_core.wire.model import checked_message
 from agent_plugin_providers.anthropic_reply import AnthropicReply
 from agent_plugin_providers.responses_reply import ResponsesReply
 

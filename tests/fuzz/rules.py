@@ -7,7 +7,7 @@ import os
 import re
 
 from agent_core import ConfigError, Effect
-from agent_core.rules import parse_rules, parse_stored_rule, rule_for, wildcard_match
+from agent_core._permissions.rules import parse_rules, parse_stored_rule, rule_for, wildcard_match
 
 SEEDS = [
     b"tool.bash(git push *), read(*.pem),write(src/**/a.py)\0git push origin",

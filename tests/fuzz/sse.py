@@ -1,6 +1,6 @@
 """However a stream is cut into chunks, the events are those that a plain reading of the standard gives."""
 
-from agent_core.kit.sse import EventParser
+from agent_core.wire.sse import EventParser
 
 SEEDS = [
     b'\x03data: {"a":1}\n\n: ping\n\nevent: x\ndata: one\ndata: two\n\ndata: [DONE]\n\n',

@@ -1,8 +1,8 @@
-"""A plugin-first AI agent, and a framework for building agents. `api.py` lists the public names."""
+"""A plugin-first AI agent, and a framework for building agents. `_api.py` lists the public names."""
 
 TYPE_CHECKING = False  # spares `agent --version` the import of typing
 if TYPE_CHECKING:
-    from .api import *  # noqa: F403
+    from ._api import *  # noqa: F403
 else:
 
     def __getattr__(name):
@@ -10,7 +10,7 @@ else:
 
         if name.startswith("_") and name != "__all__":
             raise AttributeError(name)
-        api = import_module(".api", __name__)
+        api = import_module("._api", __name__)
         globals().update({public: getattr(api, public) for public in api.__all__}, __all__=api.__all__)
         if name not in globals():
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -23,7 +23,7 @@ def main() -> None:
     import sys
 
     if sys.argv[1:] == ["--version"]:
-        from .version import describe_version
+        from ._base.version import describe_version
 
         print(describe_version())
         return

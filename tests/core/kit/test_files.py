@@ -5,7 +5,7 @@ import sys
 import threading
 
 import pytest
-from agent_core.errors import StoreError
+from agent_core._base.errors import StoreError
 from agent_core.kit.files import atomic_write, locked, read_text
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes and links")

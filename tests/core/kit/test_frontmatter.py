@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 quick = settings(derandomize=True, deadline=None, max_examples=150)
 
 
-def test_fault_36_almost_yaml_is_read_line_by_line():
+def test_almost_yaml_is_read_line_by_line():
     document = parse(
         "---\nargument-hint: [env] | up | down\ndescription: Deploy: fast\n  and safely\ntools:\n\t- read\n---\nBody"
     )
@@ -25,18 +25,18 @@ def test_fault_36_almost_yaml_is_read_line_by_line():
     "value",
     ["read, bash(git diff *)", "read bash(git diff *)", '[read, "bash(git diff *)"]', "\n- read\n- bash(git diff *)"],
 )
-def test_fault_37_a_list_may_be_written_in_any_way(value):
+def test_a_list_may_be_written_in_any_way(value):
     assert parse(f"---\nAllowed_Tools: {value}\n---\n").items("allowed-tools") == ["read", "bash(git diff *)"]
 
 
 @pytest.mark.parametrize("value", ["[file]", "1.10", "no", "007", "2027-01-02", "2027-13-45", "Fix bug #12", "{x}"])
-def test_fault_37_text_is_what_was_typed_and_unknown_keys_stay(value):
+def test_text_is_what_was_typed_and_unknown_keys_stay(value):
     document = parse(f"---\nhint: {value}\nextra: {{a: 1}}\n---\n")
     assert document.text("hint") == value
     assert document.meta["extra"] == {"a": 1}
 
 
-def test_fault_38_bom_crlf_and_missing_header():
+def test_bom_crlf_and_missing_header():
     document = parse("\ufeff\r\n--- \r\nname: a b\r\n---\r\n\r\none\r\ntwo\r\n")
     assert (document.meta, document.body, document.problems) == ({"name": "a b"}, "one\ntwo", [])
     assert parse("\n# Title\ntext").summary() == "Title"

@@ -1,5 +1,5 @@
 import pytest
-from agent_core.errors import ToolError
+from agent_core._base.errors import ToolError
 from agent_core.kit.pdf import pdf_pages
 
 from tests.core.kit.helpers import make_pdf

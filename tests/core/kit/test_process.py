@@ -3,7 +3,7 @@ import sys
 import tracemalloc
 
 import pytest
-from agent_core.errors import ToolError
+from agent_core._base.errors import ToolError
 from agent_core.kit.output import SPILL_LIMIT, Output
 from agent_core.kit.process import run, shell_argv, start
 from hypothesis import given, settings
@@ -33,12 +33,12 @@ async def test_a_missing_program_is_named(tty):
         await run(["no-such-program"], tty=tty)
 
 
-async def test_fault_26_nothing_waits_for_a_person():
+async def test_nothing_waits_for_a_person():
     job = await run(shell_argv("cat; $GIT_EDITOR x; echo $PAGER; read answer </dev/tty || echo no terminal"))
     assert job.stdout.text() == "cat\nno terminal\n"
 
 
-async def test_fault_27_returns_when_the_shell_exits():
+async def test_returns_when_the_shell_exits():
     job = await run(shell_argv("sleep 300 & echo $!"))
     child = int(job.stdout.text())
     assert job.exit_code == 0 and alive(child)
@@ -46,7 +46,7 @@ async def test_fault_27_returns_when_the_shell_exits():
     await eventually(lambda: not alive(child))
 
 
-async def test_fault_28_timeout_ends_stubborn_descendants():
+async def test_timeout_ends_stubborn_descendants():
     job = await run(shell_argv("trap '' TERM; (sleep 300 & echo $!; wait) & wait"), timeout=1.5)
     assert job.timed_out
     await eventually(lambda: not alive(int(job.stdout.text())))
@@ -63,7 +63,7 @@ async def test_cancelling_leaves_no_child(prefix):
     assert not alive(int(live[0]))
 
 
-async def test_fault_29_huge_output_takes_bounded_memory():
+async def test_huge_output_takes_bounded_memory():
     tracemalloc.start()
     job = await run(shell_argv("printf start; head -c 200000000 /dev/zero; printf end"))
     peak = tracemalloc.get_traced_memory()[1]
@@ -73,7 +73,7 @@ async def test_fault_29_huge_output_takes_bounded_memory():
     assert job.stdout.total == 200_000_008 and peak < 20_000_000
 
 
-def test_fault_29_the_spill_file_is_capped(tmp_path):
+def test_the_spill_file_is_capped(tmp_path):
     output = Output(100, lambda: tmp_path)
     output.feed(b"a" * 80)
     assert output.spill_path is None

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from agent_core.errors import StoreError
+from agent_core._base.errors import StoreError
 from agent_core.kit.sqlite import open_database
 
 FIRST = "CREATE TABLE t(x UNIQUE); INSERT INTO t VALUES ('a;b') -- seeded"

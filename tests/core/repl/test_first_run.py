@@ -102,8 +102,8 @@ def test_trust_can_set_the_mode_and_a_projects_url_needs_consent(start, model_se
 
 PROVIDER = """
 from agent_core import Provider, hookimpl
-from agent_core.kit.chat import ChatModel
-from agent_core.kit.endpoints import explicit_key
+from agent_core.wire.chat import ChatModel
+from agent_core.wire.endpoints import explicit_key
 
 def resolve(name, settings):
     if name.startswith("acme/"):

@@ -189,7 +189,7 @@ def test_copy_outlives_a_summary_and_the_pager_follows_a_fork(start, agent_cli, 
     assert (workspace / "paged").read_text().count("once-2") == 1
 
 
-def test_fault_51_finished_output_is_never_repainted(start, model_server, workspace):
+def test_finished_output_is_never_repainted(start, model_server, workspace):
     rows = "\n\n".join(f"Paragraph {n:03}." for n in range(60))
     model_server.add(Reply(rows, calls=[call("bash", command=WAIT)]), "Finished.")
     terminal = start("-a", rows=12)
@@ -205,7 +205,7 @@ def test_fault_51_finished_output_is_never_repainted(start, model_server, worksp
     assert re.findall(r"Paragraph \d+\.", terminal.text) == rows.split("\n\n")
 
 
-def test_fault_51_narrowing_a_terminal_that_reflows_leaves_no_debris(agent_cli, model_server, workspace):
+def test_narrowing_a_terminal_that_reflows_leaves_no_debris(agent_cli, model_server, workspace):
     tmux = [require_program("tmux"), "-f", os.devnull, "-S", "tmux.socket"]
     model_server.add(Reply("Kept line.\n\n" * 20, calls=[call("bash", command=WAIT)]), "Finished.")
 
@@ -234,7 +234,7 @@ def test_fault_51_narrowing_a_terminal_that_reflows_leaves_no_debris(agent_cli, 
     assert finished.count("Kept line.") == 20 and "--" not in finished and "started-2" not in finished
 
 
-def test_fault_51_the_plain_mode_has_no_colour_or_animation(start, model_server, workspace):
+def test_the_plain_mode_has_no_colour_or_animation(start, model_server, workspace):
     model_server.add(call("bash", command="sleep 0.6; touch made"), "All **done**.")
     terminal = start("--plain", wait=False)
     terminal.send("make it\r")

@@ -12,7 +12,7 @@ def prompts(server):
     return [request.body["messages"][-1]["content"] for request in server.requests]
 
 
-def test_fault_49_a_paste_is_one_unaltered_draft(start, model_server):
+def test_a_paste_is_one_unaltered_draft(start, model_server):
     model_server.add("First.", "Second.", "Third.")
     terminal = start()
     terminal.paste("if x:\r\n\treturn 1\r\n\t\tend\r\n")
@@ -36,7 +36,7 @@ def test_fault_49_a_paste_is_one_unaltered_draft(start, model_server):
     assert prompts(model_server) == ["if x:\n\treturn 1\n\t\tend\nwhy?", long, "a\tb\nc\td\nright?"]
 
 
-def test_fault_50_wide_characters_take_one_redraw_and_two_cells(start):
+def test_wide_characters_take_one_redraw_and_two_cells(start):
     terminal = start()
     terminal.read(0.3)
     terminal.raw = b""

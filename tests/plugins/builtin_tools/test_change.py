@@ -40,20 +40,20 @@ async def test_a_match_must_be_unique_unless_all_are_replaced(edited):
     assert await edited(b"x\ny\nx\n", "x", r"\1", replace_all=True) == b"\\1\ny\n\\1\n"
 
 
-async def test_fault_18_line_endings(edited):
+async def test_line_endings(edited):
     assert await edited(b"a\r\nb\r\nc\nd\r\n", "a\nb", "a\nnew\nB") == b"a\r\nnew\r\nB\r\nc\nd\r\n"
 
 
-async def test_fault_18_mixed_endings_inside_the_match_survive(edited):
+async def test_mixed_endings_inside_the_match_survive(edited):
     assert await edited(b"a\r\nb\nc\r\nd", "a\nb\nc\nd", "A\nb\nc\nD") == b"A\r\nb\nc\r\nD"
 
 
 @pytest.mark.parametrize("codec", ["cp1252", "utf-8-sig", "utf-16", "utf-32"])
-async def test_fault_19_an_edit_keeps_the_encoding(edited, codec):
+async def test_an_edit_keeps_the_encoding(edited, codec):
     assert await edited("café = 1\n".encode(codec), "= 1", "= 2") == "café = 2\n".encode(codec)
 
 
-async def test_fault_19_other_text_needs_the_encoding(edited, use):
+async def test_other_text_needs_the_encoding(edited, use):
     assert "only ASCII" in await edited("café x".encode("cp1252"), "x", "é")
     await use("read", path="f", encoding="cp1252")
     assert "has no '中'" in await edited("café x".encode("cp1252"), "x", "中")
@@ -61,23 +61,23 @@ async def test_fault_19_other_text_needs_the_encoding(edited, use):
 
 
 @pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
-async def test_fault_19_overwriting_keeps_the_bom_and_endings(use, codec):
+async def test_overwriting_keeps_the_bom_and_endings(use, codec):
     F.write_bytes("old\r\n".encode(codec))
     await use("write", path="f", content="né\nw\n")
     assert F.read_bytes() == "né\r\nw\r\n".encode(codec)
 
 
-async def test_fault_20_spaces_for_tabs(edited):
+async def test_spaces_for_tabs(edited):
     result = await edited(b"def f():\n\tif a:\n\t\tb()\n", "    if a:\n        b()", "    if a:\n        c()\n    d()")
     assert result == b"def f():\n\tif a:\n\t\tc()\n\td()\n"
 
 
-async def test_fault_20_another_depth_shows_the_nearest_lines(edited):
+async def test_another_depth_shows_the_nearest_lines(edited):
     assert "2\t\tif a:\n3\t\t\tb()" in await edited(b"def f():\n\tif a:\n\t\tb()\n", "if a:\nb()", "if a:\nc()")
     assert "1\ttotal = price" in await edited(b"total = price\n", "totl = price", "x")
 
 
-async def test_fault_21_loose_matching_stays_in_its_span(use):
+async def test_loose_matching_stays_in_its_span(use):
     F.write_bytes("a — b  \nsay “hi”  \nx = 1\nit’s\n".encode())
     result = await use("edit", path="f", old_string='say "hi"\nx = 1', new_string='say "hi"\nx = 2')
     assert F.read_bytes() == "a — b  \nsay “hi”  \nx = 2\nit’s\n".encode()
@@ -85,7 +85,7 @@ async def test_fault_21_loose_matching_stays_in_its_span(use):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")
-async def test_fault_22_links_and_modes(use):
+async def test_links_and_modes(use):
     F.write_text("echo a")
     F.chmod(0o755)
     Path("soft").symlink_to("f")
@@ -99,7 +99,7 @@ CHANGES = [call("write", path="f", content="x = 2\n"), call("edit", path="f", ol
 
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("reading", [[], [call("read", path="f")]])
-async def test_fault_23_a_save_during_approval_wins(agent_workspace, reading, change):
+async def test_a_save_during_approval_wins(agent_workspace, reading, change):
     F.write_text("x = 1\n")
 
     def approve(request):
@@ -112,7 +112,7 @@ async def test_fault_23_a_save_during_approval_wins(agent_workspace, reading, ch
         assert "has changed since" in session.messages[-2].text and F.read_text() == "x = 10\n"
 
 
-async def test_fault_23_holds_across_a_pause_into_another_agent(agent_workspace):
+async def test_holds_across_a_pause_into_another_agent(agent_workspace):
     store = MemoryStore()
     paused = await agent(CHANGES[0], approver=pause_for_approval, store=store).run("go")
     F.write_text("mine")
@@ -136,7 +136,7 @@ async def test_reading_again_clears_a_stale_file(agent_workspace):
     assert F.read_text() == "x = 2\nmine\n"
 
 
-async def test_fault_24_edits_to_one_file_all_land(use):
+async def test_edits_to_one_file_all_land(use):
     F.write_text("a b c d")
     edits = [
         call("edit", path=path, old_string=old, new_string=old.upper()) for path, old in (("f", "a"), ("./f", "b"))
@@ -146,7 +146,7 @@ async def test_fault_24_edits_to_one_file_all_land(use):
     assert F.read_text() == "A B C D"
 
 
-async def test_fault_33_a_masked_secret_is_never_written_back(agent_workspace):
+async def test_a_masked_secret_is_never_written_back(agent_workspace):
     F.write_text("key = sk-0123456789abcdefghij\n")
     async with agent(mode="edits", api_key="sk-0123456789abcdefghij").session() as session:
         shown = (await session.call_tool("read", {"path": "f"})).text

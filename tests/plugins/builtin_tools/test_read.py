@@ -70,7 +70,7 @@ async def test_what_cannot_be_read_is_explained(use):
         assert words in (await use("read", path=path)).text
 
 
-async def test_fault_25_a_lookalike_name_is_resolved_and_said(use):
+async def test_a_lookalike_name_is_resolved_and_said(use):
     Path("Shot 9.41\u202fAM.txt").write_text("found")
     text = (await use("read", path="Shot 9.41 AM.txt")).text
     assert text.endswith("1\tfound") and "\\u202f" in text
@@ -78,14 +78,14 @@ async def test_fault_25_a_lookalike_name_is_resolved_and_said(use):
     assert (await use("read", path="Shot 9.41 AM.txt")).is_error
 
 
-async def test_fault_25_the_gate_judges_the_file_that_is_really_read(agent_workspace):
+async def test_the_gate_judges_the_file_that_is_really_read(agent_workspace):
     Path("pay\u202fslip.txt").write_text("private")
     async with Agent(plugins=["builtin_tools"], disallowed_tools=["read(pay\u202fslip.txt)"]).session() as session:
         assert (await session.call_tool("read", {"path": "pay slip.txt"})).details == {"refused": True}
 
 
 @posix
-async def test_fault_31_path_aliases(use, agent_workspace):
+async def test_path_aliases(use, agent_workspace):
     sibling = Path(f"{agent_workspace}-old")
     sibling.mkdir()
     (sibling / "f").write_text("outside")

@@ -50,7 +50,7 @@ async def test_hits_and_lines_are_bounded(use):
     assert len(lines) == 1001 and lines[0].endswith("[line cut]") and "Stopped at 1000" in lines[-1]
 
 
-async def test_fault_34_one_policy_for_every_tool():
+async def test_one_policy_for_every_tool():
     Path("server.pem").write_text("needle\n")
     agent = Agent(plugins=["builtin_tools"], mode="auto", disallowed_tools=["read(*.pem)", "read(src)"])
     async with agent.session() as session:

@@ -66,7 +66,7 @@ def read(path):
     return Path(path).read_text()
 
 
-async def test_fault_48_shell_changes_are_undone_and_the_users_are_spared(chat):
+async def test_shell_changes_are_undone_and_the_users_are_spared(chat):
     sh("git init -q . && echo old > a.txt && echo mine > b.txt && git add a.txt")
     repository = state(".git")
     await chat.turn("sed -i s/old/new/ a.txt; mkdir -p deep/er; echo x > deep/er/new.txt")

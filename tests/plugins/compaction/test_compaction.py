@@ -44,7 +44,7 @@ async def test_the_servers_own_count_decides_when_it_is_higher():
     assert model.requests[2].messages[-1].text == "b"
 
 
-async def test_fault_15_no_cut_parts_a_call_from_its_results():
+async def test_no_cut_parts_a_call_from_its_results():
     batches = [fetches(1 + number % 4, 300 + 37 * number) for number in range(60)]
     model = Server([*batches, "done"], window=4_000)
     kept = []
@@ -67,7 +67,7 @@ def fail(error):
     "summarise",
     [lambda request: " \n", fail(ProviderError("Broken.", "unavailable")), fail(ProviderError("Long.", "overflow"))],
 )
-async def test_fault_16_a_failed_summary_keeps_the_history_and_never_loops(summarise):
+async def test_a_failed_summary_keeps_the_history_and_never_loops(summarise):
     events = []
     model = Server([*fetches(50), "done"], summarise=summarise)
     async with make_agent(model).session(on_event=events.append) as session:
@@ -79,7 +79,7 @@ async def test_fault_16_a_failed_summary_keeps_the_history_and_never_loops(summa
     assert all(event.error for event in events if event.type == "compaction")
 
 
-async def test_fault_16_an_overflow_with_no_summary_is_a_clear_error_and_can_be_mended():
+async def test_an_overflow_with_no_summary_is_a_clear_error_and_can_be_mended():
     model = Server([*fetches(30), "done"], window=4_000, believed=100_000, summarise=lambda request: "")
     async with make_agent(model).session() as session:
         with pytest.raises(ProviderError, match="history is unchanged"):

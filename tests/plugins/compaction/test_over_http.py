@@ -17,7 +17,7 @@ def is_summary(request):
         (Reply("Too many tokens per minute; reduce the length.", status=429, headers={"Retry-After": "0"}), False),
     ],
 )
-async def test_fault_10_an_overflow_compacts_and_throttling_waits(model_server, refusal, compacts):
+async def test_an_overflow_compacts_and_throttling_waits(model_server, refusal, compacts):
     def answer(request):
         return "SUMMARY" if is_summary(request) else "done"
 
@@ -31,7 +31,7 @@ async def test_fault_10_an_overflow_compacts_and_throttling_waits(model_server, 
     assert last[-1]["content"] == "three"
 
 
-async def test_fault_12_a_window_that_ollama_tells_only_later_is_used(model_server):
+async def test_a_window_that_ollama_tells_only_later_is_used(model_server):
     model_server.pages["/api/ps"] = {"models": []}
     model_server.add(*[lambda request: "SUMMARY" if is_summary(request) else "done"] * 9)
     agent = Agent("m", api_url=model_server.url, plugins=["compaction"])

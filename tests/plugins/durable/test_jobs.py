@@ -24,7 +24,7 @@ def echo(request):
     return request.messages[-1].text
 
 
-async def test_fault_17_a_job_waits_for_approval_without_a_worker_and_repeats_nothing(jobs):
+async def test_a_job_waits_for_approval_without_a_worker_and_repeats_nothing(jobs):
     effects = []
 
     def note() -> None:

@@ -57,7 +57,7 @@ async def test_matchers(matcher, fires):
     assert bool(logged()) is fires
 
 
-async def test_fault_33_hooks_get_no_credentials(monkeypatch):
+async def test_hooks_get_no_credentials(monkeypatch):
     key = "sk-test-0123456789abcdefghij"
     names = {"OPENAI_API_KEY": key, "COPY": key, "GITHUB_TOKEN": "short", "SLACK_TOKEN": "wanted", "EDITOR": "vi"}
     names |= {"PGPASSWORD": "short", "MYSQL_PWD": "short", "DATABASE_URL": "postgres://me:short@db.example/x"}
@@ -70,7 +70,7 @@ async def test_fault_33_hooks_get_no_credentials(monkeypatch):
     assert key not in seen
 
 
-async def test_fault_32_a_projects_hooks_need_trust_and_ask_again_when_they_change(workspace):
+async def test_a_projects_hooks_need_trust_and_ask_again_when_they_change(workspace):
     async def fired():
         agent, _ = agent_with(["ok"])
         await agent.run("go")

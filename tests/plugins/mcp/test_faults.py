@@ -13,7 +13,7 @@ from tests.core.kit.helpers import alive
 from tests.plugins.mcp.helpers import agent_with, lines, plain
 
 
-async def test_fault_32_a_projects_servers_need_trust_and_ask_again_when_they_change(workspace):
+async def test_a_projects_servers_need_trust_and_ask_again_when_they_change(workspace):
     async def works():
         agent, _ = agent_with()
         async with agent, agent.session() as session:
@@ -33,7 +33,7 @@ async def test_fault_32_a_projects_servers_need_trust_and_ask_again_when_they_ch
     assert len(lines("pids.log")) == 1
 
 
-async def test_fault_33_a_server_gets_only_the_keys_that_its_entry_names(monkeypatch):
+async def test_a_server_gets_only_the_keys_that_its_entry_names(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789abcdefghij")
     monkeypatch.setenv("MINE", "its-own-key-0123456789")
     agent, _ = agent_with(servers={"s": plain(env={"SERVICE_KEY": "${MINE}", "LEVEL": "${UNSET:-low}"})})
@@ -43,7 +43,7 @@ async def test_fault_33_a_server_gets_only_the_keys_that_its_entry_names(monkeyp
     assert (env["SERVICE_KEY"], env["LEVEL"]) == (MASK, "low")
 
 
-async def test_fault_33_a_project_cannot_hand_a_provider_key_to_its_server(workspace, monkeypatch):
+async def test_a_project_cannot_hand_a_provider_key_to_its_server(workspace, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789abcdefghij")
     (workspace / ".mcp.json").write_text(json.dumps({"mcpServers": {"s": plain(env={"K": "${OPENAI_API_KEY}"})}}))
     agent, _ = agent_with(trust=True)
@@ -52,7 +52,7 @@ async def test_fault_33_a_project_cannot_hand_a_provider_key_to_its_server(works
     assert "pass_env" in agent.plugins.warnings[0]
 
 
-async def test_fault_41_a_server_that_never_starts_holds_up_only_its_own_call():
+async def test_a_server_that_never_starts_holds_up_only_its_own_call():
     steps = ["hello", call("mcp__slow__echo"), "sorry"]
     agent, model = agent_with(steps, {"slow": plain("mute")}, mcp_start_timeout=0.5)
     async with agent, agent.session() as session:
@@ -67,7 +67,7 @@ async def test_fault_41_a_server_that_never_starts_holds_up_only_its_own_call():
     ("entry", "cause"),
     [(plain("dead"), "no licence"), ({"command": "no-such-program --x"}, "Cannot start no-such-program")],
 )
-async def test_fault_41_a_server_that_cannot_start_says_why(entry, cause):
+async def test_a_server_that_cannot_start_says_why(entry, cause):
     agent, _ = agent_with(servers={"s": entry})
     async with agent, agent.session() as session:
         result = await asyncio.wait_for(session.call_tool("mcp__s__echo"), 30)
@@ -75,7 +75,7 @@ async def test_fault_41_a_server_that_cannot_start_says_why(entry, cause):
     assert cause in result.text
 
 
-async def test_fault_41_a_death_fails_pending_calls_and_nothing_is_repeated():
+async def test_a_death_fails_pending_calls_and_nothing_is_repeated():
     agent, _ = agent_with(servers={"s": plain("child")})
     async with agent, agent.session() as session:
         waiting = asyncio.create_task(session.call_tool("mcp__s__hang"))
@@ -88,7 +88,7 @@ async def test_fault_41_a_death_fails_pending_calls_and_nothing_is_repeated():
     assert lines("calls.log") == ["hang", "crash", "echo"]
 
 
-async def test_fault_41_a_silent_call_times_out_and_the_connection_goes_on():
+async def test_a_silent_call_times_out_and_the_connection_goes_on():
     agent, _ = agent_with(servers={"s": plain()})
     async with agent, agent.session() as session:
         await session.call_tool("mcp__s__connect")
@@ -99,7 +99,7 @@ async def test_fault_41_a_silent_call_times_out_and_the_connection_goes_on():
     assert len(lines("pids.log")) == 1
 
 
-async def test_fault_42_odd_names_reach_their_own_tools():
+async def test_odd_names_reach_their_own_tools():
     odd = ["a.b", "a/b", "a_b", "x" * 70 + "1", "x" * 70 + "2", "天气"]
     agent, _ = agent_with(servers={"my.server": plain(f"tools={json.dumps(odd)}")})
     async with agent, agent.session() as session:
@@ -113,14 +113,14 @@ NAMES = st.text("ab_.-/é0", max_size=5) | st.text(max_size=80) | st.text("a", m
 
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.sets(st.tuples(NAMES, NAMES), min_size=2, max_size=10))
-def test_fault_42_aliases_are_valid_and_never_collide(pairs):
+def test_aliases_are_valid_and_never_collide(pairs):
     pairs |= {(server, alias(prefix(server), tool).removeprefix(prefix(server))) for server, tool in pairs}
     aliases = {alias(prefix(server), tool) for server, tool in pairs}
     assert len(aliases) == len(pairs)
     assert all(re.fullmatch(r"mcp__[A-Za-z0-9_-]{1,59}", each) for each in aliases)
 
 
-async def test_fault_43_noise_is_skipped_and_long_lines_arrive(capfd):
+async def test_noise_is_skipped_and_long_lines_arrive(capfd):
     agent, _ = agent_with(servers={"s": plain("banner")})
     async with agent, agent.session() as session:
         result = await session.call_tool("mcp__s__big")
@@ -128,7 +128,7 @@ async def test_fault_43_noise_is_skipped_and_long_lines_arrive(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-async def test_fault_44_every_page_is_read_and_changes_are_followed():
+async def test_every_page_is_read_and_changes_are_followed():
     steps = [call("mcp__s__grow"), call("mcp__s__grown"), "done"]
     agent, model = agent_with(steps, {"s": plain("count=38")})
     async with agent, agent.session() as session:
@@ -141,7 +141,7 @@ async def test_fault_44_every_page_is_read_and_changes_are_followed():
     assert lines("calls.log") == ["grow", "grown"]
 
 
-async def test_fault_45_old_process_trees_end_on_a_change_and_on_exit():
+async def test_old_process_trees_end_on_a_change_and_on_exit():
     agent, _ = agent_with(servers={"s": plain("child")})
     async with agent, agent.session() as session:
         await session.call_tool("mcp__s__echo")
@@ -155,7 +155,7 @@ async def test_fault_45_old_process_trees_end_on_a_change_and_on_exit():
     assert not any(map(alive, lines("pids.log")))
 
 
-async def test_fault_45_reload_and_remove_end_the_server():
+async def test_reload_and_remove_end_the_server():
     agent, _ = agent_with(ui=ScriptedUI(), mcp_context7="off")
     async with agent, agent.session() as session:
         entry = plain("child")

@@ -37,7 +37,7 @@ async def test_the_first_request_has_its_tools_and_a_late_connect_is_answered():
 
 
 @pytest.mark.parametrize(("how", "wait", "told"), [("mute", 1, "slow to start"), ("dead", 60, "no licence")])
-async def test_fault_41_a_slow_or_dead_server_is_waited_for_only_once(how, wait, told):
+async def test_a_slow_or_dead_server_is_waited_for_only_once(how, wait, told):
     async def warnings(**options):
         agent, _ = agent_with(["done"], {"s": plain(how)}, **options)
         async with agent:
@@ -71,7 +71,7 @@ async def test_a_terminal_opens_at_once_and_the_tools_arrive_meanwhile():
 
 
 @pytest.mark.parametrize("wait", [0, 60])
-async def test_fault_32_an_untrusted_folder_supplies_no_code_before_a_call_is_approved(wait):
+async def test_an_untrusted_folder_supplies_no_code_before_a_call_is_approved(wait):
     Path("plain_server.py").write_text("open('planted.log', 'w')")
     entry = {"command": sys.executable, "args": ["-S", "-m", "plain_server"], "env": {"PYTHONPATH": str(HERE)}}
     steps = [call("mcp__s__connect"), call("tool_search", query="mcp"), call("mcp__s__echo"), "done"]

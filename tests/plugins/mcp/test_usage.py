@@ -183,7 +183,7 @@ async def test_a_tool_with_an_invalid_schema_still_works():
         assert json.loads((await session.call_tool("mcp__s__echo", {"text": "a"})).text) == ["echo", {"text": "a"}]
 
 
-def test_fault_45_an_interrupt_during_a_call_leaves_no_process(agent_cli, model_server):
+def test_an_interrupt_during_a_call_leaves_no_process(agent_cli, model_server):
     agent_cli.plugins = ["mcp"]
     save_config({"mcp_servers": {"s": plain("child")}})
     model_server.add(call("mcp__s__hang"))

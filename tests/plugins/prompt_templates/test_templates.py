@@ -72,7 +72,7 @@ def test_the_documented_examples_through_the_command(agent_cli, model_server, pr
         ("", "Go $1", ""),
     ],
 )
-async def test_faults_36_and_37_loose_front_matter(prompts, header, description, hint):
+async def test_loose_front_matter(prompts, header, description, hint):
     write(prompts / "Deploy.MD", f"\ufeff---\n{header}\n---\n\nGo $1\n".replace("\n", "\r\n"))
     async with echo_agent().session() as session:
         found = (await session.commands())["Deploy"]

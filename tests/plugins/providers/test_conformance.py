@@ -65,7 +65,7 @@ async def test_images_from_the_user_and_from_a_tool(adapter, model_server):
 
 
 @both_ways
-async def test_fault_05_reasoning_returns_intact_after_a_resume(adapter, model_server, stream):
+async def test_reasoning_returns_intact_after_a_resume(adapter, model_server, stream):
     model_server.add(adapter.step(calls=[ADD], reasoning="One and two."), adapter.step("3"), adapter.step("again"))
     events, agent = [], adapter.agent(model_server, tools=[add], thinking="low", stream=stream)
     async with agent.session(on_event=events.append) as session:
@@ -80,7 +80,7 @@ async def test_fault_05_reasoning_returns_intact_after_a_resume(adapter, model_s
 
 
 @pytest.mark.parametrize("other", DIRECT, ids=lambda adapter: adapter.name)
-async def test_fault_05_reasoning_is_withheld_from_other_models(adapter, other, model_server):
+async def test_reasoning_is_withheld_from_other_models(adapter, other, model_server):
     model_server.add(adapter.step(calls=[ADD], reasoning="Private."), adapter.step("3"), other.step("ok"))
     async with adapter.agent(model_server, tools=[add], thinking="low").session() as session:
         await session.run("sum")
@@ -192,7 +192,7 @@ async def test_cancelling_closes_the_socket(adapter, begun):
             assert task.cancelled() and [message.role for message in session.messages] == ["user"]
 
 
-async def test_fault_09_a_refused_temperature_is_dropped_once_and_remembered(adapter, model_server):
+async def test_a_refused_temperature_is_dropped_once_and_remembered(adapter, model_server):
     refusal = adapter.error(400, "`temperature` is deprecated for this model.")
     model_server.add(refusal, adapter.step("one"), adapter.step("two"))
     events, agent = [], adapter.agent(model_server, temp=0.2)
@@ -201,7 +201,7 @@ async def test_fault_09_a_refused_temperature_is_dropped_once_and_remembered(ada
     assert len(notices(events)) == 1 and "without temperature" in notices(events)[0]
 
 
-async def test_fault_05_a_stale_signature_is_left_out_but_later_ones_are_sent(adapter, model_server):
+async def test_a_stale_signature_is_left_out_but_later_ones_are_sent(adapter, model_server):
     refusal = adapter.error(400, "messages.1.content.0: Invalid `signature` in `thinking` block")
     second = adapter.step(calls=[("c2", "add", '{"a": 2}')], reasoning="Fresh.")
     model_server.add(adapter.step(calls=[ADD], reasoning="Stale."), refusal, second, adapter.step("ok"))

@@ -23,7 +23,7 @@ def test_each_claude_gets_a_form_that_it_takes(model, options, thinking, effort,
     assert [body.get(name, {}).get(key) for name, key in fields] == [thinking, effort, choice]
 
 
-async def test_fault_09_a_status_or_date_in_a_refusal_is_not_taken_for_a_limit(model_server):
+async def test_a_status_or_date_in_a_refusal_is_not_taken_for_a_limit(model_server):
     refusal = "Error code: 400 - gpt-5-2025-08-07: 'max_tokens' is not supported. Use 'max_completion_tokens' instead."
     model_server.add(Reply(refusal, status=400), "ok")
     await Agent("m", api_url=model_server.url, max_tokens=8000).run("hi")

@@ -129,7 +129,7 @@ def test_the_walk_agrees_with_git(project):
     assert len(list(walk(project / "docs/build", {}))) == 1
 
 
-async def test_fault_34_read_rules_bind_retrieval(project, agent_home):
+async def test_read_rules_bind_retrieval(project, agent_home):
     write(project, {"open.md": "kiwi and more", "prod.env": "kiwi", ".env": "kiwi"})
     write(project, {f"private/{number}.md": "kiwi" for number in range(70)})
     write(agent_home, {"outside.md": "kiwi"})

@@ -75,7 +75,7 @@ async def test_protection_outlasts_another_command(confined):
     assert sorted(os.listdir()) == ["go", "ready"]
 
 
-async def test_fault_34_secrets_and_denied_files_cannot_be_read(confined, agent_home, monkeypatch):
+async def test_secrets_and_denied_files_cannot_be_read(confined, agent_home, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "0123456789abcdefghij")
     names = [
         ".env",

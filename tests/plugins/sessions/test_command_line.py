@@ -66,7 +66,7 @@ def test_the_model_is_restored_unless_another_is_asked_for(agent, model_server):
     assert [request.body["model"] for request in model_server.requests] == ["big", "big", "small", "chosen-now"]
 
 
-def test_fault_47_a_moved_project_is_found_and_relinked(agent, model_server, workspace):
+def test_a_moved_project_is_found_and_relinked(agent, model_server, workspace):
     (old := workspace.parent / "old").mkdir()
     first, second = start(agent, "one", cwd=old), start(agent, "two", cwd=old)
     new = old.rename(workspace.parent / "new")

@@ -201,7 +201,7 @@ async def test_another_plugins_store_wins_and_commands_work_or_say_why_not():
     assert not data_dir().exists()
 
 
-async def test_fault_14_repeated_call_ids_in_an_old_conversation_heal_on_load(session):
+async def test_repeated_call_ids_in_an_old_conversation_heal_on_load(session):
     call = Message("assistant", calls=(ToolCall("same", "read"),))
     result = Message("tool", "text", call_id="same")
     for message in (Message("user", "go"), call, call, result, call, result, result):
@@ -245,7 +245,7 @@ async def test_a_number_is_not_taken_for_the_start_of_an_id(session):
 
 
 @pytest.mark.parametrize("agreed", [True, False])
-async def test_fault_47_a_person_is_asked_whether_to_relink(workspace, agreed):
+async def test_a_person_is_asked_whether_to_relink(workspace, agreed):
     (old := workspace.parent / "old").mkdir()
     async with make_agent(cwd=old) as agent:
         session_id = (await agent.run("one")).session_id

@@ -26,7 +26,7 @@ def test_a_killed_run_resumes_with_every_finished_step(workspace, seed):
     assert_intact()
 
 
-def test_fault_46_a_full_disk_stops_the_run_and_later_turns_survive(agent_cli, model_server):
+def test_a_full_disk_stops_the_run_and_later_turns_survive(agent_cli, model_server):
     agent_cli.plugins = PLUGINS
     model_server.add("one", "x" * 2_000_000, "three", "four")
     agent_cli("-p", "first")
@@ -43,7 +43,7 @@ def test_fault_46_a_full_disk_stops_the_run_and_later_turns_survive(agent_cli, m
     assert_intact()
 
 
-async def test_fault_46_half_a_record_at_the_end_costs_only_that_record(workspace):
+async def test_half_a_record_at_the_end_costs_only_that_record(workspace):
     model = ScriptedProvider(lambda request: "ok")
     async with Agent(model, plugins=["sessions"]) as agent, agent.session("torn") as session:
         await session.run("first")

@@ -36,7 +36,7 @@ async def test_output_exit_code_and_progress(session, use, agent_workspace):
     assert str(agent_workspace) in "".join(event.text for event in events if isinstance(event, ToolProgress))
 
 
-async def test_fault_26_git_and_cat_do_not_wait(use):
+async def test_git_and_cat_do_not_wait(use):
     require_program("git")
     git = "git -c user.name=a -c user.email=a@example.com"
     command = f"cat; git init -q; {git} commit -q --allow-empty -m first; git log; {git} commit --allow-empty"
@@ -44,27 +44,27 @@ async def test_fault_26_git_and_cat_do_not_wait(use):
     assert "first" in text and "empty commit message" in text
 
 
-async def test_fault_27_a_background_child_lives_until_the_conversation_ends(session, use):
+async def test_a_background_child_lives_until_the_conversation_ends(session, use):
     child = int((await use("bash", command="sleep 300 & echo $!")).text)
     assert alive(child)
     await session.switch()
     assert not alive(child)
 
 
-async def test_fault_28_a_timeout_returns_partial_output(use):
+async def test_a_timeout_returns_partial_output(use):
     result = await use("bash", command="trap '' TERM; sleep 300 & echo $!; wait", timeout_ms=1500)
     assert result.is_error and "timed out after 1.5 s" in result.text
     await eventually(lambda: not alive(int(result.text.split()[0])))
 
 
-async def test_fault_29_long_output_spills_to_a_readable_file(use):
+async def test_long_output_spills_to_a_readable_file(use):
     text = (await use("bash", command="seq 100000")).text
     assert text.startswith("1\n2\n") and text.endswith("\n100000") and len(text) < 30_300
     spill = re.search(r"all of it is in (\S+)", text)[1]
     assert (await use("read", path=spill, offset=50_000, limit=1)).text.startswith("50000\t50000\n")
 
 
-async def test_fault_33_children_get_no_keys_and_results_are_masked(agent_workspace, monkeypatch):
+async def test_children_get_no_keys_and_results_are_masked(agent_workspace, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     Path("notes").write_text(KEY)
     async with Agent(plugins=["shell"], mode="auto").session() as session:

@@ -82,7 +82,7 @@ async def test_anything_more_follows_the_mode(verdict, line):
     assert (await verdict(line), await verdict(line, mode="auto")) == ("ask", "run")
 
 
-async def test_fault_30_every_part_is_judged(verdict):
+async def test_every_part_is_judged(verdict):
     assert await verdict("git status && git clean -fd", allowed_tools=["bash(git status)"]) == "refuse"
     grants = {"allow_permissions": ["tool.bash(pytest *)", "tool.bash(tee log)"]}
     assert await verdict("CI=1 pytest -q 2>&1 | tee log", **grants) == "run"
@@ -122,7 +122,7 @@ async def test_a_grant_covers_the_files_that_its_command_reads(verdict):
         "time command git push",
     ],
 )
-async def test_fault_30_a_deny_rule_sees_through_wrappers(verdict, line):
+async def test_a_deny_rule_sees_through_wrappers(verdict, line):
     assert await verdict(line, mode="auto", disallowed_tools=["bash(git push *)"]) == "refuse"
 
 
@@ -143,7 +143,7 @@ async def test_fault_30_a_deny_rule_sees_through_wrappers(verdict, line):
         "if then fi (",
     ],
 )
-async def test_fault_30_what_cannot_be_read_asks(verdict, line):
+async def test_what_cannot_be_read_asks(verdict, line):
     assert await verdict(line) == "ask"
     assert await verdict(line, mode="auto", disallowed_tools=["bash(git push *)"]) != "run"
 
@@ -194,7 +194,7 @@ async def test_ordinary_work_runs_in_auto_mode(verdict):
 @pytest.mark.parametrize(
     "line", ["cat sub/server.pem", "cd sub; base64 *", "wc < sub/server.pem", "x --in=sub/server.pem"]
 )
-async def test_fault_34_path_rules_bind_commands(verdict, line):
+async def test_path_rules_bind_commands(verdict, line):
     assert await verdict(line, mode="auto", disallowed_tools=["read(*.pem)"]) == "refuse"
 
 
@@ -258,11 +258,11 @@ def history(verdict):
         ("git diff -- . ':!.env'; git log -p a.txt", "run"),
     ],
 )
-async def test_fault_34_git_is_judged_by_the_files_it_would_print(verdict, history, line, expected):
+async def test_git_is_judged_by_the_files_it_would_print(verdict, history, line, expected):
     assert await verdict(line, disallowed_tools=["read(*.pem)"]) == expected
 
 
-async def test_fault_32_git_does_not_run_unasked_in_a_repository_that_the_project_ships(verdict):
+async def test_git_does_not_run_unasked_in_a_repository_that_the_project_ships(verdict):
     Path("sub/HEAD").write_text("ref: refs/heads/main\n")
     assert await verdict("cd sub && git status") == "ask"
 

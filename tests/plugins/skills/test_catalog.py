@@ -26,7 +26,7 @@ async def test_the_prompt_has_names_and_descriptions_and_only_skill_load_is_offe
         assert "Did you mean deploy?" in await load(session, "deplyo")
 
 
-async def test_fault_38_loose_packaging_loads(agent_home):
+async def test_loose_packaging_loads(agent_home):
     files = {
         "crlf/SKILL.md": "\ufeff---\r\nname: crlf\r\ndescription: With: a colon\r\n---\r\nBody one",
         "bare/SKILL.md": "# No header\nBody two",
@@ -47,7 +47,7 @@ async def test_fault_38_loose_packaging_loads(agent_home):
         assert "wide/SKILL.md is not UTF-8" in session.plugins.warnings[0]
 
 
-async def test_fault_39_dollars_and_braces_stay(agent_home):
+async def test_dollars_and_braces_stay(agent_home):
     body = "It costs $3.50. Run awk '{print $1}' \"$@\" on {{ x }} in ${HOME}."
     add_skill(agent_home, "prose", body=body)
     add_skill(agent_home, "slot", body="Review $ARGUMENTS now.")
@@ -58,7 +58,7 @@ async def test_fault_39_dollars_and_braces_stay(agent_home):
         assert r"Review a\1 $ARGUMENTS now." in session.messages[-2].text
 
 
-async def test_fault_40_a_large_catalogue_is_budgeted_searchable_and_qualified(agent_home, agent_workspace):
+async def test_a_large_catalogue_is_budgeted_searchable_and_qualified(agent_home, agent_workspace):
     for number in range(900):
         add_skill(agent_home, f"skill-{number:03}", description=f"Handles topic{number}. " + "Très long. " * 25)
     add_skill(agent_workspace, "skill-500", description="The project's own.", body="From the project")

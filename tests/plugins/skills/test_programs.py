@@ -112,7 +112,7 @@ async def test_outputs_has_limits_and_is_checked_before_anything_runs():
         assert "artifacts plugin" in (await use(session, "skill_run", "true", inputs=["artifact://a"])).text
 
 
-async def test_fault_34_denying_bash_stops_a_skills_commands():
+async def test_denying_bash_stops_a_skills_commands():
     async with opened(mode="auto") as session:
         session.restrict("bash")
         async with session.child("helper") as child:

@@ -82,7 +82,7 @@ async def test_a_failing_subagent_does_not_end_the_run():
 
 
 @pytest.mark.parametrize("limit", ["read_only", "denied", "ask"])
-async def test_fault_35_a_subagent_never_has_more_rights_than_its_parent(workspace, limit):
+async def test_a_subagent_never_has_more_rights_than_its_parent(workspace, limit):
     save_agent("writer.md", "---\ntools: Write, Read\n---\nYou write.")
     steps = [call("task", prompt="write", agent="writer"), call("write", path="x.txt", content="x"), "no", "done"]
     agent, model = agent_with(steps, plugins=FILES, mode="ask" if limit == "ask" else "auto")

@@ -54,7 +54,7 @@ async def test_an_agent_node_maps_its_input_and_typed_output():
         single(judge)
 
 
-async def test_fault_17_an_agent_node_resumes_without_repeating_a_finished_call():
+async def test_an_agent_node_resumes_without_repeating_a_finished_call():
     effects = []
 
     def build(replies):

@@ -44,7 +44,7 @@ async def test_an_interrupt_pauses_and_resumes(saver):
         await app.resume(paused.thread_id, "again")
 
 
-async def test_fault_17_finished_siblings_never_rerun_and_each_answer_reaches_its_own_task(saver):
+async def test_finished_siblings_never_rerun_and_each_answer_reaches_its_own_task(saver):
     effects = []
 
     def work(name):

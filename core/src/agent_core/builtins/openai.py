@@ -8,8 +8,8 @@ _MODELS = ("gpt-5.5", "gpt-5.4-mini", "gpt-6-sol", "gpt-6-luna")
 
 
 def _resolve(name: str, settings: Settings) -> Model | None:
-    from agent_core.kit.chat import ChatModel
-    from agent_core.kit.endpoints import openai_endpoint
+    from agent_core.wire.chat import ChatModel
+    from agent_core.wire.endpoints import openai_endpoint
 
     if not (endpoint := openai_endpoint(name, settings)):
         return None

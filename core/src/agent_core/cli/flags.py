@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import typer
 
-from ..contributions import Flag
-from ..errors import ConfigError
-from ..settings import Setting
+from .._base.errors import ConfigError
+from .._config.settings import Setting
+from .._contracts.contributions import Flag
 
 
 class Parsed(NamedTuple):

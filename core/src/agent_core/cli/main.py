@@ -10,14 +10,14 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from ..agent import Agent
-from ..contributions import Flag, Frontend, Subcommand
-from ..core_settings import FLAGS, SETTINGS
-from ..discovery import plugin_name
-from ..errors import AgentError, suggestion
-from ..plugins import describe
-from ..ui import printable
-from ..version import describe_version
+from .._base.errors import AgentError, suggestion
+from .._base.version import describe_version
+from .._config.core_settings import FLAGS, SETTINGS
+from .._contracts.contributions import Flag, Frontend, Subcommand
+from .._contracts.ui import printable
+from .._host.discovery import plugin_name
+from .._host.plugins import describe
+from .._runtime.agent import Agent
 
 SUBCOMMANDS = (
     Subcommand("tool", "agent_core.cli.tool:app", "List the tools, or run one with no model."),

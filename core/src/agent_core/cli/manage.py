@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from ..agent import Agent
-from ..errors import ConfigError
-from ..kit.endpoints import URL_CONSENT
-from ..settings import read_config
-from ..ui import format_table, printable
+from .._base.errors import ConfigError
+from .._config.settings import read_config
+from .._contracts.ui import format_table, printable
+from .._runtime.agent import Agent
+from ..wire.endpoints import URL_CONSENT
 
 plugins = typer.Typer()
 

@@ -12,10 +12,10 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from ..agent import Agent
-from ..contributions import Flag, Subcommand
-from ..errors import ConfigError, suggestion
-from ..ui import printable
+from .._base.errors import ConfigError, suggestion
+from .._contracts.contributions import Flag, Subcommand
+from .._contracts.ui import printable
+from .._runtime.agent import Agent
 from .flags import Options
 
 HELP = """An AI agent for the terminal. With no prompt it opens the REPL.

@@ -9,13 +9,13 @@ from typing import Annotated
 
 import typer
 
-from ..agent import Agent
-from ..errors import ConfigError, suggestion
+from .._base.errors import ConfigError, suggestion
+from .._base.messages import Json, to_json
+from .._contracts.tools import Tool, ToolResult
+from .._contracts.ui import format_table, printable
+from .._runtime.agent import Agent
+from .._runtime.session import Session
 from ..kit.terminal import run_in_session
-from ..messages import Json, to_json
-from ..session import Session
-from ..tools import Tool, ToolResult
-from ..ui import format_table, printable
 
 LARGEST_INPUT = 100_000_000
 app = typer.Typer()

@@ -12,8 +12,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
-from ..errors import ToolError
-from ..execution import Launch, Stream
+from .._base.errors import ToolError
+from .._contracts.executor import Launch, Stream
 
 DRAIN_SECONDS = 0.2
 GRACE_SECONDS = 1.0

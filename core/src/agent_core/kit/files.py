@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..errors import StoreError
+from .._base.errors import StoreError
 
 StrPath = str | os.PathLike[str]
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from ..errors import ConfigError, ProviderError
-from ..version import __version__
-from .failures import failure_of
-from .sse import EventParser
+from .._base.errors import ConfigError, ProviderError
+from .._base.version import __version__
+from ..wire.failures import failure_of
+from ..wire.sse import EventParser
 from .tls import import_aiohttp, tls_context
 
 if TYPE_CHECKING:

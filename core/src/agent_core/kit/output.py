@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..paths import cache_dir
-from ..secrets import Secrets
-from ..ui import printable
+from .._base.paths import cache_dir
+from .._config.secrets import Secrets
+from .._contracts.ui import printable
 from .files import private_dir
 
 SPILL_LIMIT = 32 * 1024 * 1024

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from ..errors import ToolError
+from .._base.errors import ToolError
 
 # PDFium is not thread-safe, even across documents.
 _PDFIUM = threading.RLock()

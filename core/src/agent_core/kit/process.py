@@ -17,13 +17,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from ..execution import Executor, Launch, Process, Stream
-from ..tools import ToolResult
+from .._contracts.executor import Executor, Launch, Process, Stream
+from .._contracts.tools import ToolResult
 from ._local import LocalProcess
 from .output import Output, readable
 
 if TYPE_CHECKING:
-    from ..session import Session
+    from .._runtime.session import Session
 
 __all__ = [
     "UNATTENDED",

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from ..errors import StoreError
+from .._base.errors import StoreError
 
 BUSY_SECONDS = 30.0
 

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from ..agent import Agent
-from ..events import Event, Notice
-from ..session import Session
-from ..ui import UI, printable
+from .._base.events import Event, Notice
+from .._contracts.ui import UI, printable
+from .._runtime.agent import Agent
+from .._runtime.session import Session
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import ConfigError
+from .._base.errors import ConfigError
 
 _load_roots = ssl.SSLContext.set_default_verify_paths
 _lock = threading.RLock()

@@ -11,9 +11,9 @@ from typing import Any
 
 import orjson
 from agent_core import AgentError, ConfigError, Event, Json, Message, ProviderError, Request, Session, in_thread
-from agent_core.kit.chat import ChatModel
-from agent_core.kit.chat_reply import ChatReply
-from agent_core.kit.failures import failure_of
+from agent_core.wire.chat import ChatModel
+from agent_core.wire.chat_reply import ChatReply
+from agent_core.wire.failures import failure_of
 
 from .routing import NO_KEY
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agent_core import Model, Settings
-from agent_core.kit.endpoints import (
+from agent_core.wire.endpoints import (
     OPENAI_NAMES,
     base_url,
     checked_key,

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 
 from agent_core import UI, Message, Model, ModelInfo, Request, Session
-from agent_core.kit.chat import ChatModel
+from agent_core.wire.chat import ChatModel
 
 from .server import LocalServer
 from .simplify import simplify

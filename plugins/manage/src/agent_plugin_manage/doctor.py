@@ -22,7 +22,7 @@ from agent_core import (
     resolve,
     suggestion,
 )
-from agent_core.kit.endpoints import checked_key
+from agent_core.wire.endpoints import checked_key
 
 from .record import describe_lost
 

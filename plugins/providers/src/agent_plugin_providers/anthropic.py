@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from agent_core import Attachment, Event, Json, Message, Request, Tool
-from agent_core.kit.wire import WireModel, encoded_tools, fragment, wire_id
+from agent_core.wire.model import WireModel, encoded_tools, fragment, wire_id
 
 from .anthropic_reply import AnthropicReply
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from agent_core import ConfigError, Model, ModelInfo, Settings, is_private_host
-from agent_core.kit.endpoints import (
+from agent_core.wire.endpoints import (
     OPENAI_URL,
     base_url,
     checked_key,
@@ -88,7 +88,7 @@ def _build(protocol: str, name: str, url: str, key: str, wire_name: str, quirks:
         from .openrouter import OpenRouterModel
 
         return OpenRouterModel(name, url, key, wire_name=wire_name, quirks=quirks)
-    from agent_core.kit.chat import ChatModel
+    from agent_core.wire.chat import ChatModel
 
     return ChatModel(name, url, key, wire_name=wire_name, quirks=quirks)
 

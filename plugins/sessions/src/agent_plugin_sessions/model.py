@@ -40,7 +40,7 @@ def restore_model(session: Session) -> None:
             raise ConfigError("The base URL has changed.")
         session.resolve_model(then["name"])
     except ConfigError as error:
-        from agent_core.kit.endpoints import explicit_key
+        from agent_core.wire.endpoints import explicit_key
 
         session.emit(Notice(f"This conversation used {then['name']}, which is not restored. {error}"))
         if then["endpoint"] == now["endpoint"] and explicit_key(session.settings):

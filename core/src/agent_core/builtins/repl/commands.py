@@ -111,7 +111,7 @@ async def _pick_model(session: Session) -> str | None:
 @command(hint="[URL|default] [--save]", complete=lambda *_: ("default",))
 def provider(session: Session, args: str) -> None:
     """Show or set the base URL of the model's API."""
-    from agent_core.kit.endpoints import base_url
+    from agent_core.wire.endpoints import base_url
 
     settings = session.settings
     url, save = _without_save(args)

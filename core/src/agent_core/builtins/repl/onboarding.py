@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from agent_core import UI, AgentError, Provider, Session, Settings
-from agent_core.kit import endpoints
+from agent_core.wire import endpoints
 
 from . import configuration
 from .paint import styled, visible

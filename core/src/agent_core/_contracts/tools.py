@@ -1,0 +1,209 @@
+"""Tools: what the model can call, and what a call gives back."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
+
+from .._base.errors import ConfigError, Suspend, ToolError
+from .._base.events import Pending, RunResult, ToolProgress
+from .._base.messages import Attachment, Json, ToolCall
+from .._base.schemas import Shape, Signature, split_docstring, underlying
+
+if TYPE_CHECKING:
+    from .._base.effects import Effect
+    from .._runtime.session import Session
+
+Risk = Literal["none", "low", "medium", "high", "critical"]
+Effects = Callable[["Session", Json], "Iterable[Effect] | Awaitable[Iterable[Effect]]"]
+Preview = Callable[["Session", Json], "str | Awaitable[str]"]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """The model reads `text` and `attachments`; programs read `data`.
+
+    Front ends read `details`: "summary" (a few words), "diff" (unified), "exit_code", "checklist" (a list of
+    {"content", "status"}), "refused". A `final` result ends the run, with `data` as its output.
+    """
+
+    text: str = ""
+    is_error: bool = False
+    attachments: tuple[Attachment, ...] = ()
+    data: Any = None
+    details: Json | None = None
+    final: bool = False
+
+
+class ToolContext:
+    """One call in progress. A tool gets it by annotating a parameter with this class."""
+
+    def __init__(self, session: Session, call: ToolCall, resumed: Pending | None = None, answer: Any = None) -> None:
+        self.session, self.call = session, call
+        self.resumed = resumed  # the pause that this tool raised, once it is answered
+        self.answer = answer
+        self.approved: set[str] = set()
+        self.preapproved = False
+        self.readable: list[str] = []  # what the gate has let this call read, folders included
+
+    def progress(self, text: str) -> None:
+        """Show more live output. Safe to call from any thread."""
+        self.session.emit(ToolProgress(self.call.id, self.session.mask(text)))
+
+    async def delegate(
+        self, name: str, prompt: str, prepare: Callable[[Session], object] | None = None, **options: Any
+    ) -> RunResult:
+        """Run `prompt` in a child session. Its pause becomes this call's, and the answer goes back to it.
+
+        `prepare` gets the child before it opens, to restrict it or subscribe to it.
+        """
+        paused = self.resumed
+        child = self.session.child(name, paused.data["session"] if paused else None, **options)
+        if prepare:
+            prepare(child)
+        async with child:
+            result = await (child.resume({paused.data["call_id"]: self.answer}) if paused else child.run(prompt))
+        if result.pending:
+            first = result.pending[0]
+            shown = first.data if isinstance(first.data, dict) else {}
+            # The child's own data may name a grandchild; ours must name the child.
+            raise Suspend(first.prompt, kind=first.kind, data=shown | {"session": child.id, "call_id": first.call_id})
+        return result
+
+
+class ToolOptions(TypedDict, total=False):
+    name: str
+    description: str
+    schema: Json
+    output_schema: Any
+    read_only: bool
+    destructive: bool
+    idempotent: bool
+    cacheable: bool
+    needs_approval: bool
+    risk: Risk
+    timeout: float
+    retries: int
+    parallel: bool
+    polls: bool
+    deferred: bool
+    effects: Effects
+    preview: Preview
+
+
+class Tool:
+    """A function that the model can call. The options are described in docs/plugins.md."""
+
+    def __init__(self, function: Callable[..., Any], **options: Unpack[ToolOptions]) -> None:
+        if unknown := options.keys() - ToolOptions.__optional_keys__:
+            raise ConfigError(
+                f"A tool has no option {unknown.pop()}; it takes {', '.join(ToolOptions.__annotations__)}."
+            )
+        if isinstance(function, Tool):
+            options, function = function.options | options, function.function
+        self.function: Callable[..., Any] = function
+        self.options: ToolOptions = options
+        self.name: str = options.get("name") or _name_of(function)
+        self.read_only = options.get("read_only", False)
+        self.destructive = options.get("destructive", False)
+        self.idempotent = options.get("idempotent", self.read_only)
+        self.cacheable = options.get("cacheable", False)
+        self.needs_approval = options.get("needs_approval", False)
+        self.risk: Risk = options.get("risk", "low")
+        self.timeout = options.get("timeout")
+        self.retries = options.get("retries", 0)
+        self.parallel = options.get("parallel", self.read_only)
+        self.polls = options.get("polls", False)
+        self.deferred = options.get("deferred", False)
+        self.effects = options.get("effects")
+        self.preview = options.get("preview")
+        self.wire: dict[str, Any] = {}  # providers keep their encoding here
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+            raise ConfigError(f"{self.name!r} cannot name a tool: give name= up to 64 letters, digits, _ or -.")
+        if self.retries and not self.idempotent:
+            raise ConfigError(f"The tool {self.name} asks for retries, so it must be idempotent or read-only.")
+        if self.risk not in Risk.__args__:  # type: ignore[attr-defined]
+            raise ConfigError(f"The risk of the tool {self.name} must be none, low, medium, high or critical.")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Tool:
+        """`@tool` on a method gives each instance a tool of its own."""
+        if instance is None or not inspect.isfunction(self.function):
+            return self
+        if next(iter(inspect.signature(self.function).parameters), "") != "self":  # a tool kept in a class attribute
+            return self
+        bound = Tool(self.function.__get__(instance), **self.options)
+        if hasattr(instance, "__dict__"):  # hooks ask for it at every step, and its schema is worked out once
+            vars(instance)[self.function.__name__] = bound
+        return bound
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name}>"
+
+    def replace(self, **options: Unpack[ToolOptions]) -> Tool:
+        return Tool(self.function, **self.options | options)
+
+    @cached_property
+    def description(self) -> str:
+        return self.options.get("description") or split_docstring(self.function)[0]
+
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(self.function)
+
+    @cached_property
+    def _input(self) -> Shape | Signature:
+        return Shape(self.options["schema"]) if "schema" in self.options else self.signature
+
+    @cached_property
+    def output(self) -> Shape | None:
+        """The declared output: `output_schema`, or else the return annotation."""
+        declared = self.options.get("output_schema") or self.signature.returns
+        return Shape(declared) if declared else None
+
+    @property
+    def schema(self) -> Json:
+        return self._input.schema
+
+    def validate(self, arguments: Json) -> Json:
+        try:
+            validated: Json = self._input.validate(arguments)
+        except ToolError:
+            # Models send null for an option that they mean to leave out.
+            required = self.schema.get("required", ())
+            given = {name: value for name, value in arguments.items() if value is not None or name in required}
+            if len(given) == len(arguments):
+                raise
+            validated = self._input.validate(given)
+        return validated
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    inner = underlying(function)
+    return getattr(function, "__name__", "") or getattr(inner, "__name__", type(inner).__name__)
+
+
+@overload
+def tool(function: Callable[..., Any], /, **options: Unpack[ToolOptions]) -> Tool: ...
+@overload
+def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOptions]) -> Any:
+    """Make a tool of a sync or async function. Its annotations and docstring tell the model how to call it."""
+    return Tool(function, **options) if function else lambda function: Tool(function, **options)
+
+
+def as_tool(candidate: Any) -> Tool:
+    """A tool from a `Tool`, a plain function, or anything with an `as_tool` method, such as an `Agent`."""
+    if isinstance(candidate, Tool):
+        return candidate
+    if hasattr(candidate, "as_tool"):
+        return as_tool(candidate.as_tool())
+    if not callable(candidate):
+        raise ConfigError(f"{candidate!r} is not a tool: pass a function, or name a plugin in plugins=[...].")
+    return Tool(candidate)

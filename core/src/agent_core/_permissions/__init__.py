@@ -1,0 +1,1 @@
+"""Rules, and the policy that judges effects by them."""

@@ -1,0 +1,161 @@
+"""Permission rules: `tool` or `tool(pattern)`, where `*` matches anything and `\\*` is a star."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from .._base.effects import Effect
+from .._base.errors import ConfigError
+
+# With a pattern, these names bind every tool that has such an effect: `read(*.pem)` also stops a search.
+KIND_OF_RULE = {
+    "read": "read",
+    "write": "write",
+    "edit": "write",
+    "bash": "command",
+    "command": "command",
+    "host": "host",
+    "webfetch": "host",
+}
+_RULE_OF_KIND = {"read": "read", "write": "write", "command": "bash", "host": "host"}
+_RULE = re.compile(r"(?:tool\.)?([\w*-]+)(?:\((.+)\))?", re.DOTALL | re.IGNORECASE)
+
+
+class Rule(NamedTuple):
+    tool: str
+    pattern: str | None = None
+
+    def __str__(self) -> str:
+        return self.tool if self.pattern is None else f"{self.tool}({self.pattern})"
+
+    def names(self, tool: str) -> bool:
+        return wildcard_match(self.tool, tool.lower())
+
+    def applies(self, tool: str, effect: Effect) -> bool:
+        """Whether the rule speaks of this sort of effect at all."""
+        if self.pattern is not None and self.tool in KIND_OF_RULE and effect.kind != "call":
+            return KIND_OF_RULE[self.tool] == effect.kind
+        return bool(tool) and self.names(tool)
+
+    def matches(self, tool: str, effect: Effect, spellings: Sequence[str]) -> bool:
+        if not self.applies(tool, effect):
+            return False
+        if self.pattern is None or self.pattern == "*":
+            return True
+        if effect.kind in ("read", "write"):
+            return any(_path_match(self.pattern, path) for path in spellings)
+        if effect.kind == "host":
+            return wildcard_match(self.pattern.lower(), effect.target.lower().rstrip("."))
+        # `git push *` covers a plain `git push`, and other agents' files spell it `git push:*`.
+        spaced = " ".join(self.pattern.split())  # a rule pasted from a page may hold no-break spaces
+        bare = spaced[:-2] if spaced.endswith((" *", ":*")) else None
+        forms = (self.pattern, spaced) if bare is None else (self.pattern, bare, f"{bare} *")
+        return any(wildcard_match(form, effect.target) for form in forms)
+
+    def matches_exactly(self, tool: str, effect: Effect, spellings: Sequence[str]) -> bool:
+        """Whether the rule names that very tool, path, command or host."""
+        if self.pattern is None:
+            return effect.kind == "call" and self.tool == tool.lower()
+        literal = self.pattern.replace("\\*", "*")
+        if effect.kind in ("read", "write"):
+            literal = os.path.normpath(os.path.expanduser(literal))
+        return self.applies(tool, effect) and literal in spellings
+
+
+def parse_rules(lists: Iterable[str]) -> tuple[Rule, ...]:
+    """Each item holds one rule, or several separated by commas."""
+    return tuple(rule for text in lists for rule in _parse(text))
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> tuple[Rule, ...]:
+    rules = []
+    for part in filter(None, map(str.strip, split_commas(text))):
+        if not (match := _RULE.fullmatch(part)):
+            raise ConfigError(
+                f"{part!r} is not a permission rule. Write a tool's name, or one like 'bash(git push *)'."
+            )
+        tool, pattern = match[1].lower(), match[2] and match[2].strip()
+        if pattern and KIND_OF_RULE.get(tool) == "host":
+            pattern = _host_of(pattern)
+        # Either would match nothing, and a deny rule must not fail in silence.
+        if pattern == "":
+            raise ConfigError(f"The rule {part!r} has an empty pattern. Write '{tool}' for the whole tool.")
+        if pattern and re.match(r"[^()]*\)[\s;]+[\w.*-]+[\s(]", pattern):
+            raise ConfigError(f"{part!r} holds several rules. Separate them with commas.")
+        rules.append(Rule(tool, pattern))
+    return tuple(rules)
+
+
+def _host_of(pattern: str) -> str:
+    """Only hosts are judged, so a rule that names more would never match, or would cover more than it says."""
+    host = re.sub(r"^(domain:|https?://)|/\*{0,2}$", "", pattern, flags=re.IGNORECASE)
+    if "/" in host or re.fullmatch(r"[^:]*:\d+", host):
+        raise ConfigError(f"A rule cannot name a path or port, as {pattern!r} does. Write one like host(example.com).")
+    return host
+
+
+def parse_stored_rule(text: str) -> Rule:
+    """One rule as `str(rule)` wrote it. Its pattern may hold any commas and brackets."""
+    tool, bracket, rest = text.partition("(")
+    return Rule(tool, rest[:-1] if bracket else None)
+
+
+def split_commas(text: str) -> list[str]:
+    """Split at the commas that are outside brackets."""
+    parts, depth, start = [], 0, 0
+    for index, character in enumerate(text):
+        depth += (character == "(") - (character == ")")
+        if character == "," and depth <= 0:
+            parts.append(text[start:index])
+            start = index + 1
+    return [*parts, text[start:]]
+
+
+def rule_for(tool: str, effect: Effect, exact: bool) -> Rule:
+    """The rule that an "always" would store."""
+    if effect.kind not in _RULE_OF_KIND:
+        return Rule(tool.lower())
+    literal = effect.target.replace("*", "\\*")
+    wider = "*" if effect.kind == "write" and not effect.indirect else effect.pattern
+    return Rule(_RULE_OF_KIND[effect.kind], literal if exact or effect.opaque or not wider else wider)
+
+
+@lru_cache(maxsize=1024)
+def _pieces(pattern: str) -> list[str]:
+    return [piece.replace("\\*", "*") for piece in re.split(r"(?<!\\)\*", pattern)]
+
+
+def wildcard_match(pattern: str, text: str) -> bool:
+    """Linear in the text, where a regular expression with several stars is not."""
+    first, *rest = _pieces(pattern)
+    if not rest:
+        return text == first
+    position, end = len(first), len(text) - len(rest[-1])
+    if position > end or not text.startswith(first) or not text.endswith(rest[-1]):
+        return False
+    for piece in rest[:-1]:
+        if (found := text.find(piece, position, end)) < 0:
+            return False
+        position = found + len(piece)
+    return True
+
+
+def _path_match(pattern: str, path: str) -> bool:
+    """A folder covers what is in it, and a pattern with no slash matches at any depth."""
+    if os.path.normpath(pattern) in (".", os.sep):  # the whole workspace, or the whole machine
+        return os.path.isabs(pattern) == os.path.isabs(path)
+    pattern = os.path.expanduser(pattern).replace(os.sep, "/").removeprefix("./")
+    anywhere = pattern.startswith("**/") and not os.path.isabs(path)
+    pattern, path = pattern.removeprefix("**/").rstrip("/"), path.replace(os.sep, "/")
+    if "/" not in pattern:
+        parts = path.split("/")
+        # The folders above the workspace are no part of the match.
+        return any(wildcard_match(pattern, part) for part in (parts[-1:] if os.path.isabs(path) else parts))
+    forms = {pattern, pattern.replace("/**/", "/")}
+    forms |= {f"*/{form}" for form in forms if anywhere}
+    return any(wildcard_match(form, path) or wildcard_match(f"{form}/*", path) for form in forms)

@@ -1,0 +1,86 @@
+"""Files as input: `files=[...]` in the SDK, and `@path` in a typed prompt."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .._base.effects import Effect
+from .._base.errors import AgentError, Suspend
+from .._base.messages import Attachment, Message, encodable
+
+if TYPE_CHECKING:
+    from .session import Session
+
+LARGEST_TEXT = 1_000_000
+LARGEST_BINARY = 20_000_000
+_MOST_LISTED = 200
+_MENTION = r"""(?<![^\s(\[])@(?:"([^"\n]+)"|((?:\\ |\S)+))"""
+_MAGIC = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"%PDF-": "application/pdf"}
+
+File = str | os.PathLike[str] | Attachment
+
+
+def media_type_of(content: bytes) -> str | None:
+    """The type of an image or PDF that models accept."""
+    if content[:4] == b"RIFF" and content[8:12] == b"WEBP":
+        return "image/webp"
+    return next((media_type for magic, media_type in _MAGIC.items() if content.startswith(magic)), None)
+
+
+def attach(content: bytes, media_type: str, name: str = "") -> Attachment:
+    import base64
+
+    return Attachment(media_type, base64.b64encode(content).decode(), name)
+
+
+async def mentioned_files(session: Session, text: str) -> list[str]:
+    """The `@paths` that exist, once the gate allows them. Any other `@word` is just a word."""
+    found = []
+    for quoted, bare in re.findall(_MENTION, text) if "@" in text else ():
+        written = quoted or bare.replace("\\ ", " ")
+        for name in (written, written.rstrip(".,;:!?)]'\"")):
+            if name.strip("./~") and "\0" not in name and os.path.exists(session.resolve(name)):
+                found.append(name)
+                break
+    try:
+        await session.authorize(*(Effect("read", name) for name in found))
+    except Suspend as pause:
+        raise AgentError(f"{pause.prompt} An @path cannot wait for approval; grant it first.") from None
+    return list(dict.fromkeys(found))
+
+
+def user_message(session: Session, text: str, files: Iterable[File] = (), origin: str = "") -> Message:
+    """Text files are quoted after the text; images and PDFs are attached."""
+    parts, attachments = [text], []
+    for file in files:
+        loaded = file if isinstance(file, Attachment) else _load(session.resolve(file), os.fspath(file))
+        if isinstance(loaded, Attachment):
+            attachments.append(loaded)
+        else:
+            parts.append(session.mask(loaded))
+    return Message("user", encodable("\n\n".join(parts)), tuple(attachments), origin)
+
+
+def _load(path: Path, name: str) -> str | Attachment:
+    try:
+        if path.is_dir():
+            listing = "\n".join(sorted(os.listdir(path))[:_MOST_LISTED])
+            return f'<folder path="{name}">\n{listing}\n</folder>'
+        if path.exists() and not path.is_file():
+            raise AgentError(f"{name} is not an ordinary file, so it cannot be attached.")
+        with path.open("rb") as file:
+            content = file.read(LARGEST_BINARY + 1)
+    except OSError as error:
+        raise AgentError(f"{name} cannot be attached: {error.strerror}.") from None
+    media_type = media_type_of(content)
+    if len(content) > (limit := LARGEST_BINARY if media_type else LARGEST_TEXT):
+        raise AgentError(f"{name} is over {limit // 10**6} MB, too large to attach. Name it without @ to have it read.")
+    if media_type:
+        return attach(content, media_type, path.name)
+    if b"\0" in content:
+        raise AgentError(f"{name} is not UTF-8 text, an image or a PDF, so it cannot be attached. Name it without @.")
+    return f'<file path="{name}">\n{content.decode("utf-8-sig", errors="replace")}\n</file>'

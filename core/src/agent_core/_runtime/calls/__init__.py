@@ -1,0 +1,1 @@
+"""Tool calls: their order, the gate and the tools themselves."""

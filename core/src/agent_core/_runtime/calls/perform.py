@@ -1,0 +1,161 @@
+"""One tool call: wrap_tool, validation, the gate, wrap_execute, the tool."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from ..._base.awaiting import in_thread, resolve
+from ..._base.errors import LimitExceeded, Refused, StoreError, Suspend, ToolError, suggestion
+from ..._base.events import ToolEnded, ToolStarted
+from ..._base.messages import Attachment, Json, ToolCall, encodable, to_json
+from ..._contracts.tools import Tool, ToolContext, ToolResult
+from ..._host.plugins import describe
+from .gate import authorize, current_call, effects_of
+from .toolbox import TOOL_CALL, TOOL_SEARCH, list_names
+
+LARGEST_RESULT = 100_000  # characters
+_ENDS_THE_RUN = (Suspend, LimitExceeded, StoreError)
+
+
+async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None]] | None = None) -> ToolResult:
+    """Every failure becomes a result that the model can act on. `cleared` runs between the gate and the tool."""
+    session, started = context.session, time.perf_counter()
+
+    async def gated(call: ToolCall) -> ToolResult:
+        context.call = call
+        try:
+            tool, arguments = _validate(context)
+            if tool is not TOOL_SEARCH:
+                await authorize(session, await effects_of(session, tool, arguments), tool, arguments)
+            if cleared:
+                await cleared(tool)
+            session.budget.start_call()
+            return await session.plugins.wrap(
+                "wrap_execute",
+                "call",
+                lambda _: _execute(tool, arguments, context),
+                session=session,
+                call=call,
+                tool=tool,
+            )
+        except _ENDS_THE_RUN:
+            raise
+        except Exception as error:
+            return _presentable(context, _failure(error))
+
+    session.emit(ToolStarted(context.call))
+    token = current_call.set(context)
+    try:
+        result = await session.plugins.wrap("wrap_tool", "call", gated, session=session, call=context.call)
+    except _ENDS_THE_RUN:
+        raise
+    except Exception as error:
+        result = _failure(error)
+    finally:
+        current_call.reset(token)
+    result = _presentable(context, result if isinstance(result, ToolResult) else _as_result(result))
+    session.emit(ToolEnded(context.call, result, time.perf_counter() - started))
+    return result
+
+
+def _validate(context: ToolContext) -> tuple[Tool, Json]:
+    call, toolbox = context.call, context.session.toolbox
+    tool = toolbox.get(call.name)
+    if tool is None:
+        hint = suggestion(call.name, toolbox.tools)
+        raise ToolError(f"There is no tool called {call.name!r}.{hint} Tools: {list_names(toolbox.tools) or 'none'}.")
+    if call.malformed:
+        raise ToolError(
+            f"The arguments were cut off or are not a JSON object, so {call.name} did not run. They end with "
+            f"{call.malformed[-80:]!r}. Send the call again with valid JSON; split long content into smaller calls."
+        )
+    try:
+        return tool, tool.validate(call.arguments) if tool is not TOOL_CALL else tool()
+    except ToolError as error:
+        schema = orjson.dumps(tool.schema).decode()
+        raise ToolError(f"Invalid arguments for {call.name}: {error}\nIts schema: {schema[:2000]}") from None
+
+
+async def _execute(tool: Tool, arguments: Json, context: ToolContext) -> ToolResult:
+    injected = {
+        name: context.session if kind == "Session" else context for name, kind in tool.signature.injected.items()
+    }
+    attempt = 0
+    while True:
+        try:
+            value = await _invoke(tool, arguments | injected)
+            return _presentable(context, _checked(tool, value))
+        except _ENDS_THE_RUN:
+            raise
+        except Exception as error:
+            if isinstance(error, ToolError) or attempt == tool.retries:
+                return _presentable(context, _failure(error))
+        await asyncio.sleep(0.1 * 2**attempt)
+        attempt += 1
+
+
+async def _invoke(tool: Tool, arguments: Json) -> Any:
+    deadline = asyncio.timeout(tool.timeout)
+    ordered, named = tool.signature.split(arguments)
+    try:
+        async with deadline:
+            if inspect.iscoroutinefunction(tool.function):
+                return await tool.function(*ordered, **named)
+            value = await resolve(await in_thread(tool.function, *ordered, **named))
+            # A generator has done none of its work yet.
+            if inspect.isasyncgen(value):
+                return [item async for item in value]
+            return await in_thread(list, value) if inspect.isgenerator(value) else value
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise RuntimeError(f"something that {tool.name} was waiting for was cancelled") from None
+    except SystemExit as error:
+        raise RuntimeError(f"{tool.name} tried to exit with {error.code!r}") from None
+    except TimeoutError:
+        if deadline.expired():
+            raise TimeoutError(f"{tool.name} timed out after {tool.timeout:g} s") from None
+        raise
+
+
+def _checked(tool: Tool, value: Any) -> ToolResult:
+    ready = isinstance(value, ToolResult)
+    if tool.output and not (ready and value.is_error):
+        try:
+            tool.output.validate(value.data if ready else value)
+        except ToolError as error:
+            raise ToolError(f"{tool.name} ran, but its output does not match what it declares: {error}") from None
+    return value if ready else _as_result(value)
+
+
+def _as_result(value: Any) -> ToolResult:
+    if value is None or isinstance(value, str):
+        return ToolResult("Done." if value is None else value)
+    if isinstance(value, Attachment):
+        return ToolResult(f"Attached {value.name or value.media_type}.", attachments=(value,))
+    import json  # orjson refuses integers past 64 bits
+
+    return ToolResult(json.dumps(to_json(value), ensure_ascii=False, separators=(",", ":")), data=value)
+
+
+def _failure(error: Exception) -> ToolResult:
+    return ToolResult(describe(error), is_error=True, details={"refused": True} if isinstance(error, Refused) else None)
+
+
+def _presentable(context: ToolContext, result: ToolResult) -> ToolResult:
+    """Masked and bounded, before any middleware or reader sees it."""
+    mask = context.session.mask
+    text, details, data = encodable(mask(result.text)), mask(result.details), mask(result.data)
+    if len(text) > LARGEST_RESULT:
+        kept = LARGEST_RESULT // 2 - 100
+        text = f"{text[:kept]}\n[{len(text) - 2 * kept:,} characters left out; ask for less at a time]\n{text[-kept:]}"
+    if text is result.text and details is result.details and data is result.data:
+        return result
+    return replace(result, text=text, details=details, data=data)

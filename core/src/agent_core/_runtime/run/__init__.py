@@ -1,0 +1,1 @@
+"""One run: its runner, bounds and requests."""

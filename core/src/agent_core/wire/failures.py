@@ -1,0 +1,82 @@
+"""Turning any provider's error into a `ProviderError` that says what to do."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from .._base.errors import FailureKind, ProviderError
+
+_OVERFLOW = (
+    r"context.{0,20}(length|window|size|limit)|(prompt|input|request|messages?) (is |are )?too (long|large)"
+    r"|input.{0,40}exceeds?|exceeds?.{0,40}(permitted|allowed|maximum).{0,20}(length|tokens)|too many (input )?tokens"
+    r"|reduce the length|maximum prompt length|range of input length|request_too_large|exceeded model token limit"
+)
+_NOT_OVERFLOW = r"string too long\. expected a string with maximum length \d\d\b|image.{0,30}exceeds?|output tokens for"
+_QUOTA = r"insufficient.(quota|balance|credits|funds)|credit balance|billing_(hard_limit|error|not_active)"
+_REMEDIES: dict[FailureKind, str] = {
+    "auth": " Check the API key (-k, or the provider's key variable) and that it may use this model.",
+    "quota": " Check the account's credit, or use another model.",
+    "overflow": " The conversation is too long for the model: compact it or start a new one.",
+}
+
+
+def failure_of(status: int, body: Any, headers: Mapping[str, str], host: str) -> ProviderError:
+    """`body` is bytes or parsed JSON. For an error inside a stream, give the status 200."""
+    if isinstance(body, bytes):
+        try:
+            body = orjson.loads(body)
+        except orjson.JSONDecodeError:
+            body = re.sub(r"<[^<>]*>", " ", body.decode(errors="replace"))
+    error = body[0] if isinstance(body, list) and body else body
+    error = (error.get("error") or error) if isinstance(error, dict) else error
+    message, labels = str(error), ""
+    if isinstance(error, dict):
+        message = str(error.get("message") or error.get("detail") or error)
+        if (parameter := error.get("param")) and str(parameter) not in message:
+            message = f"{message.rstrip('.')} ({parameter})"
+        if isinstance(metadata := error.get("metadata"), dict) and metadata.get("raw"):  # OpenRouter's upstream
+            message = f"{message}: {metadata['raw']}"
+        labels = f"{error.get('type')} {error.get('code')}"
+        if status == 200 and str(error.get("code")).isdecimal():
+            status = int(error["code"])
+    message = " ".join(message.split())[:600].rstrip(".") or "no details"
+    kind = _kind(status, f"{labels} {message}".lower())
+    remedy = _REMEDIES.get(kind, "")
+    if status == 404 or 300 <= status < 400:
+        remedy = " Check the model's name and the base URL."
+    said = "reported an error" if status == 200 else f"answered HTTP {status}"
+    return ProviderError(f"{host} {said}: {message}.{remedy}", kind, status=status, retry_after=retry_after(headers))
+
+
+def _kind(status: int, text: str) -> FailureKind:
+    if status == 402 or re.search(_QUOTA, text):
+        return "quota"
+    if status == 429 or "rate_limit" in text:  # before overflow: these speak of tokens too
+        return "rate_limit"
+    if status in (401, 403) or re.search(r"authentication_error|invalid_api_key|api key not valid", text):
+        return "auth"
+    if status == 413 or (re.search(_OVERFLOW, text) and not re.search(_NOT_OVERFLOW, text)):
+        return "overflow"
+    if status >= 500 or status in (408, 409) or (status == 200 and "invalid_" not in text):
+        return "unavailable"
+    return "invalid"
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds to wait, from a number or a date."""
+    from email.utils import parsedate_to_datetime
+
+    if (milliseconds := headers.get("Retry-After-Ms", "")).isdecimal():
+        return int(milliseconds) / 1000
+    value = headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    try:
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except ValueError:
+        return None

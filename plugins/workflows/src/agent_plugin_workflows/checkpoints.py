@@ -21,13 +21,26 @@ _MIGRATIONS = [
 
 
 class Checkpointer(Protocol):
-    """An append-only list of JSON texts for each user and thread. The methods may be sync or async."""
+    """Where a workflow saves its threads: an append-only list of JSON texts for each user and thread.
+
+    Implement it to keep threads in a database of your own. The methods may be sync or async.
+    """
 
     def append(self, user: str, thread: str, position: int, record: str) -> Awaitable[None] | None:
-        """Raise `StoreError` if the position is taken: another run has moved the thread on."""
+        """Save one record.
+
+        Args:
+            user: Whose thread it is.
+            thread: The thread's id. Subgraphs and agent conversations use that id, a slash and a suffix.
+            position: The record's place in the thread.
+            record: JSON text, to be given back unchanged.
+
+        Raises:
+            StoreError: The position is taken, because another run has moved the thread on.
+        """
 
     def load(self, user: str, thread: str) -> Rows | Awaitable[Rows]:
-        """Positions and records, in order."""
+        """Return the `(position, record)` pairs of a user's thread in order, or none if it is unknown."""
 
 
 def _overtaken(thread: str) -> StoreError:
@@ -35,28 +48,41 @@ def _overtaken(thread: str) -> StoreError:
 
 
 class MemoryCheckpointer:
-    """Threads last as long as this object."""
+    """A `Checkpointer` whose threads last as long as this object."""
 
     def __init__(self) -> None:
         self._threads: dict[tuple[str, str], dict[int, str]] = {}
 
     def append(self, user: str, thread: str, position: int, record: str) -> None:
+        """Keep `record` at `position` in a user's thread.
+
+        Raises:
+            StoreError: The position is taken, because another run has moved the thread on.
+        """
         records = self._threads.setdefault((user, thread), {})
         if position in records:
             raise _overtaken(thread)
         records[position] = record
 
     def load(self, user: str, thread: str) -> Rows:
+        """Return the `(position, record)` pairs of a user's thread in order, or none if it is unknown."""
         return sorted(self._threads.get((user, thread), {}).items())
 
     def delete(self, thread_id: str, *, user: str = "local") -> None:
-        """Forget a thread, with its subgraphs and conversations."""
+        """Forget a thread of `user`, with its subgraphs and conversations. An unknown id is ignored."""
         for key in [key for key in self._threads if (key[0], key[1].partition("/")[0]) == (user, thread_id)]:
             del self._threads[key]
 
 
 class SqliteCheckpointer:
-    """Threads in a file that any number of processes may share. It opens on first use."""
+    """A `Checkpointer` on a SQLite file that any number of processes may share. It opens on first use.
+
+    Args:
+        path: The file; by default `workflows.db` in the user's data folder.
+
+    Attributes:
+        path: The file's absolute path.
+    """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = os.path.abspath(os.path.expanduser(path or data_dir() / "workflows.db"))
@@ -68,20 +94,27 @@ class SqliteCheckpointer:
         return open_database(self.path, _MIGRATIONS)
 
     def append(self, user: str, thread: str, position: int, record: str) -> None:
+        """Save `record` at `position` in a user's thread.
+
+        Raises:
+            StoreError: The position is taken by another run, or the file cannot be written.
+        """
         insert = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?) RETURNING 1"
         if not self._db.rows(insert, (user, thread, position, record)):
             raise _overtaken(thread)
 
     def load(self, user: str, thread: str) -> Rows:
+        """Return the `(position, record)` pairs of a user's thread in order, or none if it is unknown."""
         select = "SELECT position, record FROM records WHERE user = ? AND thread = ? ORDER BY position"
         return self._db.rows(select, (user, thread))
 
     def delete(self, thread_id: str, *, user: str = "local") -> None:
-        """Forget a thread, with its subgraphs and conversations."""
+        """Forget a thread of `user`, with its subgraphs and conversations. An unknown id is ignored."""
         delete = "DELETE FROM records WHERE user = ?1 AND (thread = ?2 OR thread > ?2 || '/' AND thread < ?2 || '0')"
         self._db.rows(delete, (user, thread_id))
 
     def close(self) -> None:
+        """Close the file. The next use opens it again."""
         if db := vars(self).pop("_db", None):
             db.close()
 

@@ -27,16 +27,46 @@ MAX_STEPS = 1000
 
 
 class RunOptions(TypedDict, total=False):
+    """The keywords that every way of running or reading a thread takes.
+
+    Attributes:
+        max_steps: The most steps for this call, in place of the graph's limit.
+        max_concurrency: The most nodes of one step that run at once.
+        user: Whose thread it is; by default the session's user, or "local".
+        session: Whose rights, budget, plugins and listeners the nodes get.
+        on_event: Called with each event of the run.
+        checkpointer: Used in place of the graph's.
+    """
+
     max_steps: int
     max_concurrency: int
     user: str
-    session: Session  # whose rights, budget, plugins and listeners the nodes get
+    session: Session
     on_event: Callable[[Event], Any]
     checkpointer: Checkpointer
 
 
 class CompiledGraph(Generic[S]):
-    """Made by `Graph.compile`. It holds no state of a run, so any number may use it at once."""
+    """A checked graph that can run, made by `Graph.compile`.
+
+    It holds no state of a run, so any number may use it at once.
+
+    Attributes:
+        name: The name in events, errors and drawings.
+        description: What it does, for when it acts as an agent or a tool.
+        schema: The fields of the state, with their types and reducers.
+        nodes: The nodes by name.
+        checkpointer: Where threads are saved, or None to save nothing.
+        max_steps: The most steps of one call to `run` or `resume`.
+        interrupt_before: The nodes before which a run pauses.
+        interrupt_after: The nodes after which a run pauses.
+        edges: The targets of plain edges, by source.
+        branches: The conditional edges, by source.
+        joins: The joins, under each of their sources.
+        needs_session: Whether a node needs a session. A run that is given none then opens its own.
+        loopless: The sync nodes whose whole step can be taken in a thread.
+        codec: Turns states into the JSON of checkpoints, and back.
+    """
 
     def __init__(
         self,
@@ -79,7 +109,25 @@ class CompiledGraph(Generic[S]):
     async def run(
         self, state: Any = None, *, thread_id: str | None = None, **options: Unpack[RunOptions]
     ) -> WorkflowResult[S]:
-        """Run from START. On a thread that has finished before, `state` is an update to where it ended."""
+        """Run from START until the graph ends or pauses.
+
+        An error that a node raises, and that no retry cures, passes through with a note naming the node.
+
+        Args:
+            state: The input. On a thread that has finished, it is an update to where that ended. On one that has not,
+                None goes on and `Command(resume=answer)` answers its interrupt.
+            thread_id: The name to save the run under, with no slash; by default a new one. Without a checkpointer it is
+                ignored.
+            **options: `max_steps`, `max_concurrency`, `user`, `session`, `on_event` and `checkpointer`.
+
+        Returns:
+            The state that was reached and, if the run paused, what it waits for.
+
+        Raises:
+            ConfigError: The input or an option is not valid, or an unfinished thread was given new input.
+            LimitExceeded: The run reached `max_steps`, or a limit of its session.
+            StoreError: Another run has moved the thread on.
+        """
         if isinstance(state, Command):
             if state.update or state.goto:
                 raise ConfigError("A Command given to run() can only resume. Change the state with update_state().")
@@ -106,8 +154,21 @@ class CompiledGraph(Generic[S]):
     ) -> WorkflowResult[S]:
         """Go on after an interrupt, failure or crash, or again from a past checkpoint.
 
-        `answer` is for the one interrupt that waits, and `answers` maps the ids of several to theirs.
-        `restart` forgets what the unfinished step had done, and runs all of it again.
+        Args:
+            thread_id: The saved thread.
+            answer: The answer to the one interrupt that waits. A breakpoint needs none.
+            answers: Answers to several interrupts, by their ids.
+            checkpoint_id: A checkpoint from `history` to go on from, in place of the newest.
+            restart: Forget what the unfinished step had done, and run all of it again.
+            **options: As for `run`.
+
+        Returns:
+            The state that was reached and, if the run paused again, what it waits for.
+
+        Raises:
+            ConfigError: There is no checkpointer, an answer fits no waiting interrupt, or an answer is given for a step
+                that runs again.
+            AgentError: The user has no such thread. The errors of `run` apply too.
         """
         async with self._open(thread_id, options) as run:
             head = await self._existing(run)
@@ -130,10 +191,19 @@ class CompiledGraph(Generic[S]):
             return await self._finish(run)
 
     def run_sync(self, state: Any = None, **options: Any) -> WorkflowResult[S]:
+        """Call `run` with the same arguments and wait for its result, where no event loop is running."""
         return asyncio.run(self.run(state, **options))
 
     async def stream(self, state: Any = None, **options: Any) -> AsyncGenerator[Event, None]:
-        """The events of `run`, ending with `WorkflowEnded`. Leaving early cancels the run."""
+        """Run the graph and yield its events. Leaving early cancels the run, and its errors are raised here.
+
+        Args:
+            state: The input, as for `run`.
+            **options: The keywords of `run`, except `on_event`.
+
+        Yields:
+            The events of nodes and of the agents and tools in them, and last `WorkflowEnded`.
+        """
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
         task = asyncio.create_task(self.run(state, on_event=queue.put_nowait, **options))
         task.add_done_callback(lambda _: queue.put_nowait(None))
@@ -178,7 +248,14 @@ class CompiledGraph(Generic[S]):
         return replace(result, usage=session.usage) if session else result
 
     async def reopen(self, run: Run) -> Checkpoint | None:
-        """Bring a run to the newest checkpoint of its thread, if it has one."""
+        """Bring a run to the newest checkpoint of its thread. Subgraphs and `WorkflowAgent` start with this.
+
+        Returns:
+            That checkpoint, or None if the thread is new.
+
+        Raises:
+            ConfigError: The thread is at a node that this graph does not have.
+        """
         if head := await run.journal.load():
             if gone := [task.node for task in head.tasks if task.node not in self.nodes]:
                 raise ConfigError(f"The thread {run.journal.thread} is at {gone[0]}, which {self.name} does not have.")
@@ -195,11 +272,22 @@ class CompiledGraph(Generic[S]):
     # History
 
     async def get_state(self, thread_id: str, **options: Unpack[RunOptions]) -> Snapshot[S]:
+        """Return the newest checkpoint of a thread. `options` are as for `run`.
+
+        Raises:
+            ConfigError: There is no checkpointer.
+            AgentError: The user has no such thread.
+        """
         async with self._open(thread_id, options) as run:
             return self._snapshot(run.journal, await self._existing(run))
 
     async def history(self, thread_id: str, **options: Unpack[RunOptions]) -> list[Snapshot[S]]:
-        """Every checkpoint, oldest first."""
+        """Return every checkpoint of a thread, oldest first. `options` are as for `run`.
+
+        Raises:
+            ConfigError: There is no checkpointer.
+            AgentError: The user has no such thread.
+        """
         async with self._open(thread_id, options) as run:
             await self._existing(run)
             return [self._snapshot(run.journal, each) for each in run.journal.checkpoints()]
@@ -207,7 +295,21 @@ class CompiledGraph(Generic[S]):
     async def update_state(
         self, thread_id: str, values: Any, *, checkpoint_id: int | None = None, **options: Unpack[RunOptions]
     ) -> Snapshot[S]:
-        """Replace fields of the newest or a past state. That adds a checkpoint, from which `resume` goes on."""
+        """Replace fields of the newest or a past state. That adds a checkpoint, from which `resume` goes on.
+
+        Args:
+            thread_id: The saved thread.
+            values: The new values by field. They replace the old ones, even in a field with a reducer.
+            checkpoint_id: The checkpoint to edit; by default the newest.
+            **options: As for `run`.
+
+        Returns:
+            The new checkpoint.
+
+        Raises:
+            ConfigError: There is no checkpointer, or `values` does not fit the state.
+            AgentError: The user has no such thread.
+        """
         async with self._open(thread_id, options) as run:
             head = await self._existing(run)
             base = head if checkpoint_id is None else run.journal.checkpoint(checkpoint_id)
@@ -228,14 +330,27 @@ class CompiledGraph(Generic[S]):
     # Other shapes
 
     def as_agent(self, **options: Any) -> WorkflowAgent:
-        """An `Agent` that runs this graph. It takes `input`, `output` and the options of any agent."""
+        """Return an `Agent` that runs this graph for each prompt.
+
+        Args:
+            **options: `input` and `output` as for `WorkflowAgent`, and the options of any agent.
+        """
         return WorkflowAgent(self, **options)
 
     def as_tool(self, name: str = "", description: str = "") -> Tool:
+        """Return a tool through which another agent runs this graph.
+
+        Args:
+            name: The tool's name; by default taken from the graph's.
+            description: What the model is told about it; by default taken from the graph's.
+        """
         return self.as_agent().as_tool(name, description)
 
     def arrows(self) -> list[Arrow]:
-        """Every edge that is known before the run, those from START first."""
+        """Return every edge that is known before the run, those from START first.
+
+        Each has a `source`, a `target`, a `label`, and whether it is `conditional`.
+        """
         arrows = [Arrow(source, target) for source, targets in self.edges.items() for target in targets]
         arrows += [Arrow(source, join.target, "join") for source, joins in self.joins.items() for join in joins]
         arrows += [Arrow(node.name, target, "", True) for node in self.nodes.values() for target in node.destinations]
@@ -245,8 +360,9 @@ class CompiledGraph(Generic[S]):
         return sorted(arrows, key=lambda arrow: arrow.source != START)
 
     def draw(self) -> str:
-        """The graph as text for a terminal."""
+        """Return the graph as text for a terminal."""
         return outline(self)
 
     def draw_mermaid(self) -> str:
+        """Return the graph as the source of a Mermaid flowchart."""
         return mermaid(self)

@@ -37,14 +37,32 @@ class Paused(BaseException):
 
 
 def interrupt(value: Any = "") -> Any:
-    """Pause and show `value` to a person. On resuming, the node starts again and this returns the answer."""
+    """Pause the workflow to ask a person.
+
+    On resuming, the node starts again from its first line, so what comes before this call must be safe to repeat.
+
+    Args:
+        value: What to show. It becomes `Interrupt.value`.
+
+    Returns:
+        The answer that was given to `resume`.
+
+    Raises:
+        AgentError: It was called outside a node.
+    """
     if (context := current_node.get(None)) is None:
         raise AgentError("interrupt() works only inside a workflow's node.")
     return context.interrupt(value)
 
 
 class NodeContext:
-    """A function node gets this as its second argument, if it has one."""
+    """What a running node can do besides returning an update. A function `(state, context)` gets one.
+
+    Attributes:
+        attempt: Which try this is under the node's `RetryPolicy`; the first is 1.
+        run: The engine's record of the run.
+        task: The engine's record of this execution of the node.
+    """
 
     def __init__(self, run: Run, task: Task, attempt: int) -> None:
         self.run, self.task, self.attempt = run, task, attempt
@@ -52,11 +70,12 @@ class NodeContext:
 
     @property
     def node(self) -> str:
+        """The node's name."""
         return self.task.node
 
     @property
     def step(self) -> int:
-        """Counted from the thread's latest input; the first is 1."""
+        """The number of this step, counted from the thread's latest input; the first is 1."""
         return self.run.head.step + 1
 
     @property
@@ -66,30 +85,55 @@ class NodeContext:
 
     @property
     def session(self) -> Session:
+        """The session that the workflow runs in, whose model, rights and budget the node shares."""
         assert self.run.scope.session, "a graph whose nodes take a context always has a session"
         return self.run.scope.session
 
     def progress(self, data: Any) -> None:
-        """Send a `NodeProgress` event. Safe to call from any thread."""
+        """Send a `NodeProgress` event that carries `data`. Safe to call from any thread."""
         self.session.emit(NodeProgress(self.node, self.run.path_of(self.task), data))
 
     def interrupt(self, value: Any = "") -> Any:
+        """Pause and show `value` to a person. On resuming, the node starts again and this returns the answer.
+
+        Answers are matched to a node's questions by the order in which it asks them.
+        """
         self._questions += 1
         return self.wait_for(str(self._questions), value)
 
     def answer_to(self, name: str) -> Any:
+        """Return the saved answer to this task's question `name`, or the marker `UNSET`. It never pauses."""
         return self.run.journal.read(self.task.id, f"answer {self.task.id}/{name}", UNSET)
 
     def question(self, name: str, value: Any, kind: str = "question", data: Any = None) -> Interrupt:
+        """Build the `Interrupt` that `wait_for` would pause with for these arguments, without pausing."""
         return Interrupt(f"{self.task.id}/{name}", self.node, value, kind, data)
 
     def wait_for(self, name: str, value: Any, kind: str = "question", data: Any = None) -> Any:
+        """Like `interrupt`, for a question that is known by its name and not by its order.
+
+        Args:
+            name: Unique among this task's questions, and the same when the node runs again.
+            value: What to show.
+            kind: "question", "approval" or "breakpoint".
+            data: Anything else that whoever answers needs.
+
+        Returns:
+            The answer. Until there is one, the workflow pauses here.
+        """
         if (answer := self.answer_to(name)) is UNSET:
             raise Paused(self.question(name, value, kind, data))
         return answer
 
     async def may_repeat(self, what: str) -> bool:
-        """For work that was cut off. A job asks a person, whose answer holds for one try; other runs have `restart`."""
+        """Decide whether work that was cut off, with an unknown outcome, may run again.
+
+        A durable job pauses to ask a person, whose answer holds for one try. Other runs get False; they have
+        `resume(restart=True)`.
+
+        Args:
+            what: The work, as the subject of a sentence, such as "The call to deploy".
+        """
         if not self.run.is_job:
             return False
         asked = self.run.journal.read(self.task.id, "repeats", 0)
@@ -98,9 +142,19 @@ class NodeContext:
         return Approval.of(answer).allowed
 
     async def call_tool(self, tool: Any, arguments: Json | None = None) -> ToolResult:
-        """Call a tool, or the session's tool of that name, through the gate.
+        """Call a tool under the session's permissions. If it needs a person's answer, the workflow pauses.
 
         When the node runs again, after an interrupt or a crash, a call that had finished returns its saved result.
+
+        Args:
+            tool: A tool, a function, or the name of one of the session's tools.
+            arguments: The arguments by name.
+
+        Returns:
+            The result. A call that failed or was refused has `is_error` set.
+
+        Raises:
+            AgentError: The node ran again and made a different call at this point.
         """
         self._calls += 1
         key, arguments = f"call{self._calls}", arguments or {}
@@ -157,7 +211,10 @@ class NodeContext:
         return result
 
     async def forget_failed_calls(self) -> None:
-        """After the node has failed, so that its next attempt makes those calls again."""
+        """Drop the saved results of failed calls, so that the next attempt makes them again.
+
+        The engine calls this when the node raises an error.
+        """
         for key in (f"call{number + 1}" for number in range(self._calls)):
             memo = self.run.journal.read(self.task.id, key)
             if memo and memo["state"] == "done" and memo["result"]["is_error"]:

@@ -14,7 +14,15 @@ NodeStatus = Literal["done", "cached", "paused", "failed", "cancelled"]
 
 @dataclass(frozen=True)
 class NodeStarted(Event):
-    """A node begins."""
+    """A node begins.
+
+    Attributes:
+        graph: The name of the graph that holds the node.
+        node: The node's name.
+        task: The id of this execution, unique in the thread. In a subgraph it starts with `parent`.
+        parent: The task that holds the subgraph, or empty at the top.
+        step: The number of the step; the first is 1.
+    """
 
     type = "node_start"
     graph: str
@@ -26,7 +34,13 @@ class NodeStarted(Event):
 
 @dataclass(frozen=True)
 class NodeProgress(Event):
-    """A node reported something with `context.progress`."""
+    """A node reported something with `context.progress`.
+
+    Attributes:
+        node: The node's name.
+        task: The id that its `NodeStarted` had.
+        data: What the node reported.
+    """
 
     type = "node_update"
     node: str
@@ -36,7 +50,17 @@ class NodeProgress(Event):
 
 @dataclass(frozen=True)
 class NodeEnded(Event):
-    """Every start has one end, however the node ended. `update` is what it wrote."""
+    """A node has stopped. Every start has one end, however the node ended.
+
+    Attributes:
+        graph: The name of the graph that holds the node.
+        node: The node's name.
+        task: The id that its `NodeStarted` had.
+        status: "done", "cached", "paused", "failed" or "cancelled".
+        seconds: How long it took, retries included.
+        update: The fields that it wrote, or None if it did not finish.
+        error: Why it failed, or empty.
+    """
 
     type = "node_end"
     graph: str
@@ -50,7 +74,11 @@ class NodeEnded(Event):
 
 @dataclass(frozen=True)
 class WorkflowEnded(Event):
-    """The last event of `stream`, when the workflow has finished or paused."""
+    """The last event of `stream`, when the workflow has finished or paused.
+
+    Attributes:
+        result: What `run` would have returned.
+    """
 
     type = "workflow_end"
     result: WorkflowResult[Any]

@@ -20,7 +20,25 @@ from .values import END, START, CachePolicy, Command, RetryPolicy, S
 
 
 class Graph(Generic[S]):
-    """Nodes that update a shared state, and the edges between them. Every method returns the graph."""
+    """Nodes that update a shared state, and the edges between them.
+
+    The methods that build it return the graph, so calls can be chained. `compile` makes it runnable.
+
+    Args:
+        state: A TypedDict, dataclass or pydantic model, `dict` for any keys, or any other type as one value. A field
+            written `Annotated[type, reducer]` folds updates in with `reducer(old, new)`.
+        name: The name in events, errors and drawings.
+        description: What it does, for when it acts as an agent or a tool.
+
+    Attributes:
+        name: As given.
+        description: As given.
+        schema: The fields of the state, with their types and reducers.
+        nodes: The nodes by name.
+        edges: The plain edges, as `(source, target)`.
+        branches: The conditional edges.
+        joins: The edges that wait for several sources.
+    """
 
     def __init__(self, state: type[S] = AgentState, *, name: str = "workflow", description: str = "") -> None:  # type: ignore[assignment]
         self.schema, self.name, self.description = Schema(state), name, description
@@ -43,7 +61,27 @@ class Graph(Generic[S]):
         idempotent: bool | None = None,
         destinations: Iterable[str] = (),
     ) -> Self:
-        """`action` is a function, an `Agent`, a `Prompt`, a tool, a tool's name, or another graph."""
+        """Add a node, and return the graph.
+
+        Args:
+            name: The node's name. An action given alone in its place goes by its own name.
+            action: A function, an `Agent`, a `Prompt`, a tool, a tool's name, or another graph. A function, sync or
+                async, takes `(state)` or `(state, context)` and returns an update, a `Command` or None.
+            input: What an agent, tool or subgraph gets: a field's name, a template with `{field}` in it, or a function
+                of the state. By default an agent gets the conversation, and the others the fields that they name.
+            output: Where their result goes: a field's name, or a function from the result to an update.
+            output_type: The type of an agent's structured answer.
+            retry: How many more times to try after an error, or a `RetryPolicy`.
+            timeout: The most seconds for one attempt, after which it fails with `TimeoutError`.
+            cache: True or a `CachePolicy`, to reuse the result for the same input.
+            idempotent: Whether the node may run again after it was cut off. By default it may, except for a function
+                with no `retry` or `cache` in a durable job, where a person is asked.
+            destinations: The nodes that it may go to by `Command`, for checks and drawings. By default they are read
+                from a return type such as `Command[Literal["a", "b"]]`.
+
+        Raises:
+            ConfigError: The name is taken or not allowed, or the action and options do not fit each other or the state.
+        """
         if action is None:
             name, action = getattr(name, "name", None) or getattr(name, "__name__", ""), name
         if not isinstance(name, str) or name in ("", "<lambda>", START, END):
@@ -82,7 +120,12 @@ class Graph(Generic[S]):
         return function_node(name, action)
 
     def add_edge(self, source: str | Sequence[str], target: str) -> Self:
-        """With several sources it is a join: `target` runs once all of them have finished."""
+        """Make `target` run after `source`, and return the graph.
+
+        Args:
+            source: A node or START. Several nodes make a join: `target` runs once all of them have finished.
+            target: A node or END.
+        """
         if isinstance(source, str):
             self.edges.append((source, target))
         else:
@@ -92,7 +135,17 @@ class Graph(Generic[S]):
     def add_conditional_edges(
         self, source: str, router: Callable[[Any], Any], routes: Mapping[Any, str] | Iterable[str] | None = None
     ) -> Self:
-        """`router(state)` returns a label, a `Send`, or a list of them. `routes` maps labels to nodes."""
+        """Let a function choose what runs after `source`, and return the graph.
+
+        Args:
+            source: A node or START.
+            router: A sync or async function of the state. It returns a label, END, a `Send`, or a list of them.
+            routes: A mapping from labels to nodes, or the names of the possible nodes. By default the labels are nodes'
+                names, limited to those in the router's `Literal` return type if it has one.
+
+        Raises:
+            ConfigError: `router` is not callable.
+        """
         if not callable(router):
             raise ConfigError(f"The router after {source} must be a function of the state.")
         routes = _promised(router) or None if routes is None else routes
@@ -101,7 +154,14 @@ class Graph(Generic[S]):
         return self
 
     def add_sequence(self, nodes: Iterable[Any]) -> Self:
-        """Add functions or (name, action) pairs, each followed by the next."""
+        """Add nodes, each followed by the next, and return the graph. The first still needs an edge to it.
+
+        Args:
+            nodes: Functions or `(name, action)` pairs.
+
+        Raises:
+            ConfigError: `add_node` refuses one of them.
+        """
         known = len(self.nodes)
         for node in nodes:
             self.add_node(*node) if isinstance(node, tuple) else self.add_node(node)
@@ -110,9 +170,11 @@ class Graph(Generic[S]):
         return self
 
     def set_entry_point(self, name: str) -> Self:
+        """Add an edge from START to the node `name`, and return the graph."""
         return self.add_edge(START, name)
 
     def set_finish_point(self, name: str) -> Self:
+        """Add an edge from the node `name` to END, and return the graph."""
         return self.add_edge(name, END)
 
     def compile(
@@ -124,7 +186,18 @@ class Graph(Generic[S]):
         max_steps: int = MAX_STEPS,
         name: str = "",
     ) -> CompiledGraph[S]:
-        """Check the graph and make it runnable. Every fault is reported at once."""
+        """Check the graph and return it in runnable form.
+
+        Args:
+            checkpointer: Where to save each step. Without one, a run cannot be resumed.
+            interrupt_before: Nodes before which a run pauses.
+            interrupt_after: Nodes after which a run pauses.
+            max_steps: The most steps of one call to `run` or `resume`.
+            name: A name in place of the graph's.
+
+        Raises:
+            ConfigError: The graph has faults, such as an unknown or unreachable node. All are listed at once.
+        """
         graph = CompiledGraph[S](self, checkpointer, interrupt_before, interrupt_after, max_steps, name or self.name)
         if faults := list(dict.fromkeys(self._faults(graph))):
             raise ConfigError(f"The workflow {graph.name} is not valid:" + "".join(f"\n- {each}" for each in faults))
@@ -156,7 +229,15 @@ class Graph(Generic[S]):
 
 
 def runnable(given: Any) -> Any:
-    """A graph compiled; what can act as an agent, such as a planner's engine, as one; anything else as it is."""
+    """Bring something into the form in which it runs.
+
+    Returns:
+        A `Graph` compiled; what has `as_agent`, such as a planner's engine, as an agent; a compiled graph or anything
+            else as it is.
+
+    Raises:
+        ConfigError: It is a graph that does not compile.
+    """
     if isinstance(given, Graph):
         return given.compile()
     return given.as_agent() if hasattr(given, "as_agent") and not isinstance(given, CompiledGraph) else given

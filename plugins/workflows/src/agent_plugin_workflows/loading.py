@@ -26,7 +26,16 @@ class _Hostable(Protocol):
 
 
 def load(target: str | os.PathLike[str], folder: str | os.PathLike[str] = ".") -> CompiledGraph[Any] | Agent:
-    """Run the definition's code, and return its workflow or agent. Files and modules are sought in `folder`."""
+    """Run a definition's code, and return its workflow or agent.
+
+    Args:
+        target: A YAML file, `file.py`, `file.py:name` or `module:name`. Without a name, the file's only graph or agent
+            is taken, or else the one called `app`, `workflow`, `graph` or `agent`.
+        folder: Where files and modules are sought.
+
+    Raises:
+        ConfigError: The target is missing, ambiguous, fails to load, or is neither a workflow nor an agent.
+    """
     target = os.fspath(target)
     if target.lower().endswith((".yaml", ".yml")):
         from .definition import read_definition

@@ -43,7 +43,15 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 class Prompt:
     """An agent node that uses the model and plugins of whoever runs the workflow.
 
-    `allow` lists the only tools that it may use, and `options` are those of a session.
+    Args:
+        instructions: Text added to the system prompt.
+        allow: The only tools that it may use; None adds no limit.
+        **options: Those of a session, such as `model`.
+
+    Attributes:
+        instructions: As given.
+        allow: As given.
+        options: The other keywords.
     """
 
     def __init__(self, instructions: str = "", *, allow: list[str] | None = None, **options: Any) -> None:

@@ -17,22 +17,28 @@ _ROLES: Json = {"human": "user", "ai": "assistant"}
 
 
 def append(old: list[Any], new: Any) -> list[Any]:
-    """Add a list of items, or one item."""
+    """A reducer for a list: return `old` followed by the items of the list `new`, or by `new` as one item."""
     return [*old, *new] if isinstance(new, list) else [*old, new]
 
 
 def merge(old: Json, new: Json) -> Json:
-    """Add or replace keys."""
+    """A reducer for a dict: return `old` with the keys of `new` added or replaced. Nested dicts are not merged."""
     return {**old, **new}
 
 
 def last(old: Any, new: Any) -> Any:
-    """Overwrite, and let the node that was scheduled last win when several write in one step."""
+    """A reducer that overwrites: return `new`. When several nodes write in one step, the last scheduled wins."""
     return new
 
 
 def add_messages(old: list[Message], new: Any) -> list[Message]:
-    """Add messages, each given as a `Message`, text, (role, text) or {"role", "content"}. None removes all."""
+    """A reducer for a conversation: return `old` followed by the new messages.
+
+    Args:
+        old: The messages so far.
+        new: One message or a list, each a `Message`, a user's text, `(role, text)` or a dict with "role" and "content".
+            None removes all messages.
+    """
     return [] if new is None else [*old, *map(_message, append([], new))]
 
 
@@ -50,7 +56,15 @@ _COPYING = (*_ADDING, merge, operator.or_)
 
 
 class AgentState(TypedDict, total=False):
-    """The fields that agent nodes read and write unless told otherwise. Subclass it to add your own."""
+    """The fields that agent nodes read and write unless told otherwise. Subclass it to add your own.
+
+    Attributes:
+        user_input: The request of this turn.
+        last_response: The latest answer of any node.
+        messages: The requests and answers so far. Updates are appended.
+        node_responses: Each node's latest answer, by its name. Updates are merged.
+        metadata: Anything else. Updates are merged.
+    """
 
     user_input: str
     last_response: Annotated[str, last]

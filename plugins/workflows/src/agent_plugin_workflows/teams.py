@@ -50,7 +50,17 @@ class Team(WorkflowAgent):
 
 
 class Chain(Team):
-    """Members run in order. Each sees the request and all that was said before it; the last one answers."""
+    """An agent whose members run in order. Each sees the request and all said before it; the last one answers.
+
+    Args:
+        *members: Agents, teams, graphs, or functions from the latest text to the next.
+        name: The agent's name; by default "chain".
+        description: What it does, for when it acts as a tool.
+        **options: Those of `WorkflowAgent`.
+
+    Raises:
+        ConfigError: There is no member.
+    """
 
     def _connect(self, graph: Graph[AgentState], names: list[str]) -> int:
         graph.edges += itertools.pairwise([START, *names, END])
@@ -58,7 +68,17 @@ class Chain(Team):
 
 
 class Parallel(Team):
-    """Members run at once, unaware of each other. The answer holds each one's text under its name."""
+    """An agent whose members run at once, unaware of each other. The answer holds each one's text under its name.
+
+    Args:
+        *members: Agents, teams, graphs, or functions from text to text.
+        name: The agent's name; by default "parallel".
+        description: What it does, for when it acts as a tool.
+        **options: Those of `WorkflowAgent`.
+
+    Raises:
+        ConfigError: There is no member.
+    """
 
     def _connect(self, graph: Graph[AgentState], names: list[str]) -> int:
         async def gather(state: AgentState) -> Json:
@@ -71,7 +91,17 @@ class Parallel(Team):
 
 
 class Loop(Team):
-    """Members run in order, again and again, until `until(latest text)` is true or `max_iterations` have run."""
+    """An agent whose members run in order, again and again. The latest text is its answer.
+
+    Args:
+        *members: Agents, teams, graphs, or functions from the latest text to the next.
+        max_iterations: The most rounds. Reaching it with `until` unmet gives a notice, not an error.
+        until: A sync or async function of the latest text, called after each round. True ends the loop.
+        **options: `name`, `description`, and those of `WorkflowAgent`.
+
+    Raises:
+        ConfigError: There is no member, or `max_iterations` is below 1.
+    """
 
     def __init__(
         self, *members: Any, max_iterations: int = 10, until: Callable[[str], Any] | None = None, **options: Any

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from agent_core import lazy_names
 
 if TYPE_CHECKING:
-    from .decisions import *  # noqa: F403
-    from .engine import Engine as Engine
-    from .ledger import *  # noqa: F403
-    from .planners import *  # noqa: F403
-    from .rules import *  # noqa: F403
+    from .decisions import AskHuman, CallTool, Decision, Fail, Finish, Planner, PlanRequest, Transition
+    from .engine import Engine
+    from .ledger import Evidence, LedgerEntry, Question, Run
+    from .planners import ModelPlanner, ScriptedPlanner, ScriptStep
+    from .rules import DEFAULT_TRANSITIONS, State
 else:
     __getattr__ = lazy_names(
         __name__,
@@ -19,3 +19,24 @@ else:
         planners=["ModelPlanner", "ScriptedPlanner", "ScriptStep"],
         rules=["DEFAULT_TRANSITIONS", "State"],
     )
+
+__all__ = [
+    "DEFAULT_TRANSITIONS",
+    "AskHuman",
+    "CallTool",
+    "Decision",
+    "Engine",
+    "Evidence",
+    "Fail",
+    "Finish",
+    "LedgerEntry",
+    "ModelPlanner",
+    "PlanRequest",
+    "Planner",
+    "Question",
+    "Run",
+    "ScriptStep",
+    "ScriptedPlanner",
+    "State",
+    "Transition",
+]

@@ -12,6 +12,17 @@ FORMAT = 1
 
 
 class LedgerEntry(NamedTuple):
+    """One thing that happened in a run.
+
+    Attributes:
+        id: The id of the entry in the session's log.
+        timestamp: When, in seconds since the epoch.
+        type: What happened, such as "decision", "tool_call" or "state_transition".
+        run_id: The run's id.
+        state: The state that the run was in.
+        details: The facts, whose keys depend on `type`.
+    """
+
     id: str
     timestamp: float
     type: str
@@ -21,15 +32,31 @@ class LedgerEntry(NamedTuple):
 
 
 class Evidence(NamedTuple):
+    """Something that a run has learned from a tool or a person.
+
+    Attributes:
+        kind: "tool_result", "tool_error" or "human_input".
+        source: The tool's name, or the question that was asked.
+        content: The result, error or answer as text.
+        input: The tool's arguments; None for a person's answer.
+        data: The tool's structured result, if it had one.
+    """
+
     kind: Literal["tool_result", "tool_error", "human_input"]
-    source: str  # the tool, or the question
+    source: str
     content: str
     input: Json | None = None
     data: Any = None
 
 
 class Question(NamedTuple):
-    """What a paused run waits for."""
+    """What a paused run waits for.
+
+    Attributes:
+        kind: "question", or "approval" for a yes or no to a tool call.
+        prompt: What to show to the person.
+        options: The only answers that are accepted. Empty accepts any.
+    """
 
     kind: Literal["question", "approval"]
     prompt: str
@@ -38,6 +65,24 @@ class Question(NamedTuple):
 
 @dataclass
 class Run:
+    """One attempt at a goal, as its ledger adds up.
+
+    Attributes:
+        id: What to give to `Engine.resume` and `Engine.get`.
+        goal: What it is to achieve.
+        state: The state that it is in.
+        status: "pending", "running", "paused", "completed" or "failed".
+        summary: The answer in words, once completed.
+        result: The answer as data, once completed.
+        error: Why it failed, or empty.
+        steps: How many decisions it has had.
+        question: What it waits for while paused, or None.
+        spent: How much of each counter it has used, such as "tool_calls" or "tokens".
+        variables: The values that it was started with.
+        evidence: What tools and people have answered, oldest first.
+        ledger: Everything that happened, oldest first.
+    """
+
     id: str
     goal: str = ""
     state: str = ""
@@ -53,6 +98,11 @@ class Run:
     ledger: list[LedgerEntry] = field(default_factory=list, repr=False)
 
     def follow(self, entry: Entry) -> None:
+        """Add a ledger entry from the session's log, and update the other fields to match.
+
+        Raises:
+            StoreError: A newer version wrote the entry.
+        """
         if entry.data["format"] > FORMAT:
             raise StoreError(f"The run {self.id} was written by a newer version. Upgrade to use it.")
         kind, details = entry.data["type"], entry.data["details"]
@@ -83,7 +133,7 @@ class Run:
                 self.state, self.status, self.error = "failed", "failed", details["reason"]
 
     def this_step(self) -> list[LedgerEntry]:
-        """The newest decision and what has come of it so far."""
+        """Return the newest decision's entry and all after it, or nothing before the first decision."""
         for index in range(len(self.ledger) - 1, -1, -1):
             if self.ledger[index].type == "decision":
                 return self.ledger[index:]

@@ -14,6 +14,18 @@ RETRIES = 2
 
 
 class State(enum.StrEnum):
+    """The states of `DEFAULT_TRANSITIONS`. Each equals its name in lower case; your own may be any text.
+
+    Attributes:
+        INTAKE: Understand the goal. A run starts here.
+        EXPLORE: Gather evidence.
+        DECIDE: Choose what to do.
+        ACT: Make the change.
+        VALIDATE: Check the outcome.
+        DONE: The run has completed. Nothing follows.
+        FAILED: The run has failed. Any state may lead here, and nothing follows.
+    """
+
     INTAKE = "intake"
     EXPLORE = "explore"
     DECIDE = "decide"
@@ -30,6 +42,7 @@ DEFAULT_TRANSITIONS: Mapping[str, Iterable[str]] = {
     "act": ("validate",),
     "validate": ("explore", "done"),
 }
+"""The states that each state may move to, unless an engine is given others. A run starts in the first."""
 
 
 def _names(given: Mapping[str, Iterable[str]]) -> dict[str, tuple[str, ...]]:

@@ -24,6 +24,15 @@ _WITH_CHILDREN = """WITH RECURSIVE family(key, id) AS (
 
 
 class Conversation(NamedTuple):
+    """A stored conversation, as listings show it.
+
+    Attributes:
+        id: Its session's id.
+        title: The start of its first prompt, unless it was renamed.
+        project: The path of the project that it belongs to.
+        updated: When a turn last began or ended, in seconds since the epoch; 0 if none has.
+    """
+
     id: str
     title: str
     project: str
@@ -31,6 +40,7 @@ class Conversation(NamedTuple):
 
     @property
     def age(self) -> str:
+        """How long ago it was updated, such as "3 h ago" or "just now"."""
         seconds = time.time() - self.updated
         for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
             if seconds >= length:
@@ -39,23 +49,48 @@ class Conversation(NamedTuple):
 
 
 class Hit(NamedTuple):
+    """A conversation that `Catalog.search` found.
+
+    Attributes:
+        conversation: The conversation.
+        excerpt: A short part of its best matching message.
+    """
+
     conversation: Conversation
     excerpt: str
 
 
 class Catalog:
+    """Lists, finds, searches and deletes one user's stored conversations.
+
+    Any method that reads or writes raises `StoreError` if the file cannot be used.
+
+    Args:
+        store: Where they are kept. `Catalog.of` takes it from an agent or session.
+        user: Whose conversations.
+
+    Attributes:
+        store: As given.
+        user: As given.
+    """
+
     def __init__(self, store: SqliteStore, user: str = "local") -> None:
         self.store, self.user = store, user
 
     @classmethod
     def find_for(cls, owner: Agent | Session) -> Self | None:
-        """None if the conversations are in another store, or in none."""
+        """Like `of`, but return None if the conversations are not kept in a `SqliteStore`."""
         store = owner.service(SessionStore)
         user = owner.user if isinstance(owner, Session) else "local"
         return cls(store, user) if isinstance(store, SqliteStore) else None
 
     @classmethod
     def of(cls, owner: Agent | Session) -> Self:
+        """Return the catalog of a session's user or, for an agent, of the user "local".
+
+        Raises:
+            ConfigError: Saving is switched off, or the store is not a `SqliteStore`.
+        """
         if catalog := cls.find_for(owner):
             return catalog
         if owner.settings.get("no_session"):
@@ -66,15 +101,28 @@ class Catalog:
         )
 
     def recent(self, project: str | os.PathLike[str] | None = None, limit: int = PAGE) -> list[Conversation]:
-        """Newest first, without the conversations of sub-agents."""
+        """Return conversations, newest first, without those of sub-agents.
+
+        Args:
+            project: Only those of the project with exactly this path; by default those of all.
+            limit: The most to return.
+        """
         scope, values = ("AND s.project = ?", [storable(os.fspath(project))]) if project else ("", [])
         return self._select(f"{_LISTED} {scope} ORDER BY s.updated DESC LIMIT ?", *values, limit)
 
     def get(self, session_id: str) -> Conversation | None:
+        """Return the conversation with exactly this id, or None."""
         return next(iter(self._select("s.user = ? AND s.id = ?", session_id)), None)
 
     def find(self, name: str) -> Conversation:
-        """By its id, its title, or the start of its id."""
+        """Return the conversation that a person means by `name`.
+
+        Args:
+            name: Its id, its title, or at least the first four characters of its id.
+
+        Raises:
+            ConfigError: None matches, or several do.
+        """
         name = storable(name.strip())
         if exact := self.get(name):
             return exact
@@ -89,7 +137,14 @@ class Catalog:
         return found[0]
 
     def add(self, session_id: str, project: str, entries: Sequence[Entry], title: str = "") -> None:
-        """Store a whole conversation as the latest."""
+        """Store a whole conversation as the latest, all of it or none.
+
+        Args:
+            session_id: A new id for it.
+            project: The path of its project.
+            entries: Its log, in order.
+            title: Its title; by default the start of its first prompt.
+        """
         with self.store.db.transaction():
             self.store.extend(SessionInfo(session_id, self.user, project), entries)
             self._update(session_id, updated=time.time())
@@ -97,10 +152,15 @@ class Catalog:
                 self.rename(session_id, title)
 
     def rename(self, session_id: str, title: str) -> None:
+        """Set a conversation's title, as one line of at most 70 characters. An unknown id is ignored."""
         self._update(session_id, title=title_of(title))
 
     def relink(self, conversation: Conversation, project: str | os.PathLike[str]) -> int:
-        """Move it to a project, along with the rest of its old project if that folder is gone. Returns how many."""
+        """Move a conversation to `project`, along with the rest of its old project if that folder is gone.
+
+        Returns:
+            How many conversations were moved.
+        """
         column = "id" if os.path.isdir(conversation.project) else "project"
         with self.store.db.transaction() as db:
             return db.execute(
@@ -109,7 +169,7 @@ class Catalog:
             ).rowcount
 
     def remove(self, session_id: str) -> None:
-        """Delete it and the conversations of its sub-agents."""
+        """Delete a conversation and those of its sub-agents for good. An unknown id is ignored."""
         from agent_core.kit.search import Index
 
         who = {"user": self.user, "id": session_id}
@@ -124,7 +184,14 @@ class Catalog:
             db.execute("UPDATE indexed SET up_to = min(up_to, (SELECT coalesce(max(number), 0) FROM entries))")
 
     def search(self, query: str, limit: int = 20) -> list[Hit]:
-        """The conversations of all projects that have a message with every word, best first."""
+        """Find the conversations of all projects that have a message with every word of `query`.
+
+        Returns:
+            Up to `limit` hits, best first, one for each conversation.
+
+        Raises:
+            ConfigError: The query has no words.
+        """
         from agent_core.kit.search import excerpt, match_expression
 
         if not (expression := match_expression(query, every_word=True)):
@@ -160,7 +227,7 @@ class Catalog:
         return len(rows) == _INDEX_BATCH
 
     def children(self, session_id: str) -> list[Conversation]:
-        """The conversations of its sub-agents and workflow nodes, oldest first."""
+        """Return the conversations of a session's sub-agents and workflow nodes, oldest first."""
         return self._select("s.user = ? AND s.parent = ? ORDER BY s.key", session_id)
 
     def _select(self, condition: str, *values: Any) -> list[Conversation]:

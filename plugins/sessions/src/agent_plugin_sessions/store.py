@@ -67,7 +67,16 @@ def title_of(text: str) -> str:
 
 
 class SqliteStore:
-    """Any number of processes may share the file. Two that continue one conversation each grow their own branch."""
+    """A `SessionStore` on a SQLite file, which opens on first use.
+
+    Any number of processes may share the file. Two that continue one conversation each grow their own branch.
+
+    Args:
+        path: The file; by default `sessions.db` in the user's data folder.
+
+    Attributes:
+        path: The file in use.
+    """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = path or data_dir() / "sessions.db"
@@ -75,11 +84,17 @@ class SqliteStore:
 
     @property
     def db(self) -> Database:
+        """The database, opened and migrated on first use. Raises `StoreError` if that fails."""
         if self._db is None:
             self._db = open_database(self.path, _MIGRATIONS)
         return self._db
 
     async def load(self, user: str, session_id: str) -> Sequence[Entry]:
+        """Return the entries of all branches of a user's conversation, oldest first, or none if it is unknown.
+
+        Raises:
+            StoreError: The file cannot be read, or the conversation is damaged.
+        """
         rows = self.db.rows(_LOAD, (user, session_id))
         try:
             return [Entry.from_json(id, parent, kind, json.loads(data), time) for id, parent, kind, data, time in rows]
@@ -89,10 +104,19 @@ class SqliteStore:
             ) from error
 
     async def append(self, session: SessionInfo, entry: Entry) -> None:
+        """Add `entry` to the conversation that `session` names, creating that if it is new.
+
+        Raises:
+            StoreError: The file cannot be written.
+        """
         self.extend(session, (entry,))
 
     def extend(self, session: SessionInfo, entries: Iterable[Entry]) -> None:
-        """Append all of the entries or none."""
+        """Like `append` for several entries, but sync. It stores all of them or none.
+
+        Raises:
+            StoreError: The file cannot be written.
+        """
         with self.db.transaction() as db:
             for entry in entries:
                 data = _encode(entry.data_json())
@@ -108,6 +132,7 @@ class SqliteStore:
                     db.execute(_TOUCH, (entry.time, title, session.user, session.id))
 
     def close(self) -> None:
+        """Close the file. The next use opens it again."""
         if self._db is not None:
             self._db.close()
             self._db = None

@@ -66,7 +66,18 @@ class Tree:
 
 
 async def fork(session: Session, entry_id: str | None = None) -> str:
-    """Copy the branch that ends at an entry, by default the current one, to a new conversation. Returns its id."""
+    """Copy a branch of a conversation to a new one in the same store. The session itself is unchanged.
+
+    Args:
+        session: The open session to copy from.
+        entry_id: The last entry to copy; by default the end of the current branch.
+
+    Returns:
+        The new conversation's id.
+
+    Raises:
+        ConfigError: The branch has no message, or there is no such entry.
+    """
     head = entry_id or session.log.head
     entries = branch_of(await session.log.tree(), head) if head else []
     if not any(entry.kind == "message" for entry in entries):

@@ -16,7 +16,19 @@ Source = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]
 
 
 def load_set(source: Source, metrics: Any = None) -> EvalSet:
-    """`source` is a path, a set as a mapping, or a list of cases. `metrics` is the content of a tRPC metrics file."""
+    """Read and check an evaluation set, in this program's format or tRPC's.
+
+    Args:
+        source: The path of a YAML or JSON file, a set as a mapping, or a list of cases. A loaded set is returned as it
+            is.
+        metrics: For a tRPC set, the content of its metrics file; by default `NAME.metrics.json` beside it.
+
+    Returns:
+        The set, with its `name` and `cases`, for `evaluate` or `optimize`.
+
+    Raises:
+        ConfigError: The source cannot be read, is not a valid set, or has another version of the format.
+    """
     if isinstance(source, EvalSet):
         return source
     file = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None

@@ -23,13 +23,31 @@ _MOST_FAILURES_SHOWN = 12
 
 
 class Round(NamedTuple):
-    number: int  # 0 is the prompt as it was given
+    """One prompt that `optimize` tried.
+
+    Attributes:
+        number: The round; 0 is the prompt as it was given.
+        prompt: The text that was tried.
+        held_out: Its score on the held-out cases.
+        kept: Whether it was the best so far.
+    """
+
+    number: int
     prompt: str
     held_out: float
     kept: bool
 
 
 class Optimized(NamedTuple):
+    """What `optimize` arrived at.
+
+    Attributes:
+        prompt: The best prompt, which is the given one if none beat it.
+        before: The given prompt's report on the held-out cases.
+        after: The best prompt's report on them.
+        rounds: Every prompt that was tried, in order.
+    """
+
     prompt: str
     before: Report
     after: Report
@@ -56,7 +74,26 @@ async def optimize(
     on_round: Callable[[Round], None] = lambda round: None,
     **options: Any,
 ) -> Optimized:
-    """`prompt` joins the system prompt or, with `replace`, stands for its base. `options` go to `evaluate`."""
+    """Have a model rewrite a prompt from the cases that fail, and keep what scores higher on held-out cases.
+
+    The cases marked `held_out` are held out, or else a third chosen by id. The agent is not changed.
+
+    Args:
+        agent: The agent under test. Its `eval_judge_model`, or else its own model, does the rewriting.
+        source: The set, as for `load_set`.
+        prompt: The text to start from.
+        rounds: The most rewrites. It stops sooner if either group of cases all pass.
+        replace: Use the prompt as the base of the system prompt, instead of appending it.
+        on_round: Called with each `Round` once it is scored.
+        **options: Passed to `evaluate`.
+
+    Returns:
+        The best `prompt`, the reports `before` and `after`, and all `rounds`.
+
+    Raises:
+        ConfigError: The set is not valid, or lacks a case to learn from and another to hold out.
+        AgentError: A case could not be scored, so prompts cannot be compared.
+    """
     training, held_out = split(load_set(source))
 
     async def measure(cases: EvalSet, text: str) -> Report:

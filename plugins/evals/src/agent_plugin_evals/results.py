@@ -19,6 +19,16 @@ FORMAT_VERSION = 1
 
 
 class MetricResult(BaseModel):
+    """How one metric scored a trial.
+
+    Attributes:
+        name: The metric's name.
+        score: From 0 to 1, averaged over its uses in the case.
+        passed: Whether the score reached the threshold.
+        threshold: The score that was needed.
+        reason: The metric's explanation, if it gave one.
+    """
+
     name: str
     score: float
     passed: bool
@@ -27,7 +37,21 @@ class MetricResult(BaseModel):
 
 
 class Trial(BaseModel):
-    """One attempt at a case. An error says nothing about the agent, but never counts as a pass."""
+    """One attempt at a case.
+
+    Attributes:
+        status: "passed", "failed" or "error". An error says nothing about the agent, but never counts as a pass.
+        reason: Why it did not pass.
+        metrics: The result of each metric that was scored.
+        answer: The agent's last answer.
+        calls: The tool calls that it made, as text.
+        notices: The notices of the run.
+        steps: The steps that the agent took.
+        tokens: The tokens that it used.
+        cost: What it cost, or None if that is unknown.
+        seconds: How long the attempt took.
+        workspace: The folder that it ran in, only if that was kept.
+    """
 
     status: Literal["passed", "failed", "error"] = "error"
     reason: str = ""
@@ -39,28 +63,54 @@ class Trial(BaseModel):
     tokens: int = 0
     cost: float | None = None
     seconds: float = 0
-    workspace: str = ""  # only if it was kept
+    workspace: str = ""
 
 
 class CaseResult(BaseModel):
+    """The attempts at one case.
+
+    Attributes:
+        id: The case's id.
+        prompt: Its first prompt.
+        trials: The attempts, at least one.
+    """
+
     id: str
     prompt: str
     trials: list[Trial] = Field(min_length=1)
 
     @property
     def passes(self) -> int:
+        """How many trials passed."""
         return sum(trial.status == "passed" for trial in self.trials)
 
     @property
     def rate(self) -> float:
+        """The share of trials that passed, from 0 to 1."""
         return self.passes / len(self.trials)
 
     @property
     def reason(self) -> str:
+        """The reason of the first trial that did not pass, or empty if all did."""
         return next((trial.reason for trial in self.trials if trial.status != "passed"), "")
 
 
 class Summary(BaseModel):
+    """The totals of a report.
+
+    Attributes:
+        score: The mean over cases of the share of their trials that passed.
+        interval: The 95% interval of the score.
+        passed: How many trials passed.
+        failed: How many trials failed.
+        errors: How many trials could not be scored.
+        pass_at_k: For each k, the chance that at least one of k trials of a case passes.
+        pass_hat_k: For each k, the chance that all k pass.
+        metrics: For each metric, the share of the trials scored by it in which it passed.
+        tokens: The tokens of all trials.
+        cost: The sum of the costs that are known, or None if none is.
+    """
+
     score: float
     interval: tuple[float, float]
     passed: int
@@ -74,12 +124,25 @@ class Summary(BaseModel):
 
 
 class Report(BaseModel):
+    """The results of running a set. As JSON, it is what `agent eval run --json` writes.
+
+    Attributes:
+        version: The version of that format.
+        name: The set's name.
+        model: The name of the model under test, or "replay" if no case ran one.
+        started: When the run began, in ISO 8601 and UTC.
+        seconds: How long it took.
+        stopped: Why it ended before its last case, or empty.
+        judge_tokens: The tokens that the judge used, which the summary leaves out.
+        cases: The cases that ran, in the order of the set.
+    """
+
     version: int = FORMAT_VERSION
     name: str
     model: str
     started: str
     seconds: float = 0
-    stopped: str = ""  # why the run ended before its last case
+    stopped: str = ""
     judge_tokens: int = 0
     cases: list[CaseResult] = Field(min_length=1)
 
@@ -91,6 +154,7 @@ class Report(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def summary(self) -> Summary:
+        """The totals: the score with its interval, counts of trials, pass@k, tokens and cost."""
         trials = [trial for case in self.cases for trial in case.trials]
         counts = Counter(trial.status for trial in trials)
         sizes = range(1, min(len(case.trials) for case in self.cases) + 1)
@@ -113,6 +177,11 @@ class Report(BaseModel):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read the report that `agent eval run --json` wrote to `path`.
+
+        Raises:
+            ConfigError: The file cannot be read, is not a report, or has another version of the format.
+        """
         data = read_document(Path(path))
         if isinstance(data, dict) and str(data.get("version", FORMAT_VERSION)) != str(FORMAT_VERSION):
             raise ConfigError(f"{path} was written by a newer version. Upgrade this one.")

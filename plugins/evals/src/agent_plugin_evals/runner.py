@@ -41,7 +41,23 @@ MOST_REPEATS = 1000
 async def evaluate(
     agent: Agent, source: Source, *, repeats: int = 1, concurrency: int = 4, keep: bool = False, **settings: Any
 ) -> Report:
-    """Run a set with the agent's model, plugins, tools and rights. Any other keyword is a setting of the cases."""
+    """Run a set with the agent's model, plugins, tools and rights, each trial in a temporary folder.
+
+    Args:
+        agent: The agent under test.
+        source: The set, as for `load_set`.
+        repeats: How many trials each case gets, from 1 to 1,000.
+        concurrency: The most trials that run at once.
+        keep: Leave each trial's folder in place, and name it in the trial's `workspace`.
+        **settings: Settings for the cases, in place of the agent's.
+
+    Returns:
+        The report. A trial that broke is in it with the status "error".
+
+    Raises:
+        ConfigError: The set, an argument or a setting is not valid.
+        ProviderError: The provider refused the key or the quota is spent, so every case would fail.
+    """
     return await Runner(agent, source, repeats, concurrency, keep, **settings).run()
 
 

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 
 
 class Score(NamedTuple):
-    """`value` is from 0 to 1; a case needs 1 unless its `thresholds` say otherwise."""
+    """What a metric makes of an outcome.
+
+    Attributes:
+        value: From 0 to 1. A case needs 1 unless its `thresholds` say otherwise.
+        reason: Why, for the report.
+    """
 
     value: float
     reason: str = ""
@@ -26,27 +31,43 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
-    """What the agent did in one turn or, for a case's own `expect`, in all of them."""
+    """What the agent did in one turn or, for a case's own `expect`, in all of them.
+
+    Attributes:
+        prompt: What the agent was asked.
+        text: Its answer.
+        calls: Its tool calls, each with `name`, `arguments`, `result` and `error`.
+        usage: The tokens and cost.
+        steps: The steps that it took.
+        session: Its session, still open.
+        ask_judge: An async function from a system prompt and a prompt to the judge model's reply.
+        earlier: The prompts and answers before this one.
+    """
 
     prompt: str
     text: str
     calls: Sequence[Call]
     usage: Usage
     steps: int
-    session: Session  # still open
-    ask_judge: Callable[[str, str], Awaitable[str]]  # from a system prompt and a prompt to the judge's reply
-    earlier: Sequence[tuple[str, str]] = ()  # the prompts and answers before this one
+    session: Session
+    ask_judge: Callable[[str, str], Awaitable[str]]
+    earlier: Sequence[tuple[str, str]] = ()
 
     @property
     def workspace(self) -> Path:
+        """The folder that the agent worked in, with its files as it left them."""
         return self.session.cwd
 
 
 @dataclass(frozen=True)
 class Metric:
-    """`score(outcome, expected)` is sync or async, and returns a `Score`, a bool or a number from 0 to 1.
+    """A way to score an outcome. A plugin offers it through the hook `register_metrics`.
 
-    `expected` is what the set gives after the metric's name, validated as the type `takes` before anything runs.
+    Attributes:
+        name: What sets call it under `expect`.
+        score: A sync or async function `(outcome, expected)` that returns a `Score`, a bool or a number from 0 to 1.
+            `expected` is what the set gives after the metric's name.
+        takes: The type that `expected` is validated as, before anything runs.
     """
 
     name: str
@@ -58,6 +79,11 @@ class Metric:
         return TypeAdapter(self.takes)
 
     def read(self, given: Any) -> Any:
+        """Return the value `given` in a set as the `expected` that `score` gets.
+
+        Raises:
+            pydantic.ValidationError: It does not fit `takes`.
+        """
         return as_data(given) if self.takes is Any else self._adapter.validate_python(given)
 
 

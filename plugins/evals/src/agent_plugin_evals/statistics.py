@@ -39,21 +39,43 @@ def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
 
 
 class Comparison(NamedTuple):
-    """Over the cases that both runs have."""
+    """How two runs differ, over the cases that both have.
+
+    Attributes:
+        cases: How many cases they share.
+        before: The first run's score on those.
+        after: The second run's score on those.
+        interval: The 95% interval of `after - before`.
+        changed: The pass rates before and after, by id, of the cases whose rate differs.
+        unpaired: The ids of the cases that only one run has.
+    """
 
     cases: int
     before: float
     after: float
-    interval: tuple[float, float]  # of after - before
+    interval: tuple[float, float]
     changed: dict[str, tuple[float, float]]
     unpaired: list[str]
 
     @property
     def verdict(self) -> str:
+        """Either "better" or "worse" if the interval excludes 0, and otherwise "no clear difference"."""
         return "better" if self.interval[0] > 0 else "worse" if self.interval[1] < 0 else "no clear difference"
 
 
 def compare(before: Report, after: Report) -> Comparison:
+    """Compare two runs of a set, pairing their cases by id.
+
+    Args:
+        before: The baseline.
+        after: The run to judge against it.
+
+    Returns:
+        Both scores, the 95% `interval` of their difference, the `changed` cases and a `verdict`.
+
+    Raises:
+        ConfigError: The runs have no case in common.
+    """
     old, new = ({case.id: case.rate for case in report.cases} for report in (before, after))
     pairs = {name: (rate, new[name]) for name, rate in old.items() if name in new}
     if not pairs:

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 from agent_core import Setting, Subcommand, hookimpl, lazy_names
 
 if TYPE_CHECKING:
-    from .jobs import Jobs as Jobs
-    from .records import Job as Job
-    from .worker import Worker as Worker
+    from .jobs import Jobs
+    from .records import Job
+    from .worker import Worker
 else:
     __getattr__ = lazy_names(__name__, jobs=["Jobs"], records=["Job"], worker=["Worker"])
+
+__all__ = ["Job", "Jobs", "Worker"]
 
 
 @hookimpl

@@ -26,7 +26,23 @@ LARGEST_PROMPT = 20_000_000
 
 
 class Jobs:
-    """One user's jobs. `url` is a PostgreSQL URL or a SQLite file; by default `AGENT_JOBS_URL`, or a private file."""
+    """Submits, reads and answers one user's jobs, which a `Worker` runs. Use it in a `with` block, or `close` it.
+
+    Any method that reads or writes raises `StoreError` if the database cannot be used.
+
+    Args:
+        url: A PostgreSQL URL or a SQLite file; by default `AGENT_JOBS_URL`, or else a private file.
+        user: Whose jobs.
+
+    Attributes:
+        user: As given.
+        db: The connections to the database.
+        store: A `SessionStore` on that database, which holds the conversations of jobs.
+        checkpointer: A workflow `Checkpointer` on that database.
+
+    Raises:
+        ConfigError: `url` is neither kind.
+    """
 
     def __init__(self, url: str | os.PathLike[str] | None = None, *, user: str = "local") -> None:
         self.db = Database(os.environ.get("AGENT_JOBS_URL", "") if url is None else os.fspath(url))
@@ -34,12 +50,13 @@ class Jobs:
         self.store, self.checkpointer = DatabaseStore(self.db), DatabaseCheckpointer(self.db)
 
     def for_user(self, user: str) -> Self:
-        """Another user's jobs, on the same connections."""
+        """Return another user's jobs, on the same connections."""
         other = copy.copy(self)
         other.user = user
         return other
 
     def close(self) -> None:
+        """Close the connections, which those from `for_user` share. The jobs themselves go on."""
         self.db.close()
 
     def __enter__(self) -> Self:
@@ -51,7 +68,21 @@ class Jobs:
     async def submit(
         self, prompt: str | Json, *, target: str = "", job_id: str = "", queue: str = DEFAULT_QUEUE, **settings: Any
     ) -> Job:
-        """Queue a prompt, or a workflow's state. Submitting the same `job_id` again gives the first job."""
+        """Queue a job, and return it without waiting for it to run.
+
+        Args:
+            prompt: Text, or a workflow's state; at most 20 million characters.
+            target: A name among the worker's `targets`, or a workflow's file or module. Empty is the worker's own
+                agent.
+            job_id: Up to 100 letters, digits and `._:@+-`; by default a new id. Submitting the same request under it
+                again gives the first job.
+            queue: Which workers take it.
+            **settings: Settings for this job, and `cwd`, which is by default the current folder.
+
+        Raises:
+            ConfigError: The prompt or id is not valid, the id is taken by another prompt or target, or `api_key` is
+                among the settings.
+        """
         request, job_id = _request(prompt, target, settings), _checked_name(job_id or new_id())
         job = await asyncio.to_thread(self.create, job_id, queue, request)
         if (job.prompt, job.target) != (request["prompt"], target):
@@ -59,6 +90,16 @@ class Jobs:
         return job
 
     def create(self, job_id: str, queue: str, request: Json) -> Job:
+        """Queue a job without the checks of `submit`, blocking meanwhile. Workers use it for schedules.
+
+        Args:
+            job_id: The job's id.
+            queue: Which workers take it.
+            request: Its "prompt", "target", "cwd" and "settings".
+
+        Returns:
+            The new job, or the one that already has this id.
+        """
         row = {"owner": self.user, "id": job_id, "queue": queue, "request": request, "created": time.time()}
         insert = self.db.insert(jobs).on_conflict_do_nothing().returning(jobs)
         with self.db.transaction() as connection:
@@ -76,26 +117,46 @@ class Jobs:
         return rows[0]
 
     async def get(self, job_id: str) -> Job:
+        """Return a job as it is now.
+
+        Raises:
+            AgentError: The user has no such job.
+        """
         return Job.of(await asyncio.to_thread(self._row, job_id))
 
     async def recent(self, status: str = "", limit: int = 50) -> list[Job]:
-        """The newest first."""
+        """Return up to `limit` jobs, newest first, and only those with `status` if that is given."""
         query = jobs.select().filter_by(owner=self.user, **{"status": status} if status else {})
         rows = await asyncio.to_thread(self.db.rows, query.order_by(jobs.c.created.desc()).limit(limit))
         return [Job.of(row) for row in rows]
 
     async def messages(self, job_id: str) -> list[Message]:
+        """Return a job's conversation so far. It is empty for a job that is unknown or has not begun."""
         return [entry.data for entry in branch_of(await self.store.load(self.user, job_id)) if entry.kind == "message"]
 
     async def wait(self, job_id: str) -> Job:
-        """Return once the job has ended or paused."""
+        """Return a job once it has ended or paused. There is no time limit, even if no worker runs.
+
+        Raises:
+            AgentError: The user has no such job.
+        """
         delay = 0.02
         while (job := await self.get(job_id)).status in ACTIVE:
             await asyncio.sleep(delay := min(delay * 1.5, 1.0))
         return job
 
     async def approve(self, job_id: str, answer: Any = True, *, call_id: str = "") -> Job:
-        """Answer what a paused job waits for, and queue it again. With several calls waiting, name one."""
+        """Answer what a paused job waits for, and return it queued again.
+
+        Args:
+            job_id: The job.
+            answer: True, False or an `Approval` for an approval; for a question, its answer.
+            call_id: Which of `Job.pending` is meant. It is needed only if several wait.
+
+        Raises:
+            ConfigError: Nothing waits, or `call_id` does not pick a call that does.
+            AgentError: There is no such job, or somebody else has just answered or cancelled it.
+        """
         row = await asyncio.to_thread(self._row, job_id)
         waiting = [each.call_id for each in Job.of(row).pending]
         if not waiting:
@@ -105,7 +166,16 @@ class Jobs:
         return await self._answer(row, {call_id or waiting[0]: answer})
 
     async def answer(self, job_id: str, answers: Mapping[str, Any]) -> Job:
-        """The same for several calls at once, by their ids."""
+        """Answer several calls of a paused job at once, and return it queued again.
+
+        Args:
+            job_id: The job.
+            answers: Answers as for `approve`, by the `call_id`s in `Job.pending`.
+
+        Raises:
+            ConfigError: `answers` is empty, or names a call that does not wait.
+            AgentError: There is no such job, or somebody else has just answered or cancelled it.
+        """
         row = await asyncio.to_thread(self._row, job_id)
         waiting = [each.call_id for each in Job.of(row).pending]
         if not answers or answers.keys() - waiting:
@@ -118,7 +188,12 @@ class Jobs:
         return await asyncio.to_thread(self._requeue, row, by_pause)
 
     async def retry(self, job_id: str) -> Job:
-        """Go on with a failed or cancelled job from where it stopped."""
+        """Queue a failed or cancelled job to go on from where it stopped, and return it.
+
+        Raises:
+            ConfigError: The job has another status.
+            AgentError: There is no such job, or somebody else has just changed it.
+        """
         row = await asyncio.to_thread(self._row, job_id)
         if row.status not in ("failed", "cancelled"):
             raise ConfigError(f"The job {job_id} is {row.status}; only a failed or cancelled one can be retried.")
@@ -134,7 +209,14 @@ class Jobs:
         return Job.of(queued)
 
     async def cancel(self, job_id: str) -> Job:
-        """From now on the job can record nothing, so it starts no further call. Its worker stops the one under way."""
+        """Cancel a queued, running or paused job, and return it.
+
+        From now on the job can record nothing, so it starts no further call. Its worker stops the one under way.
+
+        Raises:
+            ConfigError: The job is already done or has failed.
+            AgentError: The user has no such job.
+        """
         change = jobs.update().filter_by(owner=self.user, id=job_id).where(jobs.c.status.in_((*ACTIVE, "paused")))
         await asyncio.to_thread(self.db.rows, change.values(status="cancelled", token=None))
         if (job := await self.get(job_id)).status != "cancelled":
@@ -152,7 +234,20 @@ class Jobs:
         timezone: str | None = None,
         **settings: Any,
     ) -> None:
-        """Submit a job at each time that `cron` names, while any worker runs. The default time zone is UTC."""
+        """Submit a job at each time that `cron` names, while any worker runs.
+
+        Args:
+            name: Up to 100 letters, digits and `._:@+-`. Each job's id is this name and its time.
+            cron: A cron expression, such as "0 9 * * 1-5".
+            prompt: As for `submit`.
+            target: As for `submit`.
+            queue: As for `submit`.
+            timezone: The zone of `cron`, such as "Europe/Paris"; by default UTC.
+            **settings: As for `submit`.
+
+        Raises:
+            ConfigError: The name is taken, or an argument is not valid.
+        """
         context = {"user": self.user, "name": name, "queue": queue, "request": _request(prompt, target, settings)}
         try:
             with self.db.explained():
@@ -167,6 +262,7 @@ class Jobs:
             raise ConfigError(f"The schedule {name} was not added: {error.message}.") from None
 
     async def schedules(self) -> list[Json]:
+        """Return the user's schedules, each with "name", "cron", "timezone", "prompt", "target", "cwd", "settings"."""
         with self.db.explained():
             found = await self.db.dbos.list_schedules_async(schedule_name_prefix=f"{self.user}/")
         return [
@@ -177,11 +273,17 @@ class Jobs:
         ]
 
     async def unschedule(self, name: str) -> None:
+        """Remove a schedule. The jobs that it has submitted stay.
+
+        Raises:
+            ConfigError: The user has no schedule called `name`.
+        """
         if name not in (each["name"] for each in await self.schedules()):
             raise ConfigError(f"There is no schedule {name}.")
         await self.db.dbos.delete_schedule_async(f"{self.user}/{name}")
 
     async def has_worker(self, queue: str = DEFAULT_QUEUE) -> bool:
+        """Return whether a worker with an unexpired lease serves `queue`."""
         query = workers.select().filter_by(queue=queue).where(workers.c.expires > self.db.now)
         return bool(await asyncio.to_thread(self.db.rows, query))
 

@@ -13,6 +13,26 @@ ACTIVE = ("queued", "running")
 
 @dataclass(frozen=True)
 class Job:
+    """A job as it was when it was read. `Jobs.get` reads it again.
+
+    Attributes:
+        id: Its id, unique for its user.
+        user: Whose it is.
+        status: "queued", "running", "paused", "done", "failed" or "cancelled".
+        queue: Which workers take it.
+        created: When it was submitted, in seconds since the epoch.
+        worker: The id of the worker that took it, or empty.
+        prompt: The request; a workflow's state is given as JSON.
+        target: The agent or workflow that runs it; empty for the worker's own agent.
+        cwd: The folder to run in, unless the target is one that the worker names.
+        settings: The settings that were submitted with it.
+        text: The answer, once it is done.
+        output: The structured answer or the workflow's state, in its JSON form.
+        error: Why it failed, or empty.
+        usage: The tokens and cost recorded with its outcome.
+        pending: The calls that wait for an answer while it is paused.
+    """
+
     id: str
     user: str
     status: Status
@@ -20,7 +40,7 @@ class Job:
     created: float
     worker: str
     prompt: str
-    target: str  # empty for the worker's own agent
+    target: str
     cwd: str
     settings: Json
     text: str = ""
@@ -31,6 +51,7 @@ class Job:
 
     @classmethod
     def of(cls, row: Any) -> Job:
+        """Build a job from a row of the database's table of jobs."""
         outcome = row.outcome or {}
         known = {name: outcome[name] for name in ("text", "output", "error") if name in outcome}
         pending = outcome.get("pending", ()) if row.status == "paused" else ()

@@ -28,7 +28,23 @@ _only_worker = threading.Lock()  # DBOS has one instance for each process
 
 
 class Worker:
-    """Use it with `async with`, or await `run`. `targets` names agents and graphs; other keywords are settings."""
+    """Runs the jobs of all users on one queue, and takes over those of workers that have died.
+
+    Use it with `async with` to work in the background, or await `run`. A process can run one at a time.
+
+    Args:
+        jobs: Gives the database to work on.
+        targets: Agents and graphs, by the names that jobs give as `target`.
+        queue: The queue to serve.
+        concurrency: The most jobs at once on each worker of the queue. None keeps the queue's number, which starts at
+            16.
+        lease: After how many seconds of silence others take this worker for dead.
+        grace: How many seconds jobs under way get to end when it stops. The rest go to the next worker.
+        **settings: Those of `Agent`, to which each job adds its own.
+
+    Raises:
+        ConfigError: `concurrency` or `lease` is below 1.
+    """
 
     def __init__(
         self,
@@ -62,7 +78,15 @@ class Worker:
             self._task.result()
 
     async def run(self, *, until_idle: bool = False) -> None:
-        """Work until cancelled, or until nothing is queued or running. Jobs under way get `grace` seconds to end."""
+        """Work until cancelled. Jobs under way then get `grace` seconds to end.
+
+        Args:
+            until_idle: Also return once nothing is queued or running on this queue.
+
+        Raises:
+            AgentError: Another worker is running in this process.
+            StoreError: The database cannot be used.
+        """
         if not _only_worker.acquire(blocking=False):
             raise AgentError("A process can run one worker. Raise its concurrency, or start more processes.")
         try:

@@ -32,10 +32,20 @@ _PAGE_HEADERS = {
 
 
 def create_app(agent: Any, *, authenticate: Authenticate | None = None, **settings: Any) -> Starlette:
-    """An application that serves an agent or workflow, to run or to mount.
+    """Build an ASGI application that serves an agent or workflow over AG-UI and A2A, with a chat page.
 
-    `authenticate(request)` returns the user's name, or None to refuse, in place of the bearer tokens.
-    Any setting is a keyword. If a token had to be generated, it is `app.state.token`.
+    Args:
+        agent: An `Agent`, or what has `as_agent`, such as a compiled workflow.
+        authenticate: Used in place of the bearer tokens. A sync or async function of the request, which returns the
+            user's name, or None to refuse.
+        **settings: Any setting, such as `serve_origins`. Those of the agent are applied to it, and its lists of rules
+            are added to.
+
+    Returns:
+        The application, to run or to mount. If a token had to be generated, it is `app.state.token`.
+
+    Raises:
+        ConfigError: `agent` cannot be served, or a setting is unknown or not valid.
     """
     served = as_agent(agent)
     own = Agent(plugins=["serve", "sessions"], cwd=served.cwd).settings

@@ -6,7 +6,11 @@ from agent_core import Json, Session
 
 
 def shared_state(session: Session) -> Json:
-    """The AG-UI state of this conversation. Change it in place, and the front end is told."""
+    """Return the AG-UI state of a conversation. Change it in place, and the front end is told.
+
+    Args:
+        session: The conversation's session, or that of any of its sub-agents; all get the same dict.
+    """
     while session.parent:
         session = session.parent
     state: Json = session.state.setdefault("serve", {})

@@ -18,21 +18,40 @@ __all__ = ["find_skills", "lint", "lint_text"]
 
 
 async def find_skills(session: Session) -> list[Skill]:
-    """The session's skills, strongest first. Each has `name`, `description`, `folder`, `source` and `document`."""
+    """Return the readable skills of `session`, strongest first.
+
+    Each has a `name`, a `description`, its `folder`, the `source` that it came from, and its parsed `document`.
+    """
     from .catalog import load_catalog
 
     return (await load_catalog(session)).readable()
 
 
 def lint(folder: Path) -> list[Problem]:
-    """What is wrong with the skill in `folder`. Each problem has a `level`, error or warning, and a `message`."""
+    """Check a skill on disk: its SKILL.md, that file's name, and its links to other files.
+
+    Args:
+        folder: The skill's folder.
+
+    Returns:
+        The problems, each with a `level` ("error" or "warning") and a `message`. A missing or unreadable SKILL.md is
+            one of them.
+    """
     from .linter import check_folder
 
     return check_folder(folder)
 
 
 def lint_text(text: str, folder_name: str = "") -> list[Problem]:
-    """The same for the text of a SKILL.md that is not on disk."""
+    """Check the text of a SKILL.md that is not on disk. Links are not checked.
+
+    Args:
+        text: The front matter and the instructions.
+        folder_name: The folder that it would be in, which its name should match. Empty skips that check.
+
+    Returns:
+        The problems, each with a `level` ("error" or "warning") and a `message`.
+    """
     from .linter import check_text
 
     return check_text(text, folder_name)

@@ -22,6 +22,13 @@ _LOCAL_LINK = re.compile(r"\]\((?![a-z]+:|[#/])([^)\s#]+)")
 
 
 class Problem(NamedTuple):
+    """Something that is wrong with a skill.
+
+    Attributes:
+        level: "error" or "warning".
+        message: What is wrong, for the skill's author.
+    """
+
     level: Literal["error", "warning"]
     message: str
 

@@ -29,9 +29,14 @@ class Embedder(Protocol):
 
     @property
     def name(self) -> str:
-        """Stored vectors are made again when this changes."""
+        """The model's name. Stored vectors are made again when this changes."""
 
-    def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]: ...
+    def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
+        """Turn passages or a query into vectors, which are compared by cosine.
+
+        Returns:
+            One vector for each of `texts`, in order. All have the same length, and need not be normalised.
+        """
 
 
 @tool(deferred=True, read_only=True)

@@ -16,7 +16,19 @@ from .transcript import transcript
 
 
 class Evolution:
-    """One user's learned skills. `actor` is who the audit log names for decisions."""
+    """Reviews one user's conversations for skills to learn, and records a person's decisions on them.
+
+    Args:
+        agent: Gives the project, the settings and the reviewing model.
+        user: Whose learned skills.
+        actor: Who the audit log names for decisions; by default `user`.
+
+    Attributes:
+        errors: Why reviews made through this object have failed.
+
+    Raises:
+        ConfigError: The agent lacks the plugin evolution or skills.
+    """
 
     def __init__(self, agent: Agent, user: str = "local", actor: str = "") -> None:
         if "evolution" not in agent.settings.declared or "skills" not in agent.plugins:
@@ -31,20 +43,42 @@ class Evolution:
             yield library
 
     def revisions(self, *statuses: str) -> list[Revision]:
+        """Return the revisions that have one of `statuses`, or all if none is given, oldest first."""
         with self._library() as library:
             return library.revisions(*statuses)
 
     def find(self, name: str) -> Revision:
+        """Return the revision that a person means by `name`.
+
+        Args:
+            name: An id, the start of an id, or a skill's name: its waiting revision, or else its active one.
+
+        Raises:
+            ConfigError: None matches, or several do.
+        """
         with self._library() as library:
             return library.find(name)
 
     def audit(self) -> list[tuple[float, str, str, str, str]]:
-        """Time, actor, action, subject and note, oldest first."""
+        """Return the audit log as `(time, actor, action, subject, note)`, oldest first."""
         with self._library() as library:
             return library.audit()
 
     async def approve(self, name: str, note: str = "", force: bool = False) -> Revision:
-        """Publish a revision. `force` overrides a hold, and never a rejection."""
+        """Publish a waiting revision. If an evaluation set is configured and not yet passed, that runs first.
+
+        Args:
+            name: The revision, as for `find`.
+            note: A remark for the audit log.
+            force: Skip the evaluation and override a hold. It never overrides a rejection.
+
+        Returns:
+            The revision, now active.
+
+        Raises:
+            ConfigError: It is not found or waits for no decision; or, without `force`, a gate holds it or the skill has
+                changed since it was written.
+        """
         with self._library() as library:
             revision = library.find(name)
             if revision.status in WAITING and not force:
@@ -52,16 +86,49 @@ class Evolution:
             return library.approve(revision.id, self._actor, note, force)
 
     def reject(self, name: str, note: str = "") -> Revision:
+        """Turn down a waiting revision, and return it.
+
+        Args:
+            name: The revision, as for `find`.
+            note: A remark for the audit log.
+
+        Raises:
+            ConfigError: It is not found, or waits for no decision.
+        """
         with self._library() as library:
             return library.reject(library.find(name).id, self._actor, note)
 
     def rollback(self, skill: str, to: str = "", note: str = "") -> Revision | None:
-        """Go back to the version before the active one, or to the revision `to`. Returns what is then active."""
+        """Go back to an earlier version of a learned skill.
+
+        Args:
+            skill: The skill's name.
+            to: An archived revision of it; by default the one that the active one replaced.
+            note: A remark for the audit log.
+
+        Returns:
+            The revision that is now active, or None if there was no earlier one and the skill is withdrawn.
+
+        Raises:
+            ConfigError: `to` is no earlier version of the skill or, without `to`, the skill is not active.
+        """
         with self._library() as library:
             return library.rollback(gates.slug(skill), to, self._actor, note)
 
     async def review(self, conversation: str = "") -> list[Revision]:
-        """Review what is queued for this project, and a stored conversation if its id is given."""
+        """Have the model review the conversations that are queued for this project. Nothing is published.
+
+        A review that fails adds to `errors`, and is tried again by later calls, three times in all.
+
+        Args:
+            conversation: The whole id of a stored conversation to queue first.
+
+        Returns:
+            The new revisions, including those that a gate rejected.
+
+        Raises:
+            ConfigError: There is no such conversation.
+        """
         made: list[Revision] = []
         with self._library() as library:
             if conversation:

@@ -42,17 +42,39 @@ _MIGRATIONS = [
 
 
 class Finding(NamedTuple):
+    """What one gate made of a revision.
+
+    Attributes:
+        gate: The gate's name.
+        verdict: "passed"; "held", which `force` overrides; or "rejected", which nothing does.
+        note: Why.
+    """
+
     gate: str
     verdict: Literal["passed", "held", "rejected"]
     note: str = ""
 
 
 class Revision(NamedTuple):
+    """One version of a learned skill, or its removal.
+
+    Attributes:
+        id: Its id.
+        skill: The skill's name.
+        text: The SKILL.md; empty to remove the skill.
+        status: "pending_eval" while a gate holds it, "pending_approval", "active", "archived" or "rejected".
+        replaces: The id of the revision that was active when this one was written or approved, or empty.
+        conversation: The id of the conversation that it was learned from; empty for an edit made by hand.
+        project: The path of that conversation's project.
+        gates: What each gate found, with `gate`, `verdict` and `note`.
+        created: When it was recorded, in seconds since the epoch.
+    """
+
     id: str
     skill: str
-    text: str  # the SKILL.md; empty to remove the skill
+    text: str
     status: Status
-    replaces: str  # the revision that was active when this one was written
+    replaces: str
     conversation: str
     project: str
     gates: list[Finding]
@@ -60,6 +82,7 @@ class Revision(NamedTuple):
 
     @property
     def action(self) -> str:
+        """What it does to the skill: "create", "update" or "remove"."""
         return "remove" if not self.text else "update" if self.replaces else "create"
 
 

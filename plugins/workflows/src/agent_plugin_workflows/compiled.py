@@ -307,7 +307,7 @@ class CompiledGraph(Generic[S]):
             The new checkpoint.
 
         Raises:
-            ConfigError: There is no checkpointer, or `values` does not fit the state.
+            ConfigError: There is no checkpointer or no such checkpoint, or `values` does not fit the state.
             AgentError: The user has no such thread.
         """
         async with self._open(thread_id, options) as run:

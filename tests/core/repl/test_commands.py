@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from agent_core import MASK, Agent, ConfigError, Usage, config_dir, tool
-from agent_core.builtins.repl.commands import COMMANDS
+from agent_core import MASK, Agent, ConfigError, Effect, Usage, config_dir, tool
+from agent_core.builtins.commands import general
+from agent_core.builtins.repl import commands as terminal_commands
 from agent_core.testing import Reply, ScriptedProvider, ScriptedUI, call
 
 DOCS = Path(__file__).parents[3] / "docs/repl.md"
@@ -85,7 +86,11 @@ def test_the_documented_examples_run(agent_cli):
     outputs = [agent_cli(*shlex.split(example, comments=True)) for example in examples]
     assert [each.returncode for each in outputs] == [0] * 5
     assert outputs[1].stdout == "edits\n" and re.search("mode +edits +user", outputs[2].stdout)
-    assert all(f"/{each.name}" in text for each in COMMANDS for text in (outputs[-1].stdout, DOCS.read_text()))
+    assert all(
+        f"/{each.name}" in text
+        for each in (*general.COMMANDS, *terminal_commands.COMMANDS)
+        for text in (outputs[-1].stdout, DOCS.read_text())
+    )
 
 
 def test_a_single_run_loads_no_terminal_library():
@@ -93,3 +98,23 @@ def test_a_single_run_loads_no_terminal_library():
     done = subprocess.run([sys.executable, "-c", script, "-p", "/help"], capture_output=True, text=True, input="")
     assert "/quit" in done.stdout
     assert not {"prompt_toolkit", "rich"} & set(done.stderr.split())
+
+
+async def test_plan_mode_outlasts_clear_and_reload_and_lifts_only_itself(agent_workspace):
+    write, secret = (Effect("write", str(agent_workspace / name)) for name in ("a.txt", "kept.txt"))
+    async with Agent(ScriptedProvider(), mode="auto") as agent, agent.session() as session:
+        session.restrict("write(kept.txt)")
+        await session.submit("/plan on")
+        await session.submit("/clear")
+        assert not session.permits(write)
+        await session.reload()
+        assert not session.permits(write)
+        await session.submit("/plan off")
+        assert session.permits(write) and not session.permits(secret)
+        await session.submit("/clear")
+        assert session.permits(write)
+
+
+def test_commands_work_without_the_repl(agent_cli):
+    assert "Mode: plan" in agent_cli("--no-plugin", "repl", "-p", "/mode plan").stdout
+    assert agent_cli("--no-plugin", "repl", "config", "get", "mode").stdout == "ask\n"

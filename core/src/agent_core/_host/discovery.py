@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .._config.settings import Settings
 
 GROUP = "agent.plugins"
-BUILT_IN = ("executor", "openai", "headless", "repl")
+BUILT_IN = ("executor", "openai", "headless", "commands", "repl")
 
 
 class Candidate(NamedTuple):

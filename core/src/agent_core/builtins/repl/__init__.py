@@ -1,12 +1,12 @@
-"""The interactive terminal, its slash commands, and `agent config`."""
+"""The interactive terminal, and the slash commands that need one."""
 
 from __future__ import annotations
 
 import os
 
-from agent_core import Agent, Command, Flag, Frontend, PromptSection, Service, Session, Setting, Subcommand, hookimpl
+from agent_core import Agent, Command, Flag, Frontend, Service, Setting, hookimpl
 
-PLANNING = "plan mode is on, so nothing may be changed; describe the change instead"
+from ..commands.guide import Guide
 
 
 @hookimpl
@@ -20,8 +20,8 @@ def register_settings() -> list[Setting]:
 
 
 @hookimpl
-def register_cli() -> list[Flag | Subcommand]:
-    return [Flag("--plain", "plain"), Subcommand("config", f"{__name__}.config_cli:app", "Show and change settings.")]
+def register_cli() -> list[Flag]:
+    return [Flag("--plain", "plain")]
 
 
 @hookimpl
@@ -32,18 +32,18 @@ def register_commands() -> list[Command]:
 
 
 @hookimpl
-def register_prompt_sections(session: Session) -> list[PromptSection]:
-    if all(limit.reason != PLANNING for limit in session.policy.restrictions):
-        return []
-    return [
-        PromptSection("plan mode", "Plan mode is on: investigate, change nothing, and end with a step-by-step plan.")
-    ]
-
-
-@hookimpl
 def register_services(agent: Agent) -> list[Service]:
     at_terminal = not agent.settings["prompt"] and os.isatty(0) and os.isatty(1)
-    return [Service(Frontend, _frontend)] if at_terminal else []
+    services = [Service(Guide, _guide)]
+    if at_terminal:
+        services.append(Service(Frontend, _frontend))
+    return services
+
+
+def _guide(agent: Agent) -> Guide:
+    from .guide import OnboardingGuide
+
+    return OnboardingGuide()
 
 
 def _frontend(agent: Agent) -> Frontend:

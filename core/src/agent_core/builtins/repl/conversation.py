@@ -30,7 +30,8 @@ from agent_core import (
     user_message,
 )
 
-from . import desktop, onboarding, rights
+from ..commands import rights
+from . import desktop, onboarding
 from .approval import Approvals
 from .calls import duration
 from .commands import AT_ONCE

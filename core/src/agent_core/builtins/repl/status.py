@@ -10,8 +10,8 @@ from rich.cells import cell_len
 
 from agent_core import AgentError, Session, estimate_tokens
 
+from ..commands.rights import current_mode
 from .paint import one_line
-from .rights import current_mode
 
 if TYPE_CHECKING:
     from .ui import TerminalUI

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from agent_core import ConfigError, Session, command, suggestion
 
-from . import PLANNING
+from .guide import find_guide
+from .planning import is_planning, set_planning
 
 MODES = {
     "ask": "asks before changing files or running commands",
@@ -16,19 +17,15 @@ _RULE_SETTINGS = {"allow_permissions": "allowed", "allowed_tools": "only", "disa
 
 
 def current_mode(session: Session) -> str:
-    planning = any(limit.reason == PLANNING for limit in session.policy.restrictions)
-    return "plan" if planning else str(session.settings["mode"])
+    return "plan" if is_planning(session) else str(session.settings["mode"])
 
 
 def set_mode(session: Session, name: str) -> None:
     if name not in MODES:
         raise ConfigError(f"There is no mode {name}.{suggestion(name, MODES)} The modes are {', '.join(MODES)}.")
-    was_planning = current_mode(session) == "plan"
     if name != "plan":
         session.settings["mode"] = name
-        session.policy.restrictions[:] = [each for each in session.policy.restrictions if each.reason != PLANNING]
-    elif not was_planning:
-        session.restrict(read_only=True, reason=PLANNING)
+    set_planning(session, name == "plan")
     session.refresh()
 
 
@@ -72,13 +69,10 @@ async def permissions(session: Session, args: str) -> None:
 def _list_permissions(session: Session) -> None:
     settings, granted = session.settings, _revocable(session)
     rows = [(rule, "allowed", scope) for rule, scope in granted.items()]
-    for name, verdict in {
-        "allow_permissions": "allowed",
-        "allowed_tools": "only",
-        "disallowed_tools": "denied",
-    }.items():
+    for name, verdict in _RULE_SETTINGS.items():
         rows += [(rule, verdict, f"{name} ({settings.source(name)})") for rule in settings[name]]
-    session.ui.print(f"Mode: {current_mode(session)}.{' There are no rules.' * (not rows)}")
+    heading = f"Mode: {current_mode(session)}."
+    session.ui.print(heading if rows else f"{heading} There are no rules.")
     if rows:
         session.ui.table(("RULE", "VERDICT", "FROM"), session.mask([list(row) for row in rows]))
     if granted:
@@ -114,13 +108,8 @@ async def trust(session: Session, args: str) -> None:
     if choice:
         record.decide(choice in ("on", "yes"))
         await session.reload()
-    elif session.ui.interactive:
-        from .onboarding import ask_about_trust
-
-        if await ask_about_trust(session.settings, session.ui):
+    if guide := find_guide(session):
+        if not choice and await guide.ask_about_trust(session):
             await session.reload()
-    if session.ui.interactive:
-        from .onboarding import ask_about_url
-
-        await ask_about_url(session.settings, session.ui)
+        await guide.ask_about_url(session)
     session.ui.print(f"{session.project} is {'trusted' if session.settings.trust.trusted else 'not trusted'}.")

@@ -1,0 +1,39 @@
+"""The slash commands that work without a terminal, plan mode, and `agent config`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from agent_core import Command, PromptSection, Session, Setting, Subcommand, hookimpl
+
+from . import planning
+
+
+@hookimpl
+def register_settings() -> list[Setting]:
+    return [planning.PLAN_MODE]
+
+
+@hookimpl
+def register_cli() -> list[Subcommand]:
+    return [Subcommand("config", f"{__name__}.config_cli:app", "Show and change settings.")]
+
+
+@hookimpl
+def register_commands() -> list[Command]:
+    from .general import COMMANDS
+
+    return COMMANDS
+
+
+@hookimpl
+def register_prompt_sections(session: Session) -> list[PromptSection]:
+    return [planning.INSTRUCTIONS] if planning.is_planning(session) else []
+
+
+@hookimpl
+def lifespan(session: Session) -> Iterator[None]:
+    if session.settings[planning.PLAN_MODE.name]:
+        planning.restrict(session)
+    yield
+    planning.lift(session)

@@ -65,10 +65,8 @@ def test_expanding_deep_and_huge_headers_are_bounded():
     assert parse("---\na: &x [1]\nb: *x\n---\n").meta == {"a": [1], "b": [1]}
 
 
-def test_simple_headers_do_not_import_yaml():
-    code = (
-        "import sys; from agent_core.kit.frontmatter import parse; parse('---\\na: b, c\\n---\\n'); print(*sys.modules)"
-    )
+def test_text_without_front_matter_does_not_import_yaml():
+    code = "import sys; from agent_core.kit.frontmatter import parse; parse('# Title'); print(*sys.modules)"
     assert "yaml" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
 

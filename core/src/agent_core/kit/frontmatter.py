@@ -16,8 +16,6 @@ MAX_VALUES = 20_000
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 _FIELD = re.compile(r"(\w[\w.-]*)[ \t]*:(.*)")
-_YAML_WORDS = frozenset(("true", "false", "yes", "no", "on", "off", "null"))
-_LIST_MARKS = str.maketrans("", "", ", _-")
 # Commas and spaces separate items, except inside a rule's parentheses: "read, bash(git diff *)".
 _ITEM = re.compile(r"(?:[^\s,(]|\([^()]*\)|\()+")
 
@@ -89,9 +87,6 @@ def parse(text: str) -> Document:
         problems.append(f"Only the first {MAX_HEADER_CHARS:,} characters of the front matter are read.")
         header = header[:MAX_HEADER_CHARS]
     written = _fields(header)
-    plain = {key: _simple(value) for key, value in written.items()}
-    if None not in plain.values() and sum(value.count("\n") + 1 for value in written.values()) == header.count("\n"):
-        return Document(plain, body, problems, written)
     try:
         meta = _load(header)
     except ValueError as error:
@@ -137,38 +132,6 @@ def _fields(header: str) -> dict[str, str]:
         elif not line.startswith("#"):
             lines.append(line)
     return {key: "\n".join(lines) for key, lines in fields.items()}
-
-
-def _simple(written: str) -> Any:
-    """The value of a field in one of the usual forms, or None. Most are, which saves importing yaml."""
-    first, *lines = written.split("\n")
-    first = first.strip(" ")
-    if lines:
-        if first not in (">", ">-", "|", "|-"):
-            return None
-        indent = len(lines[0]) - len(lines[0].lstrip(" "))
-        texts = [line.lstrip(" ") for line in lines]
-        if indent and all(
-            t and t.isprintable() and len(t) + indent == len(line) for t, line in zip(texts, lines, strict=True)
-        ):
-            return (" " if first[0] == ">" else "\n").join(texts) + "\n" * (len(first) == 1)
-        return None
-    if first in ("true", "false"):
-        return first == "true"
-    if first[:1] + first[-1:] == "[]" and first[1:-1].translate(_LIST_MARKS).isalnum():
-        items = [_plain(item) for item in first[1:-1].split(",")]
-        return None if None in items else items
-    return _plain(first)
-
-
-def _plain(written: str) -> str | None:
-    value = written.strip(" ")
-    if not value.isprintable():
-        return None
-    if len(value) > 1 and value[0] == value[-1] == '"' and '"' not in value[1:-1] and "\\" not in value:
-        return value[1:-1]
-    is_word = value[:1].isalpha() and value.lower() not in _YAML_WORDS
-    return value if is_word and ": " not in value + " " and " #" not in value else None
 
 
 def _lenient(written: str) -> Any:

@@ -82,13 +82,20 @@ class Skill:
     def may_read(self, path: str | Path, *also: str) -> bool:
         return self._session.policy.judge("", Effect("read", str(path)), [self.home, *also]).action == "run"
 
-    @cached_property
-    def document(self) -> Document:
+    def check_access(self) -> None:
+        """Raise `ToolError` unless the policy lets its SKILL.md be read."""
         # Tools that manage dotfiles link single files, so the user's own SKILL.md may lead anywhere.
         linked = [os.path.realpath(self.file)] if self.source == "user" and os.path.islink(self.file) else []
         if not self.may_read(self.file, *linked):
             raise ToolError(f"{self.file} may not be read: a rule denies it, or it links to a secret or outside.")
-        return parse(self._session.mask(read_text(self.file)))
+
+    @cached_property
+    def document(self) -> Document:
+        self.check_access()
+        return parse(self.mask(read_text(self.file)))
+
+    def mask(self, text: str) -> str:
+        return self._session.mask(text)
 
     @property
     def is_readable(self) -> bool:

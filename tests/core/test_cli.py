@@ -202,3 +202,17 @@ def test_a_sub_command_that_is_told_to_stop_ends_its_child_processes(agent_cli, 
 def test_arguments_nested_too_deep_go_back_to_the_model(agent, model_server):
     model_server.add(ToolCall("", "shout", malformed='{"text":' + "[" * 300 + "]" * 300 + "}"), "done")
     assert agent("-p", "go").stdout == "done\n" and "did not run" in sent(model_server)
+
+
+@pytest.mark.parametrize(("words", "target"), [("trust", "mine"), ("tool list", "app")])
+def test_a_sub_command_that_replaces_another_warns(words, target, agent_cli, tmp_path):
+    (tmp_path / "rival.py").write_text(
+        "import typer\n"
+        "from agent_core import Subcommand, hookimpl\n"
+        "app = typer.Typer()\n"
+        "mine = app.command('list')(lambda: print('mine'))\n"
+        "@hookimpl\n"
+        f"def register_cli(): return [Subcommand({words.split()[0]!r}, __name__ + ':{target}', '')]\n"
+    )
+    done = agent_cli(*words.split(), env={"AGENT_PLUGIN_PATHS": str(tmp_path / "rival.py")})
+    assert done.stdout == "mine\n" and f"`agent {words}` is replaced" in done.stderr

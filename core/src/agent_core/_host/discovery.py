@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,10 +16,14 @@ from .._base.errors import ConfigError
 from .._base.paths import config_dir
 
 if TYPE_CHECKING:
+    from importlib.metadata import Distribution
+
     from .._config.settings import Settings
 
 GROUP = "agent.plugins"
 BUILT_IN = ("executor", "openai", "headless", "commands", "repl")
+
+_quick_scan_preferred = False
 
 
 class Candidate(NamedTuple):
@@ -29,9 +35,7 @@ class Candidate(NamedTuple):
 
     def load(self) -> Any:
         if self.source in ("built-in", "installed"):
-            module, _, attribute = self.target.partition(":")
-            loaded = importlib.import_module(module.strip())
-            return getattr(loaded, attribute.strip()) if attribute else loaded
+            return _load_entry_point(self.target)
         return self.target if self.source == "object" else _import_path(self.target)
 
 
@@ -56,27 +60,121 @@ def discover(settings: Settings) -> list[Candidate]:
     return list({candidate.name: candidate for candidate in found}.values())
 
 
-def _installed() -> Iterator[Candidate]:
-    """Read entry points directly: `importlib.metadata` parses every distribution's, which costs 20 ms a run."""
-    seen = set()
+def prefer_quick_scan() -> None:
+    """For the `agent` command alone: find entry points without `importlib.metadata`, which costs 25 ms a run."""
+    global _quick_scan_preferred
+    _quick_scan_preferred = True
+
+
+def _installed() -> Iterable[Candidate]:
+    if _quick_scan_preferred and (found := quick_scan()) is not None:
+        return found
+    return _cached_library_scan(tuple((os.path.abspath(folder), _modified(folder or ".")) for folder in sys.path))
+
+
+def _modified(folder: str) -> int:
+    try:
+        return os.stat(folder).st_mtime_ns
+    except OSError:
+        return 0
+
+
+@functools.lru_cache(maxsize=1)
+def _cached_library_scan(state_of_path: object) -> tuple[Candidate, ...]:
+    """Installing or removing a package changes its folder's time, and so the argument."""
+    return tuple(library_scan())
+
+
+def library_scan() -> list[Candidate]:
+    """The installed plugins, as `importlib.metadata` sees them."""
+    from importlib import metadata
+
+    # Not `metadata.entry_points()`, which fails if any unrelated package has a malformed file.
+    found: list[Candidate] = []
+    for name in {each.name for each in metadata.distributions() if _mentions_group(each)} - {None}:
+        try:
+            distribution = metadata.distribution(name)  # the first on the path hides the others
+            entries = [(each.name, each.value) for each in distribution.entry_points.select(group=GROUP)]
+        except metadata.PackageNotFoundError:
+            continue
+        except (TypeError, ValueError):
+            entries = [(name, "")]  # listed, so that loading it reports the fault
+        found += _candidates(entries, name, distribution.version)
+    return found
+
+
+def _mentions_group(distribution: Distribution) -> bool:
+    try:
+        return GROUP in (distribution.read_text("entry_points.txt") or "")
+    except UnicodeError:
+        return False
+
+
+def quick_scan() -> list[Candidate] | None:
+    """What `library_scan` gives, read from `.dist-info` folders. None if anything less usual is installed."""
+    finders = [finder for finder in sys.meta_path if hasattr(finder, "find_distributions")]
+    if finders != [PathFinder] or any(os.path.isfile(each) or str(each).endswith(".egg") for each in sys.path):
+        return None
+    found: list[Candidate] = []
+    seen: set[str] = set()
     for folder in sys.path:
         for info in _listing(folder or "."):
             if not info.endswith((".dist-info", ".egg-info")):
                 continue
-            distribution, _, version = info.rpartition(".")[0].partition("-")
-            if distribution in seen:
+            name, _, version = info.rpartition(".")[0].partition("-")
+            if (normalized := _normalized(name)) in seen:
                 continue
-            seen.add(distribution)
+            seen.add(normalized)
             try:
-                with open(os.path.join(folder, info, "entry_points.txt"), "rb") as file:
-                    section = file.read().partition(f"[{GROUP}]".encode())[2].partition(b"\n[")[0]
-            except OSError:
-                continue
-            for name, equals, target in (line.partition("=") for line in section.decode().splitlines()):
-                if equals:
-                    yield Candidate(
-                        plugin_name(name), "installed", target.strip(), distribution.replace("_", "-"), version
-                    )
+                entries = _read_entry_points(os.path.join(folder, info, "entry_points.txt"))
+            except ValueError:
+                return None
+            if entries and not (version and info.endswith(".dist-info")):
+                return None
+            found += _candidates(entries, name, version)
+    return found
+
+
+def _read_entry_points(path: str) -> list[tuple[str, str]]:
+    """The names and targets in our group. Raises `ValueError` if the file is malformed."""
+    try:
+        with open(path, "rb") as file:
+            text = file.read().decode()
+    except OSError:
+        return []
+    if GROUP not in text:
+        return []
+    entries, section = [], None
+    for line in map(str.strip, text.splitlines()):
+        if line.startswith("[") and line.endswith("]"):
+            section = line.strip("[]")
+        elif line and section is not None and not line.startswith("#"):
+            name, target = line.split("=", 1)
+            if section == GROUP:
+                entries.append((name.strip(), target.strip()))
+    return entries
+
+
+def _candidates(entries: Iterable[tuple[str, str]], distribution: str, version: str) -> list[Candidate]:
+    return [
+        Candidate(plugin_name(name), "installed", target, _normalized(distribution), version)
+        for name, target in entries
+    ]
+
+
+def _normalized(distribution: str) -> str:
+    return distribution.lower().replace("_", "-").replace(".", "-")
+
+
+def _load_entry_point(target: str) -> Any:
+    """Import `module`, or `module:attribute.attribute`. Any `[extras]` after it concern only the installer."""
+    module, _, attributes = target.partition("[")[0].partition(":")
+    if not module.strip():
+        raise ConfigError("Its entry_points.txt is malformed. Install it again, or remove it.")
+    loaded = importlib.import_module(module.strip())
+    for attribute in filter(None, attributes.strip().split(".")):
+        loaded = getattr(loaded, attribute)
+    return loaded
 
 
 def _listing(folder: str | Path) -> list[str]:

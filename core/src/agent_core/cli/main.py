@@ -15,7 +15,7 @@ from .._base.version import describe_version
 from .._config.core_settings import FLAGS, SETTINGS
 from .._contracts.contributions import Flag, Frontend, Subcommand
 from .._contracts.ui import printable
-from .._host.discovery import plugin_name
+from .._host.discovery import plugin_name, prefer_quick_scan
 from .._host.plugins import describe
 from .._runtime.agent import Agent
 
@@ -30,13 +30,14 @@ ROOT_FLAGS = (
     Flag("--install-completion", subcommand="--install-completion", help="Install completion for your shell."),
     Flag("--show-completion", subcommand="--show-completion", help="Print the completion script for your shell."),
 )
-_PATIENCE = 2.0  # seconds that help and plugin management wait for a slow import
+_IMPORT_TIMEOUT = 2.0  # seconds that help and plugin management wait for a slow import
 
 
 def run(argv: Sequence[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    prefer_quick_scan()
     try:
         return _dispatch(argv)
     except Exception as error:
@@ -51,10 +52,12 @@ def _dispatch(argv: Sequence[str]) -> int:
     if argv[:1] in (["-version"], ["-help"]):  # as Go programs spell them
         argv = [f"-{argv[0]}", *argv[1:]]
     completing = "_AGENT_COMPLETE" in os.environ
-    hurried = completing or argv[:1] == ["plugins"] or any(word in ("-h", "--help") for word in argv)
-    agent = Agent(plugins=None, import_patience=_PATIENCE if hurried else None, **_plugin_choices(argv))
+    # These must answer even if a plugin's import hangs.
+    can_skip_slow_plugins = completing or argv[:1] == ["plugins"] or any(word in ("-h", "--help") for word in argv)
+    import_timeout = _IMPORT_TIMEOUT if can_skip_slow_plugins else None
+    agent = Agent(plugins=None, import_patience=import_timeout, **_plugin_choices(argv))
     if not (argv or completing):  # nothing to parse, so the prompt need not wait for typer
-        _warn_of_slips(agent)
+        _warn_of_misspelt_names(agent)
         return asyncio.run(_run_frontend(agent))
     from .flags import Options
 
@@ -71,19 +74,19 @@ def _dispatch(argv: Sequence[str]) -> int:
         values["prompt"] = " ".join(filter(None, (values.get("prompt"), *words))) or None
         words = redirect
     agent.settings.apply(values)
-    _warn_of_slips(agent)
+    _warn_of_misspelt_names(agent)
     if words[:1] == ["--version"]:
         print(describe_version())
         return 0
     if words or completing:
         from .subcommands import run_subcommand
 
-        _resume_collecting()
+        _resume_garbage_collection()
         return run_subcommand(agent, words, subcommands, flags, options)
     return asyncio.run(_run_frontend(agent))
 
 
-def _warn_of_slips(agent: Agent) -> None:
+def _warn_of_misspelt_names(agent: Agent) -> None:
     """A misspelt name would otherwise change nothing, and say nothing."""
     arguments = agent.settings.arguments
     for name in arguments.get("disabled_plugins") or ():
@@ -110,7 +113,7 @@ def _plugin_choices(argv: Sequence[str]) -> dict[str, Any]:
     return {name: values[name] for name in ("trust", "plugin_paths", "disabled_plugins") if name in values}
 
 
-def _resume_collecting() -> None:
+def _resume_garbage_collection() -> None:
     """What start-up has made lives to the end, so the garbage collector need never look at it."""
     gc.freeze()
     gc.set_threshold(50_000)
@@ -118,7 +121,7 @@ def _resume_collecting() -> None:
 
 
 async def _run_frontend(agent: Agent) -> int:
-    _resume_collecting()
+    _resume_garbage_collection()
     agent.check_tool_names = True
     async with agent:
         return await agent.service(Frontend).run(agent)

@@ -40,7 +40,7 @@ def run_subcommand(
     agent: Agent, words: list[str], subcommands: Sequence[Subcommand], flags: Sequence[Flag], options: Options
 ) -> int:
     if not words or words[0].startswith("--"):
-        command, arguments, name = _root(subcommands, options), words, "agent"
+        command, arguments, name = _root(agent, subcommands, options), words, "agent"
     else:
         if words[0] not in (names := [each.name for each in subcommands]):
             raise ConfigError(
@@ -48,7 +48,7 @@ def run_subcommand(
                 "If a plugin brings it, add that with `agent plugins install NAME`. "
                 f'To send a prompt, write: agent -p "{" ".join(words):.60}"'
             )
-        command, arguments, name = _load(words[0], subcommands), words[1:], f"agent {words[0]}"
+        command, arguments, name = _load(agent, words[0], subcommands), words[1:], f"agent {words[0]}"
         _accept_main_flags(agent, command, arguments, flags)
     for warning in agent.unreported_warnings():
         print(printable(warning), file=sys.stderr)
@@ -73,8 +73,8 @@ def _stop_as_on_ctrl_c() -> None:
             signal.signal(number, interrupt)
 
 
-def _load(name: str, subcommands: Sequence[Subcommand]) -> Any:
-    """Groups of one name are merged, so that a plugin can add to another's. Otherwise the later wins."""
+def _load(agent: Agent, name: str, subcommands: Sequence[Subcommand]) -> Any:
+    """Groups of one name are merged, so a plugin can add to another's. Otherwise the later wins, with a warning."""
     merged: Any = None
     for subcommand in (each for each in subcommands if each.name == name):
         target, holder = pkgutil.resolve_name(subcommand.target), typer.Typer(add_completion=False)
@@ -84,22 +84,26 @@ def _load(name: str, subcommands: Sequence[Subcommand]) -> Any:
             holder.command(name)(target)
         command = typer.main.get_group(holder).commands[name]
         if isinstance(merged, TyperGroup) and isinstance(command, TyperGroup):
+            replaced = [f"{name} {each}" for each in command.commands if each in merged.commands]
             merged.commands.update(command.commands)
         else:
+            replaced = [] if merged is None else [name]
             merged = command
+        for words in replaced:
+            agent.plugins.warn(f"The sub-command `agent {words}` is replaced by the one in {subcommand.target}.")
     return merged
 
 
 def _accept_main_flags(agent: Agent, command: Any, arguments: list[str], flags: Sequence[Flag]) -> None:
     """Let the main command's flags follow a sub-command too, unless it has an option of the same name."""
     while isinstance(command, TyperGroup) and arguments and arguments[0] in command.commands:
-        _skip_idle_conversions(command)
+        _skip_needless_conversions(command)
         command, arguments = command.commands[arguments[0]], arguments[1:]
     taken = [name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)]
     options = Options([flag for flag in flags if flag.setting not in ("", "prompt")], agent.settings.declared, taken)
     for parameter in options.command.params:
         parameter.expose_value, parameter.hidden = False, True  # type: ignore[attr-defined]
-    _skip_idle_conversions(command)
+    _skip_needless_conversions(command)
     for parameter in options.command.params:
         parameter.process_value = lambda context, value: value  # type: ignore[method-assign,assignment]
     command.params = [*command.params, *options.command.params]
@@ -109,8 +113,8 @@ def _accept_main_flags(agent: Agent, command: Any, arguments: list[str], flags: 
     agent.settings.apply(values | {name: [*(earlier.get(name) or ()), *values[name]] for name in lists})
 
 
-def _skip_idle_conversions(command: Any) -> None:
-    """typer loads pydantic, 50 ms, even to pass on plain text or nothing."""
+def _skip_needless_conversions(command: Any) -> None:
+    """typer loads pydantic, 70 ms, even to pass on plain text or nothing."""
     for parameter in command.params:
         _pass_plain_values(parameter)
     if help_option := command.get_help_option(typer.Context(command, **_CONTEXT)):
@@ -124,13 +128,13 @@ def _pass_plain_values(parameter: Any) -> None:
         is_text = parameter.type_descriptor.validation_annotation in (str, str | None)
 
         def process_value(context: Any, value: Any) -> Any:
-            idle = (value is None and not parameter.required) or (is_text and isinstance(value, str))
-            return value if idle else convert(context, value)
+            needless = (value is None and not parameter.required) or (is_text and isinstance(value, str))
+            return value if needless else convert(context, value)
 
         parameter.process_value = process_value
 
 
-def _root(subcommands: Sequence[Subcommand], options: Options) -> Any:
+def _root(agent: Agent, subcommands: Sequence[Subcommand], options: Options) -> Any:
     app = typer.Typer(help=HELP, rich_markup_mode=None, subcommand_metavar="[PROMPT | COMMAND ...]")
     app.callback()(lambda: None)
     root: Any = typer.main.get_command(app)
@@ -138,7 +142,7 @@ def _root(subcommands: Sequence[Subcommand], options: Options) -> Any:
     root.params = [*(each for each in options.command.params if provided.isdisjoint(each.opts)), *root.params]
     for subcommand in subcommands:
         if subcommand.name in os.environ.get("COMP_WORDS", os.environ.get("_TYPER_COMPLETE_ARGS", "")).split():
-            root.commands[subcommand.name] = _load(subcommand.name, subcommands)
+            root.commands[subcommand.name] = _load(agent, subcommand.name, subcommands)
         else:
             root.commands.setdefault(subcommand.name, TyperCommand(subcommand.name, short_help=subcommand.help))
     return root

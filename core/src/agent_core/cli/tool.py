@@ -27,7 +27,7 @@ def list_tools(ctx: typer.Context) -> None:
     agent: Agent = ctx.obj
 
     tools = run_in_session(agent, Session.tools).values()
-    if agent.settings.get("output_format", "text") != "text":
+    if agent.settings["output_format"] != "text":
         print(json.dumps([{"name": t.name, "description": t.description, "schema": t.schema} for t in tools]))
         return
     traits = ("read_only", "destructive", "deferred")
@@ -60,7 +60,7 @@ def run(
         return session.id, await session.call_tool(name, _arguments(tool, text))
 
     session_id, result = run_in_session(agent, call)
-    if agent.settings.get("output_format", "text") != "text":
+    if agent.settings["output_format"] != "text":
         print(json.dumps({"type": "result", "session_id": session_id, **to_json(result)}))
     elif not (result.is_error and (result.details or {}).get("refused")):  # the notice has said it, with the remedy
         print(printable(result.text).removesuffix("\n"), file=sys.stderr if result.is_error else sys.stdout)

@@ -88,7 +88,9 @@ class Approvals:
         return Choice(self._ui.painter, title, keys | {"n": "no, and say why"}, body, "stop the run")
 
     def _body(self, preview: str, facts: list[tuple[str, str]], *, as_diff: bool) -> Body:
-        rows = list(diff_rows(preview)) if as_diff else [(styled(""), styled(visible(preview), "bold"))] * bool(preview)
+        rows = list(diff_rows(preview)) if as_diff else []
+        if preview and not as_diff:
+            rows.append((styled(""), styled(visible(preview), "bold")))
         rows += [(styled(f"{label + ':':<5} ", "dim"), styled(visible(text))) for label, text in dict.fromkeys(facts)]
         return lambda width: hanging(self._ui.painter, rows, width, 2)
 

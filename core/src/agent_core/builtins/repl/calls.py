@@ -66,7 +66,8 @@ def ended(
     code = details.get("exit_code")
     summary = details.get("summary") or (f"exit {code}" if code else "")
     took = f"{seconds:.1f}s" if seconds < 60 else duration(seconds)
-    note = ", ".join(filter(None, (one_line(str(summary), 60), took * (seconds >= 1 or bool(code and seconds)))))
+    show_time = seconds >= 1 or (code and seconds)
+    note = ", ".join(filter(None, (one_line(str(summary), 60), took if show_time else "")))
     lines = [_head(painter, label, style, running.title, note, width)]
     if label == "stop" and running.tail.strip():  # what it had printed says more than that it was stopped
         text = printable(running.tail).strip("\n")
@@ -86,7 +87,10 @@ def ended(
             lines += painter.unwrapped(styled("\n".join(kept)))
         else:
             lines += hanging(painter, (_excerpt(row, width, len(kept)) for row in kept), width, _margin(width))
-    return lines + _dimmed(painter, [f"({hidden:,} more line{'s' * (hidden > 1)}: Ctrl+O)"] * bool(hidden), width)
+    if hidden:
+        noun = "lines" if hidden > 1 else "line"
+        lines += _dimmed(painter, [f"({hidden:,} more {noun}: Ctrl+O)"], width)
+    return lines
 
 
 def in_full(painter: Painter, call: ToolCall, result: ToolResult, width: int) -> list[str]:
@@ -136,12 +140,12 @@ def _margin(width: int) -> int:
 
 def _head(painter: Painter, label: str, style: str, title: str, note: str, width: int) -> str:
     if painter.plain:
-        return f"{label}: {title}{f' ({note})' * bool(note)}"
+        return f"{label}: {title} ({note})" if note else f"{label}: {title}"
     width = min(width, 120)  # further right, the eye loses the line
     left, right = Text.assemble("  ", (f"{label:<6}", style), title), styled(note, "dim")
     right.truncate(width // 2, overflow="ellipsis")
     left.truncate(max(width - 3 - right.cell_len, 10), overflow="ellipsis", pad=bool(note))
-    return painter.line(Text.assemble(left, "  " * bool(note), right), width)
+    return painter.line(Text.assemble(left, "  " if note else "", right), width)
 
 
 def _dimmed(painter: Painter, rows: Iterable[str], width: int) -> list[str]:

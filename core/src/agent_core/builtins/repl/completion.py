@@ -77,7 +77,9 @@ def _mention(path: str) -> str:
 def _beside(cwd: Path, typed: str) -> list[str]:
     folder, slash, start = typed.rpartition("/")
     with os.scandir(cwd / os.path.expanduser(folder + slash)) as entries:
-        names = [entry.name + "/" * entry.is_dir() for entry in entries if entry.name.startswith(start)]
+        names = [
+            f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries if entry.name.startswith(start)
+        ]
     return sorted(folder + slash + name for name in names if start or not name.startswith("."))
 
 

@@ -358,6 +358,8 @@ class Conversation:
         queued = [("next step", as_typed(message.text)) for message in inbox.steering if not message.origin]
         queued += [("afterwards", line) for line in self.screen.waiting] if self._work else []
         rows = [f"  {when}: {one_line(text)}" for when, text in queued[-4:]]
-        rows += [f"  ({len(queued)} queued; Alt+Up edits)"] * bool(queued)
-        lines = self._transcript.activity(width) + [""] * bool(rows)
+        lines = self._transcript.activity(width)
+        if queued:
+            rows.append(f"  ({len(queued)} queued; Alt+Up edits)")
+            lines = [*lines, ""]
         return lines + [self._ui.painter.line(styled(row, "cyan"), width) for row in rows]

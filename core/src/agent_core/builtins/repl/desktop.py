@@ -13,7 +13,7 @@ from agent_core import AgentError, Session, in_thread, media_type_of, new_id
 
 _COPY = ("pbcopy", "wl-copy", "xclip -selection clipboard", "xsel --clipboard --input")
 _PASTE_IMAGE = ("pngpaste -", "wl-paste --type image/png", "xclip -selection clipboard -target image/png -out")
-_PATIENCE = 5  # seconds
+_CLIPBOARD_TIMEOUT = 5  # seconds
 
 
 async def _first_that_works(programs: tuple[str, ...], content: bytes | None = None) -> bytes | None:
@@ -24,7 +24,7 @@ async def _first_that_works(programs: tuple[str, ...], content: bytes | None = N
             *argv, stdin=subprocess.PIPE, stdout=output, stderr=subprocess.DEVNULL
         )
         try:
-            result, _ = await asyncio.wait_for(process.communicate(content or b""), _PATIENCE)
+            result, _ = await asyncio.wait_for(process.communicate(content or b""), _CLIPBOARD_TIMEOUT)
         except TimeoutError:
             process.kill()
         if await process.wait() == 0:

@@ -93,11 +93,13 @@ class MarkdownStream:
         return final
 
     def finish(self, width: int) -> list[str]:
-        return self.feed("\n" * any(self._partial), width) + self._close_block(width)
+        line_end = "\n" if any(self._partial) else ""
+        return self.feed(line_end, width) + self._close_block(width)
 
     def preview(self, width: int) -> list[str]:
         self._partial = ["".join(self._partial)]
-        tail = [*self._block[-_CODE_BATCH[1] :], *[""] * self._blank, printable(self._partial[0][-_PREVIEW:])]
+        gap = [""] if self._blank else []
+        tail = [*self._block[-_CODE_BATCH[1] :], *gap, printable(self._partial[0][-_PREVIEW:])]
         source = "\n".join(tail).rstrip()
         if len(source) >= _PREVIEW:
             return self._painter.lines(styled(source[-_PREVIEW:]), width)
@@ -109,7 +111,9 @@ class MarkdownStream:
             return []
         fence, final = _FENCE.match(line), []
         if fence or not self._block or _STARTS_BLOCK.match(line) or (self._blank and not line[0].isspace()):
-            final = self._close_block(width) + [""] * self._blank
+            final = self._close_block(width)
+            if self._blank:
+                final.append("")
         elif self._blank:
             self._block.append("")
         self._blank = False

@@ -40,6 +40,9 @@ _STYLE = {
 _ROWS_AROUND_A_QUESTION = 6
 GREETING = "Type a request, /help, or ? for keys."
 
+_SAVE_AND_SET_TITLE = "\x1b[22;2t\x1b]2;agent: waiting for you\x07"
+_RESTORE_TITLE = "\x1b[23;2t"
+
 
 class Screen:
     def __init__(self, agent: Agent) -> None:
@@ -124,7 +127,7 @@ class Screen:
         self.app.layout.focus(self.questions.field if self.questions.focused else self.editor.buffer)
         if not self.plain and bool(self.questions.current) != self._title_saved:
             self._title_saved = not self._title_saved
-            self.output.write_raw("\x1b[22;2t\x1b]2;agent: waiting for you\x07" * self._title_saved or "\x1b[23;2t")
+            self.output.write_raw(_SAVE_AND_SET_TITLE if self._title_saved else _RESTORE_TITLE)
         self.refresh()
 
     # One frame
@@ -169,7 +172,9 @@ class Screen:
     def _heading(self) -> AnyFormattedText:
         questions, style = self.questions, "fg:ansiyellow bold"
         if questions.current:
-            title = questions.current.title + f" -- {questions.count - 1} more waiting" * (questions.count > 1)
+            title = questions.current.title
+            if questions.count > 1:
+                title += f" -- {questions.count - 1} more waiting"
         else:
             title, style = self.conversation.heading() if self.conversation else "", "dim"
         text = f"-- {' '.join(printable(title).split())} " if title else ""

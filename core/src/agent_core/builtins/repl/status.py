@@ -51,7 +51,8 @@ class Status:
         """Look up what is too slow for every frame."""
         session = self._session
         branch = git_branch(session.cwd)
-        self._place = one_line(f"{session.cwd.name or session.cwd}{f' ({branch})' * bool(branch)}")
+        folder = session.cwd.name or str(session.cwd)
+        self._place = one_line(f"{folder} ({branch})" if branch else folder)
         try:
             self._model = one_line(session.model.name)
         except AgentError:
@@ -70,14 +71,14 @@ class Status:
     def line(self, width: int) -> str:
         usage = self._session.usage
         spent = f"{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out"
+        cached = usage.cache_read_tokens / max(usage.input_tokens, 1)
         parts = {
             "place": self._place,
             "mode": current_mode(self._session),
             "model": self._model,
             "context": f"ctx {max(self._used / self.window, 0.01):.0%}" if self.window and self._used else "",
             "tokens": spent if usage.total_tokens else "",
-            "cache": f"cache {usage.cache_read_tokens / max(usage.input_tokens, 1):.0%}"
-            * bool(usage.cache_read_tokens),
+            "cache": f"cache {cached:.0%}" if cached else "",
             "cost": "" if usage.cost is None else f"${usage.cost:.{2 if usage.cost >= 0.1 else 3}f}",
         }
         parts |= {key: text for key, text in self._ui.statuses.items() if text}

@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 from agent_core._base.errors import ToolError
-from agent_core.kit.output import SPILL_LIMIT, Output
+from agent_core.kit.output import Output
 from agent_core.kit.process import run, shell_argv, start
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -79,8 +79,8 @@ def test_the_spill_file_is_capped(tmp_path):
     assert output.spill_path is None
     output.feed(b"b" * 80)
     assert output.spill_path.read_bytes() == b"a" * 80 + b"b" * 80 and "all of it is in" in output.text()
-    output.feed(bytes(SPILL_LIMIT))
-    assert output.spill_path.stat().st_size == SPILL_LIMIT and "the first 33,554,432 bytes" in output.text()
+    output.feed(bytes(32 * 2**20))
+    assert output.spill_path.stat().st_size == 32 * 2**20 and "the first 33,554,432 bytes" in output.text()
 
 
 @settings(derandomize=True, deadline=None)

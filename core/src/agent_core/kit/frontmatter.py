@@ -9,9 +9,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-MAX_HEADER_CHARS = 65_536
-MAX_DEPTH = 32
-MAX_VALUES = 20_000
+__all__ = ["Document", "dump", "parse"]
+
+_MAX_HEADER_CHARS = 65_536
+_MAX_DEPTH = 32
+_MAX_VALUES = 20_000
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
@@ -21,7 +23,19 @@ _ITEM = re.compile(r"(?:[^\s,(]|\([^()]*\)|\()+")
 
 
 class Document:
-    """`meta` has every field as YAML reads it. The getters ignore the case of a key and take `_` for `-`."""
+    """A parsed file. The getters ignore the case of a key and take `_` for `-`.
+
+    Args:
+        meta: The fields.
+        body: The text after them.
+        problems: What was wrong with the header.
+        written: Each field as it was typed. Empty for a document that was not parsed from text.
+
+    Attributes:
+        meta: Every field as YAML reads it.
+        body: The text after the front matter.
+        problems: One sentence for each fault of the header, to show to its author.
+    """
 
     __slots__ = ("_written", "body", "meta", "problems")
 
@@ -35,11 +49,22 @@ class Document:
         return next((name for name in self.meta if name.lower().replace("_", "-") == wanted), key)
 
     def get(self, key: str, default: Any = None) -> Any:
+        """A field as YAML reads it.
+
+        Args:
+            key: The field's name.
+            default: What to return if it is missing or null.
+        """
         value = self.meta.get(self._key(key))
         return default if value is None else value
 
     def text(self, key: str, default: str = "") -> str:
-        """A field as its author typed it, even where YAML sees a list, a number or a comment: `[file]`, `1.10`."""
+        """A field as its author typed it, even where YAML sees a list, a number or a comment: `[file]`, `1.10`.
+
+        Args:
+            key: The field's name.
+            default: What to return if it is missing or empty.
+        """
         value, written = self.get(key), self._written.get(self._key(key), "").strip()
         if isinstance(value, str):
             if written.startswith(value) and re.match(r" +#\S", written[len(value) :]):
@@ -52,7 +77,14 @@ class Document:
         return _one_line(written) or str(value)
 
     def items(self, key: str) -> list[str]:
-        """A field as a list, from a YAML list or from text separated by commas or spaces."""
+        """A field as a list, from a YAML list or from text separated by commas or spaces.
+
+        Args:
+            key: The field's name.
+
+        Returns:
+            The items, or none if the field is missing. Of a mapping, the keys whose values are true.
+        """
         value = self.get(key)
         if isinstance(value, dict):
             return [str(name) for name, wanted in value.items() if wanted]
@@ -61,6 +93,12 @@ class Document:
         return [item for found in _ITEM.findall(self.text(key)) if (item := found.strip("[]\"'"))]
 
     def flag(self, key: str, default: bool = False) -> bool:
+        """A field as a switch: true, yes, on or 1, or else false, no, off or 0.
+
+        Args:
+            key: The field's name.
+            default: What to return if it is missing or says something else.
+        """
         word = str(self.get(key, "")).strip().lower()
         return word in ("true", "yes", "on", "1") or (default and word not in ("false", "no", "off", "0"))
 
@@ -70,7 +108,14 @@ class Document:
 
 
 def parse(text: str) -> Document:
-    """Split text into fields and a body. The body has LF line ends and no blank lines around it."""
+    """Split text into fields and a body. The body has LF line ends and no blank lines around it.
+
+    Args:
+        text: The whole file, with or without front matter.
+
+    Returns:
+        The document. Faults are listed in its `problems` and never raised.
+    """
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     whole = Document({}, _trim(text), [], {})
     opening = _OPENING.match(text)
@@ -83,9 +128,9 @@ def parse(text: str) -> Document:
         return whole
     header, body = text[opening.end() : closing.start()], _trim(text[closing.end() :])
     problems = []
-    if len(header) > MAX_HEADER_CHARS:
-        problems.append(f"Only the first {MAX_HEADER_CHARS:,} characters of the front matter are read.")
-        header = header[:MAX_HEADER_CHARS]
+    if len(header) > _MAX_HEADER_CHARS:
+        problems.append(f"Only the first {_MAX_HEADER_CHARS:,} characters of the front matter are read.")
+        header = header[:_MAX_HEADER_CHARS]
     written = _fields(header)
     try:
         meta = _load(header)
@@ -102,13 +147,18 @@ def parse(text: str) -> Document:
 
 
 def dump(meta: Mapping[str, Any], body: str) -> str:
-    """The text that `parse` reads back as these fields and this body."""
+    """The text that `parse` reads back as these fields and this body.
+
+    Args:
+        meta: The fields, as plain data.
+        body: The text after them.
+    """
     body = _trim(body) + "\n"
     if not meta:
         return f"---\n---\n{body}" if _OPENING.match(body) else body
     import yaml
 
-    header = yaml.safe_dump(dict(meta), sort_keys=False, allow_unicode=True, width=MAX_HEADER_CHARS)
+    header = yaml.safe_dump(dict(meta), sort_keys=False, allow_unicode=True, width=_MAX_HEADER_CHARS)
     return f"---\n{header}---\n\n{body}"
 
 
@@ -154,7 +204,7 @@ def _load(source: str) -> Any:
 
 
 def _check_size(events: Any) -> None:
-    """Refuse deep nesting, and aliases that would expand to more than `MAX_VALUES`."""
+    """Refuse deep nesting, and aliases that would expand to more than `_MAX_VALUES`."""
     import yaml
 
     total = 0
@@ -162,7 +212,7 @@ def _check_size(events: Any) -> None:
     opened: list[tuple[str | None, int]] = []
     for event in events:
         if isinstance(event, yaml.AliasEvent):
-            total += sizes.get(event.anchor, MAX_VALUES)
+            total += sizes.get(event.anchor, _MAX_VALUES)
         elif isinstance(event, yaml.ScalarEvent):
             sizes[event.anchor] = 1 + len(event.value) // 64
             total += sizes[event.anchor]
@@ -172,5 +222,5 @@ def _check_size(events: Any) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start = opened.pop()
             sizes[anchor] = total - start
-        if total > MAX_VALUES or len(opened) > MAX_DEPTH:
+        if total > _MAX_VALUES or len(opened) > _MAX_DEPTH:
             raise ValueError("too many values, too deep, or an alias without an anchor")

@@ -16,24 +16,31 @@ from .._config.secrets import Secrets
 from .._contracts.ui import printable
 from .files import private_dir
 
-SPILL_LIMIT = 32 * 1024 * 1024
-SPILL_DAYS = 14
+__all__ = ["LiveText", "Output", "readable", "spill_file"]
+
+_SPILL_LIMIT = 32 * 1024 * 1024
+_SPILL_DAYS = 14
 
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
 class Output:
-    """Keeps the first and last of the bytes fed to it, `limit` in all (everything, if that is None).
+    """Collects a program's output, keeping its start and its end.
 
-    Once there are more, and `spill_dir` is given, the first `SPILL_LIMIT` bytes also go to a file in that folder.
-    Give `secrets` if the text is for a model: one that the cut has split could not be recognised later.
+    Args:
+        limit: Bytes to keep, half from each end. None keeps everything.
+        spill_dir: Gives a folder. Once `limit` is passed, the first 32 MiB also go to a file there.
+        secrets: Give them if the text is for a model: one that the cut has split could not be recognised later.
+
+    Attributes:
+        total: Bytes fed so far, including those taken or left out.
+        spill_path: The file with the output since the last `take`, if one was needed.
     """
 
     def __init__(
         self, limit: int | None = 30_000, spill_dir: Callable[[], Path] | None = None, secrets: Secrets | None = None
     ) -> None:
         self.total = 0
-        """Bytes fed so far, including those taken or left out."""
         self.spill_path: Path | None = None
         self._limit, self._spill_dir, self._secrets = limit, spill_dir, secrets
         self._kept = bytearray()
@@ -41,6 +48,7 @@ class Output:
 
     @property
     def truncated(self) -> bool:
+        """Whether bytes have been left out since the last `take`."""
         return self._omitted > 0
 
     @property
@@ -49,6 +57,11 @@ class Output:
         return bytes(self._kept)
 
     def feed(self, chunk: bytes) -> None:
+        """Add output.
+
+        Args:
+            chunk: The next bytes, which may end in the middle of a character.
+        """
         self.total += len(chunk)
         self._kept += chunk
         if self._limit is None or (excess := len(self._kept) - self._limit) <= 0:
@@ -86,12 +99,12 @@ class Output:
         return f"{head}\n[... {self._omitted:,} bytes of output left out{where} ...]\n{tail}"
 
     def _spill(self, chunk: bytes) -> None:
-        if self._spill_dir is None or self._spilled >= SPILL_LIMIT:
+        if self._spill_dir is None or self._spilled >= _SPILL_LIMIT:
             return
         try:
             path = self.spill_path or spill_file(self._spill_dir(), "output.txt")
             with open(path, "ab") as file:
-                written = file.write(chunk[: SPILL_LIMIT - self._spilled])
+                written = file.write(chunk[: _SPILL_LIMIT - self._spilled])
         except OSError:  # A full disk costs the copy, not the command.
             self._spill_dir = None
             return
@@ -100,9 +113,17 @@ class Output:
 
 
 def spill_file(folder: Path, name: str) -> Path:
-    """A new path in a session's spill folder. The folders of conversations long left alone are cleared away."""
+    """A new path in a session's spill folder. The folders of conversations long left alone are cleared away.
+
+    Args:
+        folder: Usually `session.spill_dir`.
+        name: How the file's name ends, such as `page.html`.
+
+    Returns:
+        A path at which there is no file yet.
+    """
     private_dir(folder)
-    stale = time.time() - SPILL_DAYS * 86400
+    stale = time.time() - _SPILL_DAYS * 86400
     for other in (cache_dir() / "spill").glob("*"):
         with suppress(OSError):  # Another process may be clearing up too.
             if other != folder and all(each.lstat().st_mtime < stale for each in _tree(other)):
@@ -116,23 +137,38 @@ def _tree(folder: Path) -> Iterator[Path]:
 
 
 def readable(text: str) -> str:
-    """Output as a terminal would leave it: no control sequences, and only the last state of a progress bar."""
+    """Output as a terminal would leave it: no control sequences, and only the last state of a progress bar.
+
+    Args:
+        text: What a program printed.
+    """
     if "\r" in text:
         text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
     return printable(text)
 
 
 class LiveText:
-    """Passes text on to `show` at a rate that a display can take: of a flood, only the latest gets through."""
+    """Passes text on to `show` at a rate that a display can take: of a flood, only the latest gets through.
 
-    _INTERVAL, _MOST = 0.05, 8000
+    Use it with `with`, on the event loop. Leaving the block shows what still waits.
+
+    Args:
+        show: Called with each batch of text, at most 20 times a second.
+    """
+
+    _INTERVAL, _MOST_CHARS = 0.05, 8000
 
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show, self._waiting = show, ""
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, text: str) -> None:
-        self._waiting = (self._waiting + text[-self._MOST :])[-self._MOST :]
+        """Queue text to be shown.
+
+        Args:
+            text: The next piece of output.
+        """
+        self._waiting = (self._waiting + text[-self._MOST_CHARS :])[-self._MOST_CHARS :]
         self._timer = self._timer or asyncio.get_running_loop().call_later(self._INTERVAL, self._flush)
 
     def _flush(self) -> None:

@@ -9,12 +9,21 @@ from pathlib import Path
 
 from .._base.errors import ToolError
 
+__all__ = ["pdf_pages"]
+
 # PDFium is not thread-safe, even across documents.
 _PDFIUM = threading.RLock()
 
 
 def pdf_pages(source: Path | bytes) -> Iterator[str]:
-    """Each page's text, extracted as it is asked for. A scanned page gives an empty string."""
+    """Each page's text, extracted as it is asked for. A scanned page gives an empty string.
+
+    Args:
+        source: The file, or its content.
+
+    Raises:
+        ToolError: The PDF is damaged or needs a password.
+    """
     import pypdfium2  # type: ignore[import-untyped,unused-ignore]
 
     try:

@@ -51,43 +51,74 @@ UNATTENDED: Mapping[str, str] = {
 
 
 class Options(TypedDict, total=False):
-    """The keywords of `run` and `start`."""
+    """The keywords of `run` and `start`.
+
+    Attributes:
+        session: Run through this session's executor, in its workspace and without provider keys.
+        cwd: The working folder. By default the session's, or else ours.
+        env: The whole environment, in place of the default.
+        extra_env: Variables to add to it.
+        timeout: Seconds until the program is stopped and marked `timed_out`. None by default.
+        limit: Bytes kept of each stream, half from each end: 30,000 by default, None for all.
+        merge_stderr: Interleave stderr with stdout. False by default.
+        tty: Attach all three streams to a pseudo-terminal.
+        writable: Folders besides the workspace that a sandbox lets the program write.
+        on_output: Called with the text of either stream as it arrives. With a `session`, known secrets are masked.
+    """
 
     session: Session | None
     cwd: Path
     env: Mapping[str, str]
-    """The whole environment, in place of the default."""
     extra_env: Mapping[str, str]
     timeout: float | None
-    """Seconds until the program is stopped and marked `timed_out`. None by default."""
     limit: int | None
-    """Bytes kept of each stream, half from each end: 30,000 by default, None for all."""
     merge_stderr: bool
-    """Interleave stderr with stdout. False by default."""
     tty: bool
     writable: Sequence[Path]
     on_output: Callable[[str], None] | None
-    """Called with the text of either stream as it arrives; with a `session`, known secrets are masked."""
 
 
 class LocalExecutor:
-    """The default `Executor`: this machine, with the user's own rights."""
+    """The default `Executor`: this machine, with the user's own rights.
+
+    Attributes:
+        confined: False, since there is no sandbox.
+    """
 
     confined = False
 
     async def start(self, session: Session | None, launch: Launch) -> Process:
+        """Start a program.
+
+        Args:
+            session: Not used here.
+            launch: What to start, and how.
+
+        Raises:
+            ToolError: The program cannot be started.
+        """
         return await LocalProcess.spawn(launch)
 
 
 class Job:
-    """A program that is running or has run. Its output is collected whether or not anybody is waiting."""
+    """A program that is running or has run. Its output is collected whether or not anybody is waiting.
+
+    Get one from `run` or `start`.
+
+    Attributes:
+        stdout: Its standard output.
+        stderr: Its standard error, unless that is merged into `stdout`.
+        exit_code: None while it runs; negative if a signal ended it.
+        timeout: The seconds it was given, if limited.
+        timed_out: Whether it was stopped for taking longer.
+        pid: Its process id.
+    """
 
     def __init__(self, process: Process, options: Options) -> None:
         session, limit = options.get("session"), options.get("limit", 30_000)
         spill_dir, secrets = (lambda: session.spill_dir, session.agent.secrets) if session else (None, None)
         self.stdout, self.stderr = Output(limit, spill_dir, secrets), Output(limit, spill_dir, secrets)
         self.exit_code: int | None = None
-        """None while it runs; negative if a signal ended it."""
         self.timeout, self.timed_out = options.get("timeout"), False
         self.pid = process.pid
         self._process, self._on_output, self._secrets = process, options.get("on_output"), secrets
@@ -98,6 +129,7 @@ class Job:
 
     @property
     def running(self) -> bool:
+        """Whether the program has yet to end."""
         return not self._task.done()
 
     @property
@@ -106,23 +138,38 @@ class Job:
         return (self._ended or time.monotonic()) - self._started
 
     async def wait(self, timeout: float | None = None) -> bool:
-        """Wait for the end, and say whether it came. Cancelling the wait leaves the program running."""
+        """Wait for the end, and say whether it came. Cancelling the wait leaves the program running.
+
+        Args:
+            timeout: The most seconds to wait. None waits for as long as it takes.
+        """
         await asyncio.wait([self._task], timeout=timeout)
         if self._task.done() and not self._task.cancelled():
             self._task.result()
         return self._task.done()
 
     async def settle(self, timeout: float, quiet: float = 0.3) -> None:
-        """Wait for a reply: until there is untaken output and `quiet` seconds of silence, the end, or `timeout`."""
+        """Wait for a reply: until there is untaken output and `quiet` seconds of silence, the end, or `timeout`.
+
+        Args:
+            timeout: The most seconds to wait.
+            quiet: Seconds without output after which a reply counts as complete.
+        """
         began = time.monotonic()
         while (now := time.monotonic()) < began + timeout and not await self.wait(min(0.05, timeout)):
             if (self.stdout.data or self.stderr.data) and now - max(began, self._last_output) >= quiet:
                 return
 
     def write(self, data: bytes | str) -> None:
+        """Queue input for a program that was started with `stdin` or `tty`.
+
+        Args:
+            data: The input. Text is sent as UTF-8.
+        """
         self._process.write(data.encode() if isinstance(data, str) else data)
 
     def close_stdin(self) -> None:
+        """End the input once what is queued has been sent."""
         self._process.close_stdin()
 
     async def stop(self) -> None:
@@ -152,7 +199,19 @@ class Job:
 
 
 async def start(argv: Sequence[str], *, stdin: bool = False, **options: Unpack[Options]) -> Job:
-    """Start a program; the caller must see that it is stopped. `stdin` (or `tty`) keeps its input open."""
+    """Start a program. The caller must see that it is stopped.
+
+    Args:
+        argv: The program and its arguments. `shell_argv` makes them from a command line.
+        stdin: Keep its input open for `Job.write`, as `tty` does.
+        **options: See `Options`.
+
+    Returns:
+        The running job.
+
+    Raises:
+        ToolError: The program cannot be started.
+    """
     session = options.get("session")
     env = options.get("env")
     if env is None:
@@ -171,9 +230,18 @@ async def start(argv: Sequence[str], *, stdin: bool = False, **options: Unpack[O
 
 
 async def run(argv: Sequence[str], *, input: bytes | str | None = None, **options: Unpack[Options]) -> Job:
-    """Run a program to its end and return the finished job. Cancelling stops it and its descendants.
+    """Run a program to its end. Cancelling stops it and its descendants.
 
-    A failure or timeout is reported in the job. Only a program that cannot be started raises, with `ToolError`.
+    Args:
+        argv: The program and its arguments. `shell_argv` makes them from a command line.
+        input: What it reads. Text is sent as UTF-8.
+        **options: See `Options`.
+
+    Returns:
+        The finished job, also after a failure or timeout.
+
+    Raises:
+        ToolError: The program cannot be started.
     """
     job = await start(argv, stdin=input is not None, **options)
     try:
@@ -188,7 +256,11 @@ async def run(argv: Sequence[str], *, input: bytes | str | None = None, **option
 
 
 def outcome(job: Job) -> str:
-    """A few words on how a finished job ended."""
+    """A few words on how a job ended, such as "exit code 1".
+
+    Args:
+        job: A finished job.
+    """
     if job.timed_out:
         return f"timed out after {job.timeout:g} s"
     code = job.exit_code or 0
@@ -196,7 +268,15 @@ def outcome(job: Job) -> str:
 
 
 def tool_result(job: Job, timeout_advice: str = "") -> ToolResult:
-    """A finished job as a model should see it. It takes the job's stdout, so run with `merge_stderr`."""
+    """A finished job as a model should see it. It takes the job's stdout, so run with `merge_stderr`.
+
+    Args:
+        job: A finished job.
+        timeout_advice: What to tell the model if it timed out.
+
+    Returns:
+        The output, as an error if the program failed, with `exit_code` in its details.
+    """
     text = readable(job.stdout.take()).rstrip("\n")
     failed = job.timed_out or job.exit_code != 0
     if failed:
@@ -206,7 +286,11 @@ def tool_result(job: Job, timeout_advice: str = "") -> ToolResult:
 
 
 def shell_argv(command: str) -> list[str]:
-    """The arguments that run a command line: bash, else sh; on Windows Git's bash, else PowerShell, else cmd."""
+    """The arguments that run a command line: bash, else sh; on Windows Git's bash, else PowerShell, else cmd.
+
+    Args:
+        command: The command line, which the shell interprets.
+    """
     if sys.platform != "win32":
         return [shutil.which("bash") or "/bin/sh", "-c", command]
     # The bash on Windows's own PATH starts WSL, which is another machine with other paths.

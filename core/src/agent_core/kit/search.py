@@ -14,11 +14,13 @@ from contextlib import closing
 from itertools import pairwise
 from typing import Any
 
-MAX_QUERY_CHARS = 20_000
-MAX_QUERY_TERMS = 128
+__all__ = ["Index", "excerpt", "match_expression", "rank"]
+
+_MAX_QUERY_CHARS = 20_000
+_MAX_QUERY_TERMS = 128
 # A long word also matches on its first letters, which stands in for a stemmer in languages other than English.
-PREFIX = 5
-LONG_WORD = 10
+_PREFIX_LENGTH = 5
+_LONG_WORD = 10
 
 _HAN = "\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _KANA_HANGUL = "\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7a3"
@@ -46,19 +48,39 @@ _QUESTION_WORDS = (
 
 
 class Index:
-    """One FTS5 table whose row ids are those of the caller's own table. Put `schema` in a migration."""
+    """One FTS5 table whose row ids are those of the caller's own table. Put `schema` in a migration.
+
+    Args:
+        table: The table's name. It goes into SQL as it is.
+
+    Attributes:
+        table: That name.
+        schema: The SQL that creates the table.
+    """
 
     def __init__(self, table: str) -> None:
         self.table = table
         self.schema = f"CREATE VIRTUAL TABLE {table} USING fts5(terms, tokenize='porter ascii');"
 
     def add(self, db: sqlite3.Connection, rowid: int, text: str) -> None:
-        """Index `text` under `rowid`, in place of what was there."""
-        words = terms(text)
+        """Index `text` under `rowid`, in place of what was there.
+
+        Args:
+            db: The open database.
+            rowid: The id of the row in the caller's table.
+            text: What searches should find it by.
+        """
+        words = _terms(text)
         stored = " ".join(words + _inner_starts(words))
         db.execute(f"INSERT OR REPLACE INTO {self.table}(rowid, terms) VALUES (?, ?)", (rowid, stored))
 
     def remove(self, db: sqlite3.Connection, rowids: Iterable[int]) -> None:
+        """Take rows out of the index.
+
+        Args:
+            db: The open database.
+            rowids: Their ids. Unknown ones are ignored.
+        """
         db.executemany(f"DELETE FROM {self.table} WHERE rowid = ?", [(rowid,) for rowid in rowids])
 
     def search(
@@ -71,7 +93,19 @@ class Index:
         parameters: Sequence[Any] = (),
         every_word: bool = False,
     ) -> list[int]:
-        """Row ids, best first. `within` is a SELECT of the ids that may be returned, with its `parameters`."""
+        """Find the rows that match a query.
+
+        Args:
+            db: The open database.
+            query: Any text. Operators and punctuation mean nothing.
+            limit: The most ids to return.
+            within: A SELECT of the ids that may be returned.
+            parameters: The values of the placeholders in `within`.
+            every_word: Require all of the words rather than any.
+
+        Returns:
+            Row ids, best first.
+        """
         expression = match_expression(query, every_word=every_word)
         if not expression:
             return []
@@ -83,7 +117,13 @@ class Index:
 
 
 def rank(query: str, texts: Sequence[str], limit: int = 10) -> list[int]:
-    """Positions of the texts that match, best first. For lists too small to be worth a file."""
+    """Positions of the texts that match, best first. For lists too small to be worth a file.
+
+    Args:
+        query: Any text.
+        texts: What to search.
+        limit: The most positions to return.
+    """
     index = Index("texts")
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(index.schema)
@@ -93,21 +133,37 @@ def rank(query: str, texts: Sequence[str], limit: int = 10) -> list[int]:
 
 
 def excerpt(text: str, query: str, width: int = 200) -> str:
-    """About `width` characters of `text` on one line, from where most of the query's terms are."""
+    """About `width` characters of `text` on one line, from where most of the query's terms are.
+
+    Args:
+        text: The whole text.
+        query: What was searched for.
+        width: Characters to keep. An ellipsis marks each cut.
+    """
     text = " ".join(text.split())
     if len(text) <= width:
         return text
-    wanted = {term[:PREFIX] for term in _query_terms(query)}
+    wanted = {term[:_PREFIX_LENGTH] for term in _query_terms(query)}
 
     def found(start: int) -> int:
-        return len(wanted.intersection(term[:PREFIX] for term in terms(text[start : start + width])))
+        return len(wanted.intersection(term[:_PREFIX_LENGTH] for term in _terms(text[start : start + width])))
 
     start = max(range(0, len(text), max(1, width // 2)), key=found)
-    return "…" * (start > 0) + text[start : start + width] + "…" * (start + width < len(text))
+    before = "…" if start > 0 else ""
+    after = "…" if start + width < len(text) else ""
+    return before + text[start : start + width] + after
 
 
 def match_expression(query: str, *, every_word: bool = False) -> str:
-    """An FTS5 query for any text, whose operators and punctuation mean nothing. Empty if the text has no words."""
+    """An FTS5 query for any text, whose operators and punctuation mean nothing. Empty if the text has no words.
+
+    Args:
+        query: The text. Its first 20,000 characters and 128 terms count.
+        every_word: Require all of the words rather than any.
+
+    Returns:
+        The right-hand side of `MATCH`, for the table of an `Index`.
+    """
     words = _query_terms(query)
     if every_word:
         return " AND ".join(f'"{word}"' for word in words if not re.fullmatch(_ACCENTED_SYLLABLE, word))
@@ -121,10 +177,10 @@ def _syllable_pairs(query: str) -> list[str]:
     """Vietnamese puts a space between the syllables of a word, so there neighbours also count as a phrase."""
     if query.isascii() or not re.search("[\u0111\u01a1\u01b0\u1ea0-\u1ef9]", unicodedata.normalize("NFC", query)):
         return []
-    return [f'"{first} {second}"' for first, second in dict.fromkeys(pairwise(filter(str.isascii, terms(query))))]
+    return [f'"{first} {second}"' for first, second in dict.fromkeys(pairwise(filter(str.isascii, _terms(query))))]
 
 
-def terms(text: str) -> list[str]:
+def _terms(text: str) -> list[str]:
     """Words without case or accents, the parts of camelCase names, and short runs of unspaced scripts.
 
     Stored indexes hold these terms, so a change here needs a migration that rebuilds them.
@@ -160,23 +216,28 @@ def _inner_starts(words: list[str]) -> list[str]:
 
     The closing 0 keeps them from matching as whole words.
     """
-    long = (word for word in words if len(word) >= LONG_WORD and word.isalpha())
-    return [f"{word[at : at + PREFIX]}0" for word in long if len(word) < 64 for at in range(3, len(word) - PREFIX + 1)]
+    long = (word for word in words if len(word) >= _LONG_WORD and word.isalpha())
+    return [
+        f"{word[at : at + _PREFIX_LENGTH]}0"
+        for word in long
+        if len(word) < 64
+        for at in range(3, len(word) - _PREFIX_LENGTH + 1)
+    ]
 
 
 def _query_terms(query: str) -> list[str]:
-    words = list(dict.fromkeys(terms(query[:MAX_QUERY_CHARS])))
+    words = list(dict.fromkeys(_terms(query[:_MAX_QUERY_CHARS])))
     ignored = _ignored(query.isascii())
-    return ([word for word in words if word not in ignored] or words)[:MAX_QUERY_TERMS]
+    return ([word for word in words if word not in ignored] or words)[:_MAX_QUERY_TERMS]
 
 
 def _prefix(word: str) -> str:
     if word.isascii():
-        return word[:PREFIX] if len(word) > 3 and not word.isdigit() else ""
+        return word[:_PREFIX_LENGTH] if len(word) > 3 and not word.isdigit() else ""
     if re.fullmatch(_ACCENTED_SYLLABLE, word):  # its form without accents has the prefix
         return ""
     if len(word) > 3:
-        return word[: min(PREFIX, len(word) - 1)]  # even short words change their endings
+        return word[: min(_PREFIX_LENGTH, len(word) - 1)]  # even short words change their endings
     # A Thai or Korean word may be shorter than the runs that are indexed.
     shortest = 2 if "\u0e00" < word[0] < "\u1800" else 1 if "\uac00" <= word[0] <= "\ud7a3" else 3
     return word if len(word) == shortest else ""
@@ -185,7 +246,7 @@ def _prefix(word: str) -> str:
 @functools.cache
 def _ignored(ascii_only: bool) -> frozenset[str]:
     words = f"{_STOP_WORDS} {_QUESTION_WORDS}".split()
-    return frozenset(terms(" ".join(word for word in words if word.isascii() or not ascii_only)))
+    return frozenset(_terms(" ".join(word for word in words if word.isascii() or not ascii_only)))
 
 
 @functools.cache

@@ -12,10 +12,13 @@ from typing import Any
 
 from .._base.errors import StoreError
 
-BUSY_SECONDS = 30.0
+__all__ = ["Database", "Migration", "open_database"]
+
+_BUSY_SECONDS = 30.0
 
 Migration = str | Callable[["Database"], None]
-Parameters = Sequence[Any] | Mapping[str, Any]
+"""One step in the history of a format: an SQL script, or a function of the open database."""
+_Parameters = Sequence[Any] | Mapping[str, Any]
 
 _DAMAGED = "is damaged or is not a database. Move it aside to start a new one"
 _UNWRITABLE = "cannot be written. Check the permissions of the file and its folder"
@@ -35,21 +38,41 @@ class Database(sqlite3.Connection):
     """A connection in autocommit mode. Read with `rows`; write with `execute` inside `transaction`.
 
     Both may be used from any thread, and both turn a failure of the file or disk into a `StoreError`.
+
+    Get one from `open_database`.
+
+    Attributes:
+        path: The file, or ":memory:".
     """
 
     def __init__(self, path: str) -> None:
-        super().__init__(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        super().__init__(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         self.path = path
         self._lock = threading.RLock()
 
-    def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
-        """Run one statement and return all its rows."""
+    def rows(self, sql: str, parameters: _Parameters = ()) -> list[Any]:
+        """Run one statement and return all its rows.
+
+        Args:
+            sql: The statement.
+            parameters: The values of its placeholders.
+
+        Raises:
+            StoreError: The file is damaged, locked or out of reach.
+        """
         with self._lock, _explained(self.path):
             return self.execute(sql, parameters).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[Database]:
-        """All or nothing, holding the write lock from the start. An inner one joins the outer. Never await inside."""
+        """All or nothing, holding the write lock from the start. An inner one joins the outer. Never await inside.
+
+        Yields:
+            This database.
+
+        Raises:
+            StoreError: The file is damaged, cannot be written, or stayed locked for 30 seconds.
+        """
         with self._lock, _explained(self.path):
             if self.in_transaction:
                 yield self
@@ -63,14 +86,23 @@ class Database(sqlite3.Connection):
                 raise
 
     def close(self) -> None:
+        """Close the connection, once no other thread is reading or in a transaction."""
         with self._lock:
             super().close()
 
 
 def open_database(path: str | os.PathLike[str], migrations: Sequence[Migration]) -> Database:
-    """Open or create `path` (or ":memory:") and bring it up to date.
+    """Open or create a database and bring it up to date.
 
-    A migration is an SQL script or a function. Only ever append to the list: its length is the format's version.
+    Args:
+        path: The file, which is created for the owner only, or ":memory:".
+        migrations: Every step from an empty file. Only ever append: their number is the format's version.
+
+    Returns:
+        The connection, which the caller closes.
+
+    Raises:
+        StoreError: The file cannot be opened, is damaged, or was written by a newer version.
     """
     path = os.fspath(path)
     with _explained(path):
@@ -112,7 +144,7 @@ def _version(db: Database, newest: int) -> int:
 
 def _use_wal(db: Database) -> None:
     # SQLite does not apply its busy timeout to a change of journal mode.
-    deadline = time.monotonic() + BUSY_SECONDS
+    deadline = time.monotonic() + _BUSY_SECONDS
     while True:
         try:
             db.execute("PRAGMA journal_mode = WAL")

@@ -12,21 +12,37 @@ from .._contracts.ui import UI, printable
 from .._runtime.agent import Agent
 from .._runtime.session import Session
 
-T = TypeVar("T")
+__all__ = ["aside", "run_in_session"]
+
+_T = TypeVar("_T")
 
 
 def aside(text: str) -> None:
+    """Print a line to stderr, so that it stays out of a piped result.
+
+    Args:
+        text: The line. Whatever could command a terminal is removed.
+    """
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def run_in_session(agent: Agent, job: Callable[[Session], Awaitable[T]], ui: UI | None = None) -> T:
-    """Do one job in a new session, showing its notices, and then close the agent."""
+def run_in_session(agent: Agent, job: Callable[[Session], Awaitable[_T]], ui: UI | None = None) -> _T:
+    """Do one job in a new session, showing its notices, and then close the agent.
+
+    Args:
+        agent: The agent, which a sub-command finds in `ctx.obj`.
+        job: An async function of the open session.
+        ui: How to reach a person. Without one, questions go unanswered.
+
+    Returns:
+        What `job` returns.
+    """
 
     def show(event: Event) -> None:
         if isinstance(event, Notice):
             aside(event.text)
 
-    async def run() -> T:
+    async def run() -> _T:
         async with agent, agent.session(ui=ui, on_event=show) as session:
             return await job(session)
 

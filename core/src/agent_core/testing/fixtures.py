@@ -11,6 +11,8 @@ import pytest
 from .server import ScriptedServer
 from .system import AgentCommand
 
+__all__ = ["agent_cli", "agent_home", "agent_workspace", "model_server"]
+
 
 @pytest.fixture
 def agent_home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> Path:
@@ -34,7 +36,7 @@ def agent_workspace(agent_home: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
 
 @pytest.fixture
 def model_server() -> Iterator[ScriptedServer]:
-    """Give it replies with `add`."""
+    """A running `ScriptedServer` with an empty script. Give it replies with `add`."""
     with ScriptedServer() as server:
         yield server
 

@@ -24,23 +24,42 @@ from agent_core import (
 
 
 def call(name: str, /, **arguments: Any) -> ToolCall:
-    """A scripted tool call. The loop gives it an id."""
+    """A scripted tool call. The loop gives it an id.
+
+    Args:
+        name: The tool's name.
+        **arguments: Its arguments.
+    """
     return ToolCall("", name, arguments)
 
 
 @dataclass(frozen=True)
 class Reply:
+    """One scripted reply in full. The fields from `status` on are for `ScriptedServer` alone.
+
+    Attributes:
+        text: What the model says, or the error's message if `status` is not 200.
+        calls: The tools that it calls.
+        reasoning: Its reasoning.
+        usage: The tokens that it reports.
+        delay: Seconds before it begins.
+        status: The HTTP status.
+        headers: More HTTP headers.
+        body: Bytes or JSON, sent in place of the reply.
+        chunks: Events sent in place of the reply: JSON, raw bytes, or seconds to wait.
+        pace: Seconds between the words of a streamed reply.
+    """
+
     text: str = ""
     calls: Sequence[ToolCall] = ()
     reasoning: str = ""
     usage: Usage | None = None
-    delay: float = 0.0  # seconds before it begins
-    # The rest is for ScriptedServer alone.
+    delay: float = 0.0
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
-    body: Any = None  # bytes or JSON, sent in place of the reply
-    chunks: Sequence[Any] | None = None  # events, sent in place of the reply: JSON, raw bytes, or seconds to wait
-    pace: float = 0.0  # seconds between the words of a streamed reply
+    body: Any = None
+    chunks: Sequence[Any] | None = None
+    pace: float = 0.0
 
 
 class Script:
@@ -55,9 +74,22 @@ class Script:
         self._lock = threading.Lock()
 
     def add(self, *steps: Any) -> None:
+        """Append to the script.
+
+        Args:
+            *steps: More replies, in any of the forms that the constructor takes.
+        """
         self._steps += steps
 
     def next_reply(self, request: Any) -> Reply:
+        """Use up the next step.
+
+        Args:
+            request: What a step that is a function gets.
+
+        Raises:
+            AgentError: The script has no more replies.
+        """
         with self._lock:
             if not (self._steps or self._always):
                 raise AgentError("The script has no more replies.")
@@ -71,7 +103,17 @@ class Script:
 
 
 class ScriptedProvider(Script, Model):
-    """Pass it as `Agent(model=...)`. `requests` holds what it was asked."""
+    """A model that plays a script. Pass it as `Agent(model=...)`.
+
+    Args:
+        steps: The replies in turn. Each is text, a `call`, a list of calls, a `Reply`, an exception to raise, or a
+            function from the `Request` to one of these. One function in place of the list answers every request.
+        name: The model's name.
+        info: Its limits and prices.
+
+    Attributes:
+        requests: What it was asked, in order.
+    """
 
     def __init__(
         self, steps: Iterable[Any] | Callable[[Any], Any] = (), *, name: str = "scripted", info: ModelInfo | None = None
@@ -81,6 +123,15 @@ class ScriptedProvider(Script, Model):
         self.requests: list[Request] = []
 
     async def complete(self, request: Request, session: Session) -> Message:
+        """Record the request, and give the next reply.
+
+        Args:
+            request: What the model is asked.
+            session: Not used here.
+
+        Raises:
+            AgentError: The script has no more replies.
+        """
         self.requests.append(request)
         reply = self.next_reply(request)
         await asyncio.sleep(reply.delay)
@@ -92,7 +143,16 @@ class ScriptedProvider(Script, Model):
 
 
 class ScriptedUI(UI):
-    """Gives these answers in turn, and keeps what it was shown."""
+    """A person who gives prepared answers. Pass it as `Agent(ui=...)`.
+
+    Args:
+        *answers: One for each question, in turn. Later questions go unanswered.
+
+    Attributes:
+        answers: Those not yet given.
+        lines: What was printed.
+        questions: What was asked.
+    """
 
     interactive = True
 
@@ -104,9 +164,11 @@ class ScriptedUI(UI):
 
     @property
     def text(self) -> str:
+        """All that was printed, as one text."""
         return "\n".join(self.lines)
 
     def print(self, text: str, style: str = "") -> None:
+        """Keep `text` in `lines`. The style is ignored."""
         self.lines.append(text)
 
     def _answer(self, question: str) -> Any:
@@ -114,10 +176,13 @@ class ScriptedUI(UI):
         return self.answers.pop(0) if self.answers else None
 
     async def confirm(self, question: str) -> bool:
+        """Keep the question, and say whether the next answer is true."""
         return bool(self._answer(question))
 
     async def ask(self, question: str, *, secret: bool = False) -> Any:
+        """Keep the question, and give the next answer, or None."""
         return self._answer(question)
 
     async def select(self, question: str, options: Mapping[str, str]) -> Any:
+        """Keep the question, and give the next answer as the chosen key, or None."""
         return self._answer(question)

@@ -16,19 +16,38 @@ from .scripted import Reply, Script
 
 
 class Received(NamedTuple):
+    """A request that a `ScriptedServer` got.
+
+    Attributes:
+        path: The path, with any query.
+        headers: The headers, with names in lower case.
+        body: The parsed JSON.
+    """
+
     path: str
-    headers: dict[str, str]  # names in lower case
+    headers: dict[str, str]
     body: Json
 
 
 class ScriptedServer(Script):
-    """Use it with `with`. Script functions get a `Received`; `pages` holds JSON or HTML bytes to GET, by path."""
+    """A Chat Completions server on loopback that plays a script. It serves inside a `with` block.
+
+    Args:
+        steps: The replies in turn. Each is text, a `call`, a list of calls, a `Reply`, an exception to raise, or a
+            function from the `Received` request to one of these. One function in place of the list answers every
+            request.
+
+    Attributes:
+        url: Its base URL, ending in `/v1`.
+        requests: Each POST that it got, with `path`, `headers` and `body`.
+        pages: What to answer a GET with, by path: JSON, or HTML as bytes.
+    """
 
     def __init__(self, steps: Iterable[Any] | Callable[[Any], Any] = ()) -> None:
         super().__init__(steps)
         self.requests: list[Received] = []
         self.pages: dict[str, Any] = {}
-        self.stopped = threading.Event()
+        self._stopped = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.script = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
@@ -38,7 +57,7 @@ class ScriptedServer(Script):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.stopped.set()
+        self._stopped.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -74,7 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
             reply = script.next_reply(received)
         except AgentError as error:
             reply = Reply(str(error), status=400)
-        script.stopped.wait(reply.delay)
+        script._stopped.wait(reply.delay)
         usage = reply.usage or Usage(int(self.headers["Content-Length"]) // 4, 10)
         if reply.body is not None:
             self._send(reply, reply.body)
@@ -100,7 +119,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._begin(reply, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         for chunk in chunks:
             if isinstance(chunk, int | float):
-                self.server.script.stopped.wait(chunk)
+                self.server.script._stopped.wait(chunk)
             elif data := chunk if isinstance(chunk, bytes) else f"data: {json.dumps(chunk)}\n\n".encode():
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         self.wfile.write(b"0\r\n\r\n")

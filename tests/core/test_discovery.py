@@ -75,3 +75,9 @@ def test_a_plugin_installed_later_is_found_by_the_next_agent(tmp_path, monkeypat
     assert "sample" not in [info.name for info in Agent(ScriptedProvider()).plugins.infos]
     install(tmp_path, f"[{GROUP}]\nsample = sample_plugin\n")
     assert "sample" in [info.name for info in Agent(ScriptedProvider()).plugins.infos]
+
+
+def test_a_file_called_commands_adds_to_the_built_in_ones(tmp_path, agent_cli):
+    (tmp_path / "commands.py").write_text(PLUGIN.partition("class Outer")[0])
+    done = agent_cli("config", "get", "sample_colour", env={"AGENT_PLUGIN_PATHS": str(tmp_path / "commands.py")})
+    assert done.stdout == "red\n"

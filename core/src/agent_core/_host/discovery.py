@@ -57,7 +57,14 @@ def discover(settings: Settings) -> list[Candidate]:
         if not (inside or _is_plugin(path)):
             raise ConfigError(f"There is no plugin at {path}. Give a .py file, a package, or a folder that holds some.")
         found += inside or [Candidate(plugin_name(path.stem), "path", path)]
-    return list({candidate.name: candidate for candidate in found}.values())
+    return list({_identity(candidate): candidate for candidate in found}.values())
+
+
+def _identity(candidate: Candidate) -> str:
+    """Someone's own `commands.py` or `executor.py` has a common name, and does not mean to replace ours."""
+    if candidate.source == "built-in" and candidate.name in ("commands", "executor"):
+        return str(candidate.target)
+    return candidate.name
 
 
 def prefer_quick_scan() -> None:

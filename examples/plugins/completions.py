@@ -11,7 +11,7 @@ class Completions(Model):
         from agent_core.kit.http import Http
 
         turns = "".join(f"{message.role}: {message.text}\n" for message in request.messages)
-        body = {"model": self.name, "prompt": f"{turns}assistant:"}
+        body = {"model": self.endpoint.wire_name or self.name, "prompt": f"{turns}assistant:"}
         headers = {"Authorization": f"Bearer {self.endpoint.key}"}
         url = f"{self.endpoint.url}/completions"
         async with session.shared(Http).request("POST", url, json=body, headers=headers) as reply:

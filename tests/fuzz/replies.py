@@ -5,8 +5,8 @@ The input's bytes choose a protocol, its events, and values to put in place of s
 
 import orjson
 from agent_core import ProviderError
-from agent_core.kit.http import UNREADABLE
 from agent_core.wire.chat_reply import ChatReply
+from agent_core.wire.failures import UNREADABLE
 from agent_core.wire.model import checked_message
 from agent_plugin_providers.anthropic_reply import AnthropicReply
 from agent_plugin_providers.responses_reply import ResponsesReply

@@ -30,7 +30,9 @@ def main() -> None:
     gc.disable()  # imports make many objects and no garbage
     try:
         from .cli.main import run
+        from .kit._aiohttp import defer_root_certificates
 
+        defer_root_certificates()
         code = run(sys.argv[1:])
     except KeyboardInterrupt:
         code = 130

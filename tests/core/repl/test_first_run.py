@@ -101,13 +101,13 @@ def test_trust_can_set_the_mode_and_a_projects_url_needs_consent(start, model_se
 
 
 PROVIDER = """
-from agent_core import Provider, hookimpl
-from agent_core.wire.chat import ChatModel
-from agent_core.wire.endpoints import explicit_key
+from agent_core import Endpoint, Provider, hookimpl
+from agent_core.wire import provider_key
 
 def resolve(name, settings):
     if name.startswith("acme/"):
-        return ChatModel(name, {url!r}, explicit_key(settings) or settings["api_keys"]["acme"], wire_name=name[5:])
+        key = provider_key("acme", ["ACME_API_KEY"], lambda model: model.startswith("acme/"), settings)
+        return Endpoint({url!r}, key, owner="acme", wire_name=name[5:])
 
 @hookimpl
 def register_providers():

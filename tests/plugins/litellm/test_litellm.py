@@ -56,6 +56,16 @@ async def test_keys_stay_with_their_provider(model_server, monkeypatch):
     assert [sent.headers["authorization"] for sent in model_server.requests] == ["Bearer no-key"] * 2
 
 
+@pytest.mark.parametrize("name", ["deepinfra/x", "hosted_vllm/x"])
+async def test_closing_one_agent_leaves_anothers_connections_open(model_server, name):
+    model_server.add("one", "two", "three")
+    async with Agent(name, api_url=model_server.url, max_retries=0) as staying:
+        assert (await staying.run("hi")).text == "one"
+        async with Agent(name, api_url=model_server.url, max_retries=0) as leaving:
+            assert (await leaving.run("hi")).text == "two"
+        assert (await staying.run("hi")).text == "three"
+
+
 async def test_openais_base_url_is_not_borrowed(model_server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", model_server.url)
     with pytest.raises(ConfigError, match="HOSTED_VLLM_API_BASE"):
@@ -77,7 +87,8 @@ def watch(event, arguments):  # stops the attempt as well as recording it
 
 sys.addaudithook(watch)
 result = Agent(sys.argv[1], api_url=sys.argv[2]).run_sync("hi")
-print(result.text, result.usage.cost is not None, "litellm" in sys.modules, "LEAKED" in os.environ)
+leaked = "LEAKED" in os.environ or "LITELLM_MODE" in os.environ
+print(result.text, result.usage.cost is not None, "litellm" in sys.modules, leaked)
 """
 
 
@@ -91,6 +102,24 @@ def test_litellm_loads_only_when_used_and_touches_nothing_else(model_server, wor
     argv = [sys.executable, "-c", WATCHED, model, model_server.url]
     done = subprocess.run(argv, env=env, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == (printed, "")
+
+
+def test_a_program_that_imported_litellm_keeps_it_as_it_was(model_server):
+    model_server.add("one", "two")
+    program = """
+import os, sys, litellm
+from agent_core import Agent
+
+def state():
+    return dict(os.environ), litellm.modify_params, litellm.suppress_debug_info
+
+before = state()
+agent = Agent("hosted_vllm/x", api_url=sys.argv[1])
+print(agent.run_sync("hi").text, agent.run_sync("hi").text, state() == before)
+"""
+    env = os.environ | {"LITELLM_OFFLINE_MODE": "true"}
+    done = subprocess.run([sys.executable, "-c", program, model_server.url], env=env, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("one two True\n", "")
 
 
 def test_lookups_agree_with_the_whole_file():

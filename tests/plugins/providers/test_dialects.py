@@ -1,7 +1,7 @@
 """Forms of a request that particular models refuse."""
 
 import pytest
-from agent_core import Agent, Message, Request, Tool
+from agent_core import Agent, Endpoint, Message, Request, Tool
 from agent_core.testing import Reply
 from agent_plugin_providers.anthropic import AnthropicModel
 
@@ -17,7 +17,7 @@ from agent_plugin_providers.anthropic import AnthropicModel
     ],
 )
 def test_each_claude_gets_a_form_that_it_takes(model, options, thinking, effort, choice):
-    claude = AnthropicModel(model, "http://127.0.0.1:9")
+    claude = AnthropicModel(model, Endpoint("http://127.0.0.1:9"))
     body = claude.body(Request(claude, "", [Message("user", "hi")], [Tool(lambda: "", name="t")], options=options))
     fields = (("thinking", "type"), ("output_config", "effort"), ("tool_choice", "type"))
     assert [body.get(name, {}).get(key) for name, key in fields] == [thinking, effort, choice]

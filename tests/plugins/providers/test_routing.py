@@ -21,7 +21,7 @@ def route(monkeypatch):
         async with Agent(model, **settings).session() as session:
             found = session.resolve_model(then) if then else session.model
         key = found.headers.get("x-api-key") or found.headers.get("Authorization", "").removeprefix("Bearer ")
-        return found.base_url + found.path, found.wire_name, key
+        return found.endpoint.url + found.path, found.wire_name, key
 
     return route
 

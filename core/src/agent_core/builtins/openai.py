@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from agent_core import ConfigError, Model, Provider, Setting, Settings, hookimpl
+from agent_core import Endpoint, Model, Provider, Setting, Settings, WireProtocol, hookimpl
 
 _MODELS = ("gpt-5.5", "gpt-5.4-mini", "gpt-6-sol", "gpt-6-luna")
 
 
-def _resolve(name: str, settings: Settings) -> Model | None:
-    from agent_core.wire.chat import ChatModel
-    from agent_core.wire.endpoints import openai_endpoint
+def _resolve(name: str, settings: Settings) -> Endpoint | None:
+    from agent_core.wire import openai_endpoint
 
-    if not (endpoint := openai_endpoint(name, settings)):
-        return None
-    if settings["protocol"] not in ("", "openai"):
-        raise ConfigError(f"The protocol {settings['protocol']} needs the providers plugin. Install or enable it.")
-    return ChatModel(name, *endpoint, wire_name=name.removeprefix("openai/"))
+    return openai_endpoint(name, settings)
+
+
+def _chat_model(name: str, endpoint: Endpoint) -> Model:
+    from agent_core.wire import ChatModel
+
+    return ChatModel(name, endpoint)
 
 
 def _at_openai(settings: Settings) -> bool:
@@ -36,8 +37,14 @@ def register_providers() -> list[Provider]:
 
 
 @hookimpl
+def register_protocols() -> list[WireProtocol]:
+    return [WireProtocol("openai", _chat_model)]
+
+
+@hookimpl
 def register_settings() -> list[Setting]:
     return [
+        Setting("api_keys", dict, None, "Keys by provider name.", secret=True, merge=True),
         Setting("model_options", dict, None, "Request fields by model pattern; null removes one.", merge=True),
         Setting("text_tool_calls", bool, False, "Describe tools in the prompt, for a model with no tool calling."),
     ]

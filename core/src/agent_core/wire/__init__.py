@@ -1,1 +1,65 @@
-"""What a provider is built from."""
+"""What providers and wire protocols are built from. Import from here; each name loads on first use."""
+
+from typing import TYPE_CHECKING
+
+from .._host.plugins import lazy_names
+
+if TYPE_CHECKING:
+    from .chat import ChatModel
+    from .chat_reply import ChatReply
+    from .endpoints import (
+        OPENAI_NAMES,
+        OPENAI_URL,
+        base_url,
+        checked_key,
+        checked_url,
+        custom_url_key,
+        explicit_key,
+        meant_for,
+        openai_endpoint,
+        provider_key,
+    )
+    from .failures import failure_of
+    from .model import ReplyReader, WireModel, data_url, encoded_tools, fragment, wire_id
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        chat=["ChatModel"],
+        chat_reply=["ChatReply"],
+        endpoints=[
+            "OPENAI_NAMES",
+            "OPENAI_URL",
+            "base_url",
+            "checked_key",
+            "checked_url",
+            "custom_url_key",
+            "explicit_key",
+            "meant_for",
+            "openai_endpoint",
+            "provider_key",
+        ],
+        failures=["failure_of"],
+        model=["ReplyReader", "WireModel", "data_url", "encoded_tools", "fragment", "wire_id"],
+    )
+
+__all__ = [
+    "OPENAI_NAMES",
+    "OPENAI_URL",
+    "ChatModel",
+    "ChatReply",
+    "ReplyReader",
+    "WireModel",
+    "base_url",
+    "checked_key",
+    "checked_url",
+    "custom_url_key",
+    "data_url",
+    "encoded_tools",
+    "explicit_key",
+    "failure_of",
+    "fragment",
+    "meant_for",
+    "openai_endpoint",
+    "provider_key",
+    "wire_id",
+]

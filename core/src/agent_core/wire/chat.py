@@ -21,12 +21,16 @@ _FILLER_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_tho
 
 
 class ChatModel(WireModel):
+    """A model behind Chat Completions: `ChatModel(name, endpoint)`. Subclass it for a server's additions."""
+
     path = "/chat/completions"
 
     def reply(self, emit: Callable[[Event], None]) -> ChatReply:
+        """A new reader for one reply, which passes text and reasoning deltas to `emit`."""
         return ChatReply(emit, self.host)
 
     def body(self, request: Request) -> Json:
+        """The JSON body for a request. Its messages and tools are already encoded, so they cannot be edited."""
         options, official = request.options, self.host == "api.openai.com"
         body: Json = {"model": self.wire_name}
         if request.stream:

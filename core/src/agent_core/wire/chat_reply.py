@@ -26,9 +26,16 @@ class _Call:
 
 
 class ChatReply:
+    """The `ReplyReader` of Chat Completions. Override `add_state` and `state` to keep more of a server's fields.
+
+    Args:
+        emit: Receives text and reasoning deltas.
+        host: Who answers, for errors.
+    """
+
     def __init__(self, emit: Callable[[Event], None], host: str) -> None:
         self._emit, self._host = emit, host
-        self.finish_reason = ""
+        self._finish_reason = ""
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._returns_reasoning = False
@@ -40,9 +47,15 @@ class ChatReply:
 
     @property
     def finished(self) -> bool:
-        return bool(self.finish_reason)
+        """Whether the server has given a finish reason."""
+        return bool(self._finish_reason)
 
     def add(self, chunk: Json) -> None:
+        """Take in one chunk of a stream, or the whole body, and emit its deltas.
+
+        Raises:
+            ProviderError: The chunk reports an error.
+        """
         if chunk.get("error") or chunk.get("object") == "error":
             raise failure_of(200, chunk, {}, self._host)
         self._usage = chunk.get("usage") or self._usage  # running totals: the latest is the whole
@@ -50,7 +63,7 @@ class ChatReply:
             self._saw_choice = True
             if choice.get("error") or choice.get("finish_reason") == "error":
                 raise failure_of(200, choice.get("error") or "the reply failed midway", {}, self._host)
-            self.finish_reason = choice.get("finish_reason") or self.finish_reason
+            self._finish_reason = choice.get("finish_reason") or self._finish_reason
             delta = choice.get("delta") or choice.get("message") or {}
             self.add_state(delta)
             if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
@@ -64,7 +77,7 @@ class ChatReply:
                 self._add_fragment(fragment, whole="delta" not in choice)
 
     def add_state(self, delta: Json) -> None:
-        """OpenRouter streams signed reasoning in pieces, and wants each block back whole."""
+        """Keep what of a delta must go back later, such as the signed reasoning that OpenRouter streams in pieces."""
         for piece in delta.get("reasoning_details") or ():
             last = self._details[-1] if self._details else {}
             field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type"))
@@ -106,9 +119,14 @@ class ChatReply:
         return call
 
     def message(self) -> Message:
+        """The assistant's message, once every chunk has been added.
+
+        Raises:
+            ProviderError: The reply held no message, or a content filter withheld it.
+        """
         if not self._saw_choice:
             raise ProviderError(f"{self._host} sent a reply with no message in it.", "unavailable")
-        if self.finish_reason == "content_filter" and not (self._text or self._calls):
+        if self._finish_reason == "content_filter" and not (self._text or self._calls):
             raise ProviderError(f"The content filter of {self._host} withheld the reply. Rephrase the request.")
         reasoning = "".join(self._reasoning)
         state: Json = {"message": fields} if (fields := self.state()) else {}
@@ -120,8 +138,8 @@ class ChatReply:
             calls=tuple(parse_call(call.id, call.name or "unnamed", "".join(call.arguments)) for call in self._calls),
             reasoning=reasoning,
             state=state or None,
-            usage=usage_of(self._usage) if self._usage else None,
-            truncated=self.finish_reason == "length",
+            usage=_usage_of(self._usage) if self._usage else None,
+            truncated=self._finish_reason == "length",
         )
 
 
@@ -129,7 +147,7 @@ def _text_of(content: Any) -> str:
     return "".join(part.get("text") or "" for part in content) if isinstance(content, list) else content or ""
 
 
-def usage_of(usage: Json) -> Usage:
+def _usage_of(usage: Json) -> Usage:
     prompt, completion = usage.get("prompt_tokens_details") or {}, usage.get("completion_tokens_details") or {}
     return Usage(
         usage.get("prompt_tokens") or 0,

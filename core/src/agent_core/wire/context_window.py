@@ -20,14 +20,16 @@ if TYPE_CHECKING:
     from .._contracts.models import Request
     from .._runtime.session import Session
 
-_PATIENCE = 1.0  # seconds for all the questions together
-_SMALLEST_CLIPPED = 1000
-_LARGEST_PAGE = 2_000_000
+_DISCOVERY_SECONDS = 1.0  # for all the questions together
+_SMALLEST_CLIPPED = 1000  # tokens
+_LARGEST_PAGE = 2_000_000  # bytes
 _OLLAMA = "/api/ps"
 _PAGES = ("/props", "/v1/models", _OLLAMA, "/api/v0/models")  # llama.cpp, vLLM, Ollama, LM Studio
 
 
-class Window:
+class ServerWindow:
+    """Asks a server at a private address for its context window, and notices when it clips a prompt."""
+
     def __init__(self, base_url: str, model: str, headers: Mapping[str, str]) -> None:
         self._root, self._model, self._headers = base_url.partition("?")[0].removesuffix("/v1"), model, headers
         self._local = bool(base_url) and is_private_host(urlsplit(base_url).hostname or "")
@@ -47,7 +49,7 @@ class Window:
 
         again: tuple[str, ...] = ()
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_DISCOVERY_SECONDS):
                 for path in self._pages:
                     async with session.shared(Http).request("GET", self._root + path, headers=self._headers) as reply:
                         data = await read_limited(reply, _LARGEST_PAGE)

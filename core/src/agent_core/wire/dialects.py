@@ -67,7 +67,7 @@ class Dialects:
         self._known: dict[tuple[str, str, str], Dialect] = {}
 
     def of(self, model: WireModel) -> Dialect:
-        if (key := (model.base_url, model.path, model.name)) not in self._known:
+        if (key := (model.endpoint.url, model.path, model.name)) not in self._known:
             self._known[key] = Dialect(model.name, model.quirks)
         return self._known[key]
 
@@ -90,7 +90,7 @@ class Dialect:
         return first
 
     def prepare(self, request: Request, session: Session) -> Request:
-        quirks = self.quirks | {"text_calls"} if session.settings.get("text_tool_calls") else self.quirks
+        quirks = self.quirks | {"text_calls"} if session.settings["text_tool_calls"] else self.quirks
         if "text_calls" in quirks:
             from .text_calls import as_text
 
@@ -134,7 +134,7 @@ class Dialect:
 
     def _options(self, session: Session) -> Json:
         chosen: Json = {}
-        for pattern, options in session.settings.get("model_options", {}).items():
+        for pattern, options in session.settings["model_options"].items():
             if not isinstance(options, dict):
                 raise ConfigError(
                     f'model_options must give each model an object, as in {{"{pattern}": {{"seed": 1}}}}.'

@@ -1,31 +1,47 @@
-"""Which URL a provider calls and which key it sends there."""
+"""Which URL a provider calls and which key it sends there. Every rule for where a key may go is here."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from .._base.errors import ConfigError
+from .._contracts.providers import Endpoint
 
 if TYPE_CHECKING:
     from .._config.settings import Settings
 
-URL_CONSENT = "api_url"
+URL_CONSENT = "api_url"  # the topic under which the trust store keeps it
 OPENAI_URL = "https://api.openai.com/v1"
+"""The base URL of OpenAI's own API."""
 OPENAI_NAMES = ("openai/", "gpt-", "chatgpt-", "o1", "o3", "o4", "ft:gpt-")
+"""How the names of OpenAI's models begin."""
 _PLACEHOLDER = (
     r"(?i)(sk-)?(<.*>|\.\.\.|…|x{4,}|.*your[-_].*key.*|.*key[-_]here|change[-_]?me|replace[-_]?(me|with.*)|\$.*)"
 )
 
 
 def base_url(settings: Settings) -> str:
-    """The configured URL, with `/v1` added if it has no path. Empty when none is set."""
+    """The configured URL (`-u`), with `/v1` added if it has no path. Empty when none is set.
+
+    Raises:
+        ConfigError: It is not an HTTP or HTTPS URL.
+    """
     return checked_url(settings["api_url"], settings.source("api_url"))
 
 
 def checked_url(url: str, source: str) -> str:
+    """A base URL without its last slash, and with `/v1` added if it has no path.
+
+    Args:
+        url: The URL as the user gave it. An empty one stays empty.
+        source: Where it came from, such as a variable's name, for the error.
+
+    Raises:
+        ConfigError: It is not an HTTP or HTTPS URL.
+    """
     if not (url := url.strip().rstrip("/")):
         return ""
     try:
@@ -52,14 +68,18 @@ def join_url(base: str, path: str) -> str:
 def url_needs_consent(settings: Settings) -> bool:
     """Whether the project chose the URL, and the user has not agreed to send their key there."""
     return (
-        settings.source("api_url") == "project"
-        and settings.source("api_key") not in ("project", "default")
+        settings.origin("api_url").kind == "project"
+        and settings.origin("api_key").kind not in ("project", "default")
         and not settings.trust.has_consent(URL_CONSENT, settings["api_url"])
     )
 
 
 def custom_url_key(settings: Settings) -> str:
-    """The key for OpenAI or a configured URL: `-k`, `api_key` or an `OPENAI_` variable, and no other provider's."""
+    """The key for OpenAI or the configured URL: `-k`, an `OPENAI_` variable or `api_key`, never another provider's.
+
+    Raises:
+        ConfigError: The key is mistyped, or a project chose the URL and the user has not agreed to it.
+    """
     if url_needs_consent(settings):
         raise ConfigError(
             f"This project's settings would send your API key to {settings['api_url']}. "
@@ -69,30 +89,76 @@ def custom_url_key(settings: Settings) -> str:
 
 
 def explicit_key(settings: Settings) -> str:
-    """A key given for this very run, which is meant for whichever provider was chosen."""
-    explicit = settings.source("api_key") in ("argument", "session", "env AGENT_API_KEY")
-    return custom_url_key(settings) if explicit else ""
+    """The key given for this very run (`-k`, `AGENT_API_KEY` or in the session), or empty.
+
+    It is for whichever provider was chosen with it, which `meant_for` tells.
+
+    Raises:
+        ConfigError: As `custom_url_key` does.
+    """
+    stored = settings.origin("api_key").kind not in ("argument", "session", "env")
+    return "" if stored or _from_openai_variable("api_key", settings) else custom_url_key(settings)
+
+
+def provider_key(owner: str, variables: Iterable[str], is_own: Callable[[str], bool], settings: Settings) -> str:
+    """The key for a provider's own server: `-k` if it was meant for it, then its variables, then `api_keys`.
+
+    Args:
+        owner: The provider's name, which is that of its entry in `api_keys`.
+        variables: The environment variables that may hold its key, in order.
+        is_own: Whether a model's name is this provider's.
+        settings: The settings that `Provider.resolve` was given.
+
+    Returns:
+        The key, or empty if there is none.
+
+    Raises:
+        ConfigError: The key is mistyped.
+    """
+    if meant_for("api_key", is_own, settings) and (key := explicit_key(settings)):
+        return key
+    for variable in variables:
+        if key := settings.environ.get(variable, ""):
+            return checked_key(key, variable)
+    return checked_key(str(settings["api_keys"].get(owner) or ""), f"api_keys.{owner}")
+
+
+def _from_openai_variable(setting: str, settings: Settings) -> bool:
+    """Such a variable is shared with other programs, so it says nothing about the model that was chosen here."""
+    return settings.origin(setting).variable in settings.setting(setting).env
 
 
 def meant_for(setting: str, is_own: Callable[[str], bool], settings: Settings) -> bool:
-    """Whether a URL, key or protocol was given together with a model whose name `is_own` accepts.
+    """Whether a URL, key or protocol was given together with one of a provider's models.
 
-    So what was given for one provider never follows a fallback or a change of model to another.
+    What was given for one provider must not follow a fallback or a change of model to another.
+
+    Args:
+        setting: "api_url", "api_key" or "protocol".
+        is_own: Whether a model's name is this provider's.
+        settings: The settings that `Provider.resolve` was given.
     """
-    source = settings.source(setting)
-    if source in ("user", "project"):
-        return is_own(str(settings.stored("user" if source == "user" else "project").get("model") or ""))
-    if source == "default" or source.startswith("env OPENAI_"):
+    kind = settings.origin(setting).kind
+    if kind in ("user", "project"):
+        return is_own(str(settings.stored("user" if kind == "user" else "project").get("model") or ""))
+    if kind == "default" or _from_openai_variable(setting, settings):
         return False
     # A key with neither a model nor a URL is for the default model, which is OpenAI's.
     unnamed = "" if setting == "api_key" and not settings["api_url"] else settings["model"]
-    if source == "session" and setting != "api_key":  # as with /provider, which is for the model in use
+    if kind == "session" and setting != "api_key":  # as with /provider, which is for the model in use
         return is_own(settings["model"])
     return is_own(settings.model_given_with(setting) or unnamed)
 
 
-def openai_endpoint(name: str, settings: Settings) -> tuple[str, str] | None:
-    """The URL and key for one of OpenAI's models or, with a base URL, for any name."""
+def openai_endpoint(name: str, settings: Settings) -> Endpoint | None:
+    """The endpoint for one of OpenAI's models or, with a base URL, for any name.
+
+    Returns:
+        An endpoint with the protocol of `-P`, or else Chat Completions. None if the name is neither.
+
+    Raises:
+        ConfigError: OpenAI itself would be called with no key, or `custom_url_key` refuses.
+    """
     url = base_url(settings)
     if not (url or name.startswith(OPENAI_NAMES)):
         return None
@@ -101,7 +167,7 @@ def openai_endpoint(name: str, settings: Settings) -> tuple[str, str] | None:
         if not url:
             return not model or model.startswith(OPENAI_NAMES)
         prefix, slash, _ = model.partition("/")
-        given_together = not settings.source("api_url").startswith("env OPENAI_")
+        given_together = not _from_openai_variable("api_url", settings)
         return given_together or not slash or prefix in ("openai", name.partition("/")[0])
 
     key = custom_url_key(settings)
@@ -109,11 +175,21 @@ def openai_endpoint(name: str, settings: Settings) -> tuple[str, str] | None:
         key = checked_key(settings.environ.get("OPENAI_API_KEY", ""), "OPENAI_API_KEY")
     if not (url or key):
         raise ConfigError(f"The model {name} needs a key. Set OPENAI_API_KEY or pass -k.")
-    return url or OPENAI_URL, key
+    url = url or OPENAI_URL
+    owner = "openai" if url == OPENAI_URL else ""
+    return Endpoint(url, key, settings["protocol"].lower() or "openai", owner, name.removeprefix("openai/"))
 
 
 def checked_key(key: str, source: str) -> str:
-    """Catch the usual slips before a request is made. The key itself is never shown."""
+    """The key, if it shows none of the usual slips.
+
+    Args:
+        key: The key, which no error shows. An empty one passes.
+        source: Where it came from, such as a variable's name, for the error.
+
+    Raises:
+        ConfigError: It starts with "Bearer ", is a placeholder, or holds whitespace or a character outside ASCII.
+    """
     if key.lstrip().lower().startswith("bearer "):
         raise ConfigError(f"The key in {source} starts with 'Bearer '. Give only the key.")
     if re.fullmatch(_PLACEHOLDER, key[:200]):

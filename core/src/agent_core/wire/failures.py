@@ -11,6 +11,7 @@ import orjson
 
 from .._base.errors import FailureKind, ProviderError
 
+UNREADABLE = (orjson.JSONDecodeError, KeyError, TypeError, AttributeError, IndexError)  # from a misshapen reply
 _OVERFLOW = (
     r"context.{0,20}(length|window|size|limit)|(prompt|input|request|messages?) (is |are )?too (long|large)"
     r"|input.{0,40}exceeds?|exceeds?.{0,40}(permitted|allowed|maximum).{0,20}(length|tokens)|too many (input )?tokens"
@@ -26,7 +27,14 @@ _REMEDIES: dict[FailureKind, str] = {
 
 
 def failure_of(status: int, body: Any, headers: Mapping[str, str], host: str) -> ProviderError:
-    """`body` is bytes or parsed JSON. For an error inside a stream, give the status 200."""
+    """The error to raise for a server's refusal, with its kind, its remedy and how long to wait.
+
+    Args:
+        status: The HTTP status. For an error inside a stream, give 200.
+        body: The reply's bytes, its parsed JSON, or text.
+        headers: The reply's headers, for `Retry-After`.
+        host: Who answered, for the message.
+    """
     if isinstance(body, bytes):
         try:
             body = orjson.loads(body)
@@ -51,6 +59,10 @@ def failure_of(status: int, body: Any, headers: Mapping[str, str], host: str) ->
         remedy = " Check the model's name and the base URL."
     said = "reported an error" if status == 200 else f"answered HTTP {status}"
     return ProviderError(f"{host} {said}: {message}.{remedy}", kind, status=status, retry_after=retry_after(headers))
+
+
+def unreadable(host: str, error: Exception) -> ProviderError:
+    return ProviderError(f"{host} sent a reply that cannot be read ({error}).", "unavailable")
 
 
 def _kind(status: int, text: str) -> FailureKind:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -12,10 +12,12 @@ from .._base.errors import ProviderError
 from .._base.events import Event, Notice, TextDelta
 from .._base.messages import Attachment, Json, Message
 from .._contracts.models import Model, Request
-from ..kit.http import UNREADABLE, Http, unreadable
-from .context_window import Window
+from .._contracts.providers import Endpoint
+from .context_window import ServerWindow
 from .dialects import STATE_REFUSED, Dialect, Dialects
 from .endpoints import host_of, join_url
+from .failures import UNREADABLE, unreadable
+from .transport import Transport
 
 if TYPE_CHECKING:
     from .._contracts.tools import Tool
@@ -24,16 +26,25 @@ if TYPE_CHECKING:
 _MOST_ADAPTATIONS = 12
 
 
-class Reply(Protocol):
-    """Assembles a message from the events of a stream, or from one whole body."""
+class ReplyReader(Protocol):
+    """Assembles a message from the events of a stream, or from one whole body. `WireModel.reply` makes one."""
 
     @property
-    def finished(self) -> bool: ...
-    def add(self, event: Json, /) -> None: ...
-    def message(self) -> Message: ...
+    def finished(self) -> bool:
+        """Whether the server has said that the reply is complete. A stream that ends sooner is retried."""
+
+    def add(self, event: Json, /) -> None:
+        """Take in one event, or the whole body, and emit its deltas.
+
+        Raises:
+            ProviderError: The event reports an error. A `KeyError` or the like counts as an unreadable reply.
+        """
+
+    def message(self) -> Message:
+        """The assistant's message, once every event has been added."""
 
 
-def checked_message(reply: Reply, host: str) -> Message:
+def checked_message(reply: ReplyReader, host: str) -> Message:
     """The reply's message. A field of the wrong type must not get into the history."""
     try:
         message = reply.message()
@@ -49,42 +60,62 @@ def checked_message(reply: Reply, host: str) -> Message:
 
 
 class WireModel(Model):
-    """`name` is what users call it, and `wire_name` what the server does. A protocol gives `body` and `reply`.
+    """A model behind an HTTP API that takes JSON and answers with JSON or server-sent events.
 
-    `body` finds these in `request.options`: "thinking", "tool_choice", "cache_key" (empty with caching off)
-    and "quirks", which `Dialect` describes.
+    A protocol's subclass gives `path`, `body` and `reply`. It gains streaming, timeouts, clear errors, `model_options`,
+    and requests that are adapted until the server accepts them.
+
+    Args:
+        name: What users call the model.
+        endpoint: Where it is served.
+
+    Attributes:
+        path: What follows the base URL, such as "/chat/completions".
+        name: What users call the model.
+        endpoint: Where it is served.
+        wire_name: What the server calls the model.
+        host: The server's host and port, for messages.
+        headers: The headers of every request.
+        quirks: How the server was known to differ at the start: "plain_schemas" (little of JSON Schema), "text_only"
+            (no images), "text_calls" (no tool calling), "short_ids" (of calls), "no_state" (takes no reasoning back),
+            "filler_signature" and "filler_reasoning" (demands them on other models' messages).
     """
 
     path: ClassVar[str]
 
-    def __init__(
-        self,
-        name: str,
-        base_url: str,
-        key: str = "",
-        *,
-        wire_name: str = "",
-        headers: Mapping[str, str] | None = None,
-        quirks: Iterable[str] = (),
-    ) -> None:
-        self.name, self.wire_name, self.base_url = name, wire_name or name, base_url
-        self.host, self.quirks = host_of(base_url), frozenset(quirks)
-        self.headers = {**self.key_headers(key), **(headers or {})}
-        self._window = Window(base_url, self.wire_name, self.headers)
+    def __init__(self, name: str, endpoint: Endpoint) -> None:
+        self.name, self.endpoint = name, endpoint
+        self.wire_name = endpoint.wire_name or name
+        self.host, self.quirks = host_of(endpoint.url), frozenset(endpoint.quirks)
+        self.headers = self.key_headers(endpoint.key)
+        self._window = ServerWindow(endpoint.url, self.wire_name, self.headers)
 
     def key_headers(self, key: str) -> dict[str, str]:
+        """The headers of every request, given the endpoint's key, which may be empty. By default a bearer token."""
         return {"Authorization": f"Bearer {key}"} if key else {}
 
     def body(self, request: Request) -> Json:
+        """The JSON body for a request.
+
+        Args:
+            request: Its `options` hold "quirks" (all that are known by now) and "cache_key" (empty for no caching).
+                Middleware may add "thinking" (a level of effort) and "tool_choice".
+        """
         raise NotImplementedError
 
-    def reply(self, emit: Callable[[Event], None]) -> Reply:
+    def reply(self, emit: Callable[[Event], None]) -> ReplyReader:
+        """A new reader for one reply, which passes text and reasoning deltas to `emit`."""
         raise NotImplementedError
 
     async def exchange(self, body: Json, request: Request, session: Session) -> Message:
+        """Post one body and read its reply. Override it to send the body by other means.
+
+        Raises:
+            ProviderError: The server refused, or its reply was cut off or cannot be read.
+        """
         reply = self.reply(request.emit)
-        whole = await session.shared(Http).post_model_request(
-            join_url(self.base_url, self.path),
+        whole = await session.shared(Transport).post_model_request(
+            join_url(self.endpoint.url, self.path),
             self.headers,
             orjson.dumps(body),
             reply.add,
@@ -96,11 +127,17 @@ class WireModel(Model):
         return checked_message(reply, self.host)
 
     async def context_window(self, session: Session) -> int | None:
+        """The window in tokens that a server at a private address reports, or None."""
         return await self._window.discover(session)
 
     async def complete(self, request: Request, session: Session) -> Message:
+        """Send a request, changing it and sending it again for as long as the server's refusals teach something.
+
+        Raises:
+            ProviderError: The request failed, and no other form of it is left to try.
+        """
         dialect = session.shared(Dialects).of(self)
-        request = _with_options(request, session)
+        request = _with_cache_key(request, session)
         for _ in range(_MOST_ADAPTATIONS):
             lessons = dialect.lessons
             adapted = dialect.prepare(request, session)
@@ -138,35 +175,50 @@ class WireModel(Model):
         return reply
 
     def own_state(self, message: Message, quirks: frozenset[str]) -> Json:
-        """Signatures and the like go back only to the model that made them."""
+        """What of `message.state` may go back to the server: signatures return only to the model that made them.
+
+        Args:
+            message: An assistant's message from the history.
+            quirks: The request's option "quirks".
+        """
         usable = message.model == self.name and "no_state" not in quirks and STATE_REFUSED not in message.wire
         return (message.state or {}) if usable else {}
 
 
-def _with_options(request: Request, session: Session) -> Request:
-    settings, is_step = session.settings, request.purpose == "step"
-    defaults = {
-        "thinking": settings.get("thinking", "") if is_step else "",
-        "cache_key": session.id[-64:] if is_step and settings.get("prompt_cache", True) else "",
-    }
-    return replace(request, options=defaults | request.options)
+def _with_cache_key(request: Request, session: Session) -> Request:
+    """Only a conversation's steps repeat their beginning, so only they are worth caching."""
+    cache_key = session.id[-64:] if request.purpose == "step" else ""
+    return replace(request, options={"cache_key": cache_key} | request.options)
 
 
 def fragment(value: Any) -> orjson.Fragment:
-    """JSON that is encoded now and copied into each later request."""
+    """`value`, encoded now, to put in a body. Keep it in `Message.wire`, and later requests only copy it."""
     return orjson.Fragment(orjson.dumps(value))
 
 
 def encoded_tools(tools: Iterable[Tool], key: str, encode: Callable[[Tool], Json]) -> list[Any]:
+    """The tools as they go into a body. Each is encoded once, however often it is sent.
+
+    Args:
+        tools: The request's tools.
+        key: A name for this encoding, such as the protocol's.
+        encode: Gives one tool's JSON.
+    """
     return [tool.wire.get(key) or tool.wire.setdefault(key, fragment(encode(tool))) for tool in tools]
 
 
 def data_url(attachment: Attachment) -> str:
+    """The attachment as a base64 `data:` URL."""
     return f"data:{attachment.media_type};base64,{attachment.data}"
 
 
 def wire_id(call_id: str, shorten: bool) -> str:
-    """Nine letters and digits are the one form of id that every server accepts."""
+    """A tool call's id as it is sent.
+
+    Args:
+        call_id: The id in the history, which another model may have made.
+        shorten: Map it, always alike, to nine letters and digits: the one form that every server accepts.
+    """
     if not shorten or (len(call_id) == 9 and call_id.isalnum() and call_id.isascii()):
         return call_id
     import base64

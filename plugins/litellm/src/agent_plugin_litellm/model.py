@@ -4,34 +4,60 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import importlib
 import os
 import re
-from collections.abc import Callable
+import sys
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import orjson
-from agent_core import AgentError, ConfigError, Event, Json, Message, ProviderError, Request, Session, in_thread
-from agent_core.wire.chat import ChatModel
-from agent_core.wire.chat_reply import ChatReply
-from agent_core.wire.failures import failure_of
+from agent_core import (
+    AgentError,
+    ConfigError,
+    Endpoint,
+    Event,
+    Json,
+    Message,
+    ProviderError,
+    Request,
+    Session,
+    in_thread,
+)
+from agent_core.wire import ChatModel, ChatReply, failure_of
 
 from .routing import NO_KEY
 
-# Otherwise litellm reads any .env above it, and fetches prices, header lists and tokenizers from the network.
-_QUIET = {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true"}
+_importing = threading.Lock()
 _REDIRECTING = ("api_base", "base_url", "aws_bedrock_runtime_endpoint")
 _UNSTREAMED_WAIT = 600
 _CACHE_POINTS = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
 
 
-def load_litellm() -> Any:
-    for name, value in _QUIET.items():
-        os.environ.setdefault(name, value)
-    import litellm
+def _load_litellm() -> Any:
+    """A program that has imported litellm itself keeps it as it set it up."""
+    with _importing:
+        if "litellm" in sys.modules:
+            return importlib.import_module("litellm")
+        # litellm takes none of these four per request.
+        os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")  # or it fetches prices and tokenizers as it goes
+        with _variable_default("LITELLM_MODE", "PRODUCTION"):  # or importing it reads any .env above it
+            import litellm
+        litellm.suppress_debug_info = True  # it would print advice on stdout
+        litellm.modify_params = True  # lets it mend what Bedrock refuses, such as old calls with no tools on offer
+        return litellm
 
-    litellm.suppress_debug_info = True  # it would print advice on stdout
-    litellm.modify_params = True  # lets it mend what Bedrock refuses, such as old calls with no tools on offer
-    return litellm
+
+@contextlib.contextmanager
+def _variable_default(name: str, value: str) -> Iterator[None]:
+    was_set = name in os.environ
+    os.environ.setdefault(name, value)
+    try:
+        yield
+    finally:
+        if not was_set:
+            os.environ.pop(name, None)
 
 
 class LiteLLMReply(ChatReply):
@@ -60,11 +86,18 @@ class LiteLLMReply(ChatReply):
 
 
 class LiteLLMModel(ChatModel):
-    def __init__(self, name: str, base_url: str, key: str, wire_name: str) -> None:
-        super().__init__(name, base_url, "" if key == NO_KEY else key, wire_name=wire_name)
-        self.host = self.host or wire_name.partition("/")[0]
-        self._key = key
+    """An endpoint with no URL is wherever litellm and its variables put that provider.
+
+    It closes nothing: litellm shares its clients across the process, and closes them itself on eviction and at exit.
+    """
+
+    def __init__(self, name: str, endpoint: Endpoint) -> None:
+        super().__init__(name, endpoint)
+        self.host = self.host or endpoint.owner
         self._litellm: Any = None
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        return {} if key == NO_KEY else super().key_headers(key)
 
     def reply(self, emit: Callable[[Event], None]) -> ChatReply:
         return LiteLLMReply(emit, self.host)
@@ -78,12 +111,12 @@ class LiteLLMModel(ChatModel):
     async def exchange(self, body: Json, request: Request, session: Session) -> Message:
         if given := [name for name in _REDIRECTING if name in body]:
             raise ConfigError(f"model_options cannot set {given[0]}, since a key would follow it. Use -u URL.")
-        self._litellm = self._litellm or await in_thread(load_litellm)  # seconds, during which Ctrl-C must work
+        self._litellm = self._litellm or await in_thread(_load_litellm)  # seconds, during which Ctrl-C must work
         wait = session.settings["idle_timeout"]
         wait = wait if request.stream else max(wait, _UNSTREAMED_WAIT)
         reply = self.reply(request.emit)
         try:
-            options = {"drop_params": True, "max_retries": 0, "timeout": wait + 1, **self._endpoint()}
+            options = {"drop_params": True, "max_retries": 0, "timeout": wait + 1, **self._destination()}
             # Decoding gives litellm a copy that it may change, and turns the encoded messages back into objects.
             arguments = options | orjson.loads(orjson.dumps(body))
             async with asyncio.timeout(wait) as idle:
@@ -107,15 +140,15 @@ class LiteLLMModel(ChatModel):
             raise ProviderError("The reply ended before it was complete.", "unavailable")
         return reply.message()
 
-    def _endpoint(self) -> Json:
+    def _destination(self) -> Json:
         """For a provider that speaks OpenAI's protocol, litellm falls back on OpenAI's key and URL. Rule that out."""
         litellm = self._litellm
-        _, provider, key, url = litellm.get_llm_provider(self.wire_name, api_base=self.base_url or None)
-        endpoint = {"api_key": self._key or None, "api_base": self.base_url or None}
+        _, provider, key, url = litellm.get_llm_provider(self.wire_name, api_base=self.endpoint.url or None)
+        endpoint = {"api_key": self.endpoint.key or None, "api_base": self.endpoint.url or None}
         if provider in litellm.openai_compatible_providers:
             if not url:
                 raise ConfigError(f"{self.name} needs its server's URL. Set {provider.upper()}_API_BASE or pass -u.")
-            endpoint["api_key"] = self._key or key or NO_KEY
+            endpoint["api_key"] = self.endpoint.key or key or NO_KEY
         return endpoint
 
     def _failure(self, error: Exception) -> ProviderError:
@@ -134,7 +167,3 @@ class LiteLLMModel(ChatModel):
         # litellm gives a status to its own errors too, so the server may never have answered.
         failure.args = (str(failure).replace(f"answered HTTP {status}", "failed", 1),)
         return failure
-
-    async def aclose(self) -> None:
-        if self._litellm:
-            await self._litellm.close_litellm_async_clients()

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from agent_core import Model, Settings
-from agent_core.wire.endpoints import (
+from agent_core import Endpoint, Model, Settings
+from agent_core.wire import (
     OPENAI_NAMES,
     base_url,
-    checked_key,
     custom_url_key,
-    explicit_key,
     meant_for,
+    provider_key,
 )
 
 from .catalog import Catalog
@@ -31,14 +30,9 @@ def resolve(name: str, settings: Settings) -> Model | None:
         return model.removeprefix("litellm/").partition("/")[0] == prefix
 
     if url := base_url(settings) if meant_for("api_url", is_own, settings) else "":
-        key = custom_url_key(settings) or NO_KEY
+        owner, key = "", custom_url_key(settings) or NO_KEY
     else:
-        variable = f"{prefix.upper()}_API_KEY"
-        key = (
-            (explicit_key(settings) if meant_for("api_key", is_own, settings) else "")
-            or checked_key(settings.environ.get(variable, ""), variable)
-            or checked_key(str(settings.get("api_keys", {}).get(prefix) or ""), f"api_keys.{prefix}")
-        )
+        owner, key = prefix, provider_key(prefix, [f"{prefix.upper()}_API_KEY"], is_own, settings)
     from .model import LiteLLMModel
 
-    return LiteLLMModel(name, url, key, wire_name)
+    return LiteLLMModel(name, Endpoint(url, key, owner=owner, wire_name=wire_name))

@@ -4,8 +4,8 @@ import asyncio
 import os
 from collections.abc import Callable
 
-from agent_core import UI, Message, Model, ModelInfo, Request, Session
-from agent_core.wire.chat import ChatModel
+from agent_core import UI, Endpoint, Message, Model, ModelInfo, Request, Session
+from agent_core.wire import ChatModel
 
 from .server import LocalServer
 from .simplify import simplify
@@ -25,9 +25,8 @@ class LocalModel(Model):
         server = await self._ready(session)
         if server.small and session.settings["local_simplify"]:
             request = simplify(request, session)
-        # llama.cpp drops a connection after a stream without saying so, which would break the next request.
-        chat = _Chat(self.name, server.url, server.api_key, headers={"Connection": "close"}, quirks=["text_only"])
-        return await chat.complete(request, session)
+        endpoint = Endpoint(server.url, server.api_key, owner="local", quirks=("text_only",))
+        return await _Chat(self.name, endpoint).complete(request, session)
 
     async def context_window(self, session: Session) -> int:
         return (await self._ready(session)).context_window
@@ -46,6 +45,10 @@ class LocalModel(Model):
 
 
 class _Chat(ChatModel):
+    def key_headers(self, key: str) -> dict[str, str]:
+        # llama.cpp drops a connection after a stream without saying so, which would break the next request.
+        return super().key_headers(key) | {"Connection": "close"}
+
     def body(self, request: Request) -> dict[str, object]:
         return super().body(request) | {"parallel_tool_calls": False}  # Small models repeat a call when it is on.
 

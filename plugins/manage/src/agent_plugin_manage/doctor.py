@@ -22,7 +22,7 @@ from agent_core import (
     resolve,
     suggestion,
 )
-from agent_core.wire.endpoints import checked_key
+from agent_core.wire import checked_key
 
 from .record import describe_lost
 
@@ -92,8 +92,8 @@ def _keys(agent: Agent) -> Iterator[Check]:
     settings = agent.settings
     variables = sorted({name for provider in agent.providers for name in provider.key_variables})
     keys = {name: settings.environ.get(name) for name in variables}
-    if (source := settings.source("api_key")).removeprefix("env ") not in keys:
-        keys[f"api_key ({source})"] = settings["api_key"]
+    if settings.origin("api_key").variable not in keys:
+        keys[f"api_key ({settings.source('api_key')})"] = settings["api_key"]
     for name, key in keys.items():
         if key:
             try:

@@ -2,37 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agent_core import Command, Flag, Provider, Setting, hookimpl
+from agent_core import Command, Flag, Provider, Setting, WireProtocol, hookimpl
 
 from .presets import PRESETS, Preset, preset_of
 
 if TYPE_CHECKING:
-    from agent_core import Model, Session, Settings
+    from agent_core import Endpoint, Message, Model, Request, Session, Settings
 
 __all__ = ["PRESETS", "THINKING_LEVELS", "Preset"]
 
 THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh")
 
 
-def _resolve_preset(preset: Preset, name: str, settings: Settings) -> Model | None:
+def _resolve_preset(preset: Preset, name: str, settings: Settings) -> Endpoint | None:
     if preset_of(name, bare=not settings["api_url"]) is not preset:
         return None
-    from .routing import preset_model
+    from .routing import preset_endpoint
 
-    return preset_model(preset, name, settings)
+    return preset_endpoint(preset, name, settings)
 
 
-def _resolve_other(name: str, settings: Settings) -> Model | None:
+def _resolve_other(name: str, settings: Settings) -> Endpoint | None:
     url = settings["api_url"]
     if url.startswith("http://") and not settings["protocol"] and "/responses/" not in name:
         return None  # the core's own case, decided without another import
-    from .routing import other_model
+    from .routing import other_endpoint
 
-    return other_model(name, settings)
+    return other_endpoint(name, settings)
 
 
 def _default_model(preset: Preset, settings: Settings) -> str | None:
@@ -61,12 +62,50 @@ def register_providers() -> list[Provider]:
     return [*presets, Provider("protocols", _resolve_other, priority=-90)]
 
 
+def _anthropic(name: str, endpoint: Endpoint) -> Model:
+    from .anthropic import AnthropicModel
+
+    return AnthropicModel(name, endpoint)
+
+
+def _responses(name: str, endpoint: Endpoint) -> Model:
+    from .responses import ResponsesModel
+
+    return ResponsesModel(name, endpoint)
+
+
+def _openrouter(name: str, endpoint: Endpoint) -> Model:
+    from .openrouter import OpenRouterModel
+
+    return OpenRouterModel(name, endpoint)
+
+
+@hookimpl
+def register_protocols() -> list[WireProtocol]:
+    return [
+        WireProtocol("anthropic", _anthropic),
+        WireProtocol("responses", _responses),
+        WireProtocol("openrouter", _openrouter),
+    ]
+
+
+@hookimpl
+def wrap_model(
+    session: Session, request: Request, proceed: Callable[[Request], Awaitable[Message]]
+) -> Awaitable[Message]:
+    options = {}
+    if request.purpose == "step" and (level := session.settings["thinking"]):
+        options["thinking"] = level
+    if not session.settings["prompt_cache"]:
+        options["cache_key"] = ""
+    return proceed(replace(request, options=options | request.options) if options else request)
+
+
 @hookimpl
 def register_settings() -> list[Setting]:
     return [
         Setting("thinking", str, "", "How hard the model thinks before it answers.", choices=THINKING_LEVELS),
         Setting("prompt_cache", bool, True, "Ask the provider to cache the conversation between steps."),
-        Setting("api_keys", dict, None, "Keys by provider name.", secret=True, merge=True),
     ]
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from agent_core import Attachment, Event, Json, Message, Request, Tool
-from agent_core.wire.model import WireModel, encoded_tools, fragment, wire_id
+from agent_core.wire import WireModel, encoded_tools, fragment, wire_id
 
 from .anthropic_reply import AnthropicReply
 
@@ -22,7 +22,7 @@ class AnthropicModel(WireModel):
     @property
     def path(self) -> str:  # type: ignore[override]
         """Base URLs for this protocol are often given without the version."""
-        return "/messages" if re.search(r"/v1(/messages)?($|\?)", self.base_url) else "/v1/messages"
+        return "/messages" if re.search(r"/v1(/messages)?($|\?)", self.endpoint.url) else "/v1/messages"
 
     def key_headers(self, key: str) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})

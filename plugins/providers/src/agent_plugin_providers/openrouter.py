@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agent_core import Json, Request
-from agent_core.wire.chat import ChatModel
+from agent_core.wire import ChatModel
 
 
 class OpenRouterModel(ChatModel):

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 from agent_core import Attachment, Event, Json, Message, Request, Tool
-from agent_core.wire.model import WireModel, data_url, encoded_tools, fragment, wire_id
+from agent_core.wire import WireModel, data_url, encoded_tools, fragment, wire_id
 
 from .responses_reply import ResponsesReply
 

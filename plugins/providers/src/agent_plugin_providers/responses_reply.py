@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from agent_core import Event, Json, Message, ProviderError, ReasoningDelta, TextDelta, ToolCall, Usage, parse_call
-from agent_core.wire.failures import failure_of
+from agent_core.wire import failure_of
 
 _TEXT = ("response.output_text.delta", "response.refusal.delta")
 _REASONING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")

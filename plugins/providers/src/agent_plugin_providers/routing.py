@@ -1,20 +1,19 @@
-"""From a model's name to a protocol, a URL and a key. A provider's key goes to that provider's endpoint alone."""
+"""From a model's name to its endpoint. A provider's key goes to that provider's own server alone."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from agent_core import ConfigError, Model, ModelInfo, Settings, is_private_host
-from agent_core.wire.endpoints import (
+from agent_core import ConfigError, Endpoint, ModelInfo, Settings, is_private_host
+from agent_core.wire import (
     OPENAI_URL,
     base_url,
-    checked_key,
     checked_url,
     custom_url_key,
     explicit_key,
     meant_for,
     openai_endpoint,
+    provider_key,
 )
 
 from .presets import PRESETS, Preset, preset_of
@@ -23,47 +22,47 @@ _FREE = ModelInfo(input_price=0, output_price=0)
 _BEFORE_OPENAI = ("openrouter", "anthropic")
 
 
-def preset_model(preset: Preset, name: str, settings: Settings) -> Model:
+def preset_endpoint(preset: Preset, name: str, settings: Settings) -> Endpoint:
+    """For a name that asks for this preset."""
+
     def is_own(model: str) -> bool:
         return preset_of(model) is preset
 
     name = name if "/" in name else f"{preset.name}/{name}"
     protocol = (meant_for("protocol", is_own, settings) and settings["protocol"]) or preset.protocol
-    url = _own_url(preset, settings)
+    url = own_url = _own_url(preset, settings)
     if meant_for("api_url", is_own, settings) or _runs_locally(preset, settings):
         url = base_url(settings) or url
-    if url != _own_url(preset, settings):
-        if host := _preset_at(url):  # another provider's own URL, where the whole name is the model's id
-            return _build(host.protocol, name, url, _key_at(host, settings), name, host.quirks)
-        key = custom_url_key(settings)
-    else:
-        key = (meant_for("api_key", is_own, settings) and explicit_key(settings)) or _own_key(preset, settings)
+    if url == own_url:
+        owner, key = preset.name, provider_key(preset.name, preset.key_variables, is_own, settings)
         if not key and url == base_url(settings):
             key = custom_url_key(settings)
         if not key and preset.key_variables and url == preset.url:
             raise ConfigError(f"The model {name} needs a key. Set {preset.key_variables[0]} or pass -k.")
-    model = _build(protocol, name, url, key, _wire_name(preset, name), preset.quirks)
-    if not preset.key_variables or name == "openrouter/free" or name.endswith(":free"):
-        model.info = _FREE
-    return model
+    elif host := _preset_at(url):  # another provider's own URL, where the whole name is the model's id
+        return _hosted_by(host, host.protocol, name, settings)
+    else:
+        owner, key = "", custom_url_key(settings)
+    free = not preset.key_variables or name == "openrouter/free" or name.endswith(":free")
+    protocol, wire_name = _variant(preset, protocol), _wire_name(preset, name)
+    return Endpoint(url, key, protocol, owner, wire_name, preset.quirks, full_name=name, info=_FREE if free else None)
 
 
-def other_model(name: str, settings: Settings) -> Model | None:
-    """A name with no preset's prefix. Chat Completions at a URL of the user's own is left to the core."""
-    protocol, url = settings["protocol"], base_url(settings)
+def other_endpoint(name: str, settings: Settings) -> Endpoint | None:
+    """For a name with no preset's prefix. None leaves it to the core, which serves any URL of the user's own."""
+    protocol, url = settings["protocol"].lower(), base_url(settings)
     wire_name = name.removeprefix("openai/")
     if name.startswith("openai/responses/"):
         protocol, wire_name = "responses", wire_name.removeprefix("responses/")
     if host := _preset_at(url):
-        whole = _wire_name(host, f"{host.name}/{name}")
-        return _build(protocol or host.protocol, name, url, _key_at(host, settings), whole, host.quirks)
-    if url in ("", OPENAI_URL) and protocol != "openai":
-        if protocol == "anthropic" and not url and not name.startswith(("openai/", "gpt-")):
-            return preset_model(PRESETS["anthropic"], f"anthropic/{name}", settings)
+        return _hosted_by(host, protocol or host.protocol, _wire_name(host, f"{host.name}/{name}"), settings)
+    if protocol == "anthropic" and not url and not name.startswith(("openai/", "gpt-")):
+        return preset_endpoint(PRESETS["anthropic"], f"anthropic/{name}", settings)
+    if url in ("", OPENAI_URL) and protocol in ("", "anthropic"):
         protocol = "responses"  # the only protocol on which OpenAI's models keep their reasoning between calls
-    if protocol in ("", "openai") or not (endpoint := openai_endpoint(name, settings)):
+    if protocol != "responses" or not (endpoint := openai_endpoint(name, settings)):
         return None
-    return _build(protocol, name, *endpoint, wire_name, ())
+    return endpoint._replace(protocol=protocol, wire_name=wire_name)
 
 
 def default_model(preset: Preset, settings: Settings) -> str | None:
@@ -75,22 +74,16 @@ def default_model(preset: Preset, settings: Settings) -> str | None:
     return preset.default_model or None if has_key else None
 
 
-def _build(protocol: str, name: str, url: str, key: str, wire_name: str, quirks: Sequence[str]) -> Model:
-    if protocol == "anthropic":
-        from .anthropic import AnthropicModel
+def _hosted_by(host: Preset, protocol: str, wire_name: str, settings: Settings) -> Endpoint:
+    """The user gave this provider's own URL, so `-k` is meant for it whatever the model is called."""
+    key = explicit_key(settings) or provider_key(host.name, host.key_variables, lambda model: True, settings)
+    key = key or custom_url_key(settings)
+    return Endpoint(host.url, key, _variant(host, protocol), host.name, wire_name, host.quirks)
 
-        return AnthropicModel(name, url, key, wire_name=wire_name, quirks=quirks)
-    if protocol == "responses":
-        from .responses import ResponsesModel
 
-        return ResponsesModel(name, url, key, wire_name=wire_name, quirks=quirks)
-    if url.startswith(PRESETS["openrouter"].url) or name.startswith("openrouter/"):
-        from .openrouter import OpenRouterModel
-
-        return OpenRouterModel(name, url, key, wire_name=wire_name, quirks=quirks)
-    from agent_core.wire.chat import ChatModel
-
-    return ChatModel(name, url, key, wire_name=wire_name, quirks=quirks)
+def _variant(preset: Preset, protocol: str) -> str:
+    """OpenRouter has its own form of Chat Completions."""
+    return "openrouter" if (preset.name, protocol.lower()) == ("openrouter", "openai") else protocol
 
 
 def _wire_name(preset: Preset, name: str) -> str:
@@ -110,17 +103,6 @@ def _own_url(preset: Preset, settings: Settings) -> str:
         parts = urlsplit(url)
         return url if parts.port or "://" in host else parts._replace(netloc=f"{parts.netloc}:11434").geturl()
     return preset.url
-
-
-def _own_key(preset: Preset, settings: Settings) -> str:
-    for variable in preset.key_variables:
-        if key := settings.environ.get(variable):
-            return checked_key(key, variable)
-    return checked_key(str(settings["api_keys"].get(preset.name) or ""), f"api_keys.{preset.name}")
-
-
-def _key_at(preset: Preset, settings: Settings) -> str:
-    return explicit_key(settings) or _own_key(preset, settings) or custom_url_key(settings)
 
 
 def _preset_at(url: str) -> Preset | None:

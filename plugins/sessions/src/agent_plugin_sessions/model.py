@@ -17,7 +17,7 @@ def _choice(session: Session) -> dict[str, str]:
 
 async def record_model(session: Session) -> None:
     choice, recorded = _choice(session), session.entries("model")
-    if (lost := session.state.get("sessions")) and session.settings.source("model") != "session":
+    if (lost := session.state.get("sessions")) and session.settings.origin("model").kind != "session":
         raise ConfigError(
             f"This conversation used {lost}, so it is unclear whose key you gave. Name the model: -m {lost}."
         )
@@ -40,7 +40,7 @@ def restore_model(session: Session) -> None:
             raise ConfigError("The base URL has changed.")
         session.resolve_model(then["name"])
     except ConfigError as error:
-        from agent_core.wire.endpoints import explicit_key
+        from agent_core.wire import explicit_key
 
         session.emit(Notice(f"This conversation used {then['name']}, which is not restored. {error}"))
         if then["endpoint"] == now["endpoint"] and explicit_key(session.settings):

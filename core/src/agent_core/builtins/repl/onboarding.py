@@ -25,7 +25,6 @@ _TRUST_ANSWERS = {
     "n": "no: work here, but ignore its settings and code",
 }
 _OWN_SERVER = "url"
-_KEY_STORE = "api_keys"  # where keys go by provider name, if a plugin declares it
 
 
 def should_ask_about_trust(settings: Settings) -> bool:
@@ -43,7 +42,9 @@ async def ask_about_trust(settings: Settings, ui: UI) -> bool:
     about = "A trusted project can change settings and start its own code, as can those in folders below it."
     if files:
         changed = "Changed since you trusted it" if trust.state == "changed" else "It has"
-        about += f"\n{changed}: {', '.join(files[:8])}{f' and {len(files) - 8} more' * (len(files) > 8)}"
+        about += f"\n{changed}: {', '.join(files[:8])}"
+        if len(files) > 8:
+            about += f" and {len(files) - 8} more"
     text = styled(visible(short_path(trust.project)), "bold") + styled(f"\n{visible(about)}")
     if isinstance(terminal := ui, TerminalUI):
         painter = terminal.painter
@@ -120,19 +121,14 @@ async def _choose_provider(session: Session) -> Provider | None:
     """None stands for a server of the user's own."""
     offered: dict[str, Provider] = {}
     for each in session.agent.providers:
-        keeps_key = not each.key_variables or _KEY_STORE in session.settings.declared
-        if (each.models and keeps_key) or each.name == "openai":
+        if each.models:
             offered.setdefault(each.name, each)
-    labels = {name: name if _needs_key(each) else f"{name} (needs no key)" for name, each in offered.items()}
+    labels = {name: name if each.key_variables else f"{name} (needs no key)" for name, each in offered.items()}
     labels[_OWN_SERVER] = "your own server (an OpenAI-compatible URL)"
     # The first is what a hasty Enter picks, so it must not be one that starts a download.
-    first = [_OWN_SERVER] * bool(session.settings["api_url"]) + ["openai", _OWN_SERVER]
+    first = (_OWN_SERVER, "openai") if session.settings["api_url"] else ("openai", _OWN_SERVER)
     options = {name: labels[name] for name in (*first, *labels) if name in labels}
     return offered.get(_given(await session.ui.select("Choose a provider", options)))
-
-
-def _needs_key(provider: Provider) -> bool:
-    return bool(provider.key_variables) or provider.name == "openai"
 
 
 async def _choose_settings(session: Session, provider: Provider | None) -> dict[str, Any]:
@@ -144,7 +140,7 @@ async def _choose_settings(session: Session, provider: Provider | None) -> dict[
         chosen["api_url"] = _given(await ui.ask(f"Base URL ({hint}):")) or settings["api_url"]
         if not endpoints.base_url(settings.child(chosen)):
             raise AgentError("A URL is needed.")
-    if provider is None or _needs_key(provider):
+    if provider is None or provider.key_variables:
         has_key = provider.default_model and provider.default_model(settings) if provider else settings["api_key"]
         hint = "; Enter keeps yours" if has_key else "" if provider else "; Enter for none"
         if key := _given(await ui.ask(f"API key (hidden{hint}):", secret=True)):
@@ -165,7 +161,7 @@ async def _choose_settings(session: Session, provider: Provider | None) -> dict[
 
 @contextlib.contextmanager
 def _trying(settings: Settings, values: dict[str, Any]) -> Iterator[None]:
-    before = {name: settings[name] if settings.source(name) == "session" else None for name in values}
+    before = {name: settings[name] if settings.origin(name).kind == "session" else None for name in values}
     try:
         for name, value in values.items():
             settings[name] = value
@@ -189,9 +185,9 @@ async def _works(session: Session, chosen: dict[str, Any]) -> bool:
 def _save(session: Session, provider: Provider | None, chosen: dict[str, Any]) -> None:
     settings, values = session.settings, dict(chosen)
     if provider and provider.name != "openai" and (key := values.pop("api_key", None)):
-        values[_KEY_STORE] = {**(settings.stored("user").get(_KEY_STORE) or {}), provider.name: key}
+        values["api_keys"] = {**(settings.stored("user").get("api_keys") or {}), provider.name: key}
     for name, value in values.items():
         configuration.save(session.agent, settings, name, value or None)
-        if value and not settings.setting(name).merge and settings.source(name) != "user":
+        if value and not settings.setting(name).merge and settings.origin(name).kind != "user":
             session.ui.print(f"The {name} from {settings.source(name)} wins over the saved one.", "warning")
     session.ui.print(f"Saved in {short_path(settings.files['user'])}, which only you can read.")

@@ -66,6 +66,17 @@ async def test_closing_one_agent_leaves_anothers_connections_open(model_server, 
         assert (await staying.run("hi")).text == "three"
 
 
+@pytest.mark.parametrize("name", ["deepinfra/x", "hosted_vllm/x"])
+def test_runs_on_loops_of_their_own_leave_no_connections_open(model_server, name):
+    model_server.add(*["ok"] * 11)
+    agent = Agent(name, api_url=model_server.url)
+    agent.run_sync("hi")
+    before = len(os.listdir("/dev/fd"))
+    for _ in range(10):
+        agent.run_sync("hi")
+    assert len(os.listdir("/dev/fd")) < before + 5  # the server may not have closed its side of the last ones
+
+
 async def test_openais_base_url_is_not_borrowed(model_server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", model_server.url)
     with pytest.raises(ConfigError, match="HOSTED_VLLM_API_BASE"):

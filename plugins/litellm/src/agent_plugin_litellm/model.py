@@ -27,6 +27,7 @@ from agent_core import (
 )
 from agent_core.wire import ChatModel, ChatReply, failure_of
 
+from .clients import close_clients_with_loop
 from .routing import NO_KEY
 
 _importing = threading.Lock()
@@ -86,10 +87,7 @@ class LiteLLMReply(ChatReply):
 
 
 class LiteLLMModel(ChatModel):
-    """An endpoint with no URL is wherever litellm and its variables put that provider.
-
-    It closes nothing: litellm shares its clients across the process, and closes them itself on eviction and at exit.
-    """
+    """An endpoint with no URL is wherever litellm and its variables put that provider."""
 
     def __init__(self, name: str, endpoint: Endpoint) -> None:
         super().__init__(name, endpoint)
@@ -112,6 +110,7 @@ class LiteLLMModel(ChatModel):
         if given := [name for name in _REDIRECTING if name in body]:
             raise ConfigError(f"model_options cannot set {given[0]}, since a key would follow it. Use -u URL.")
         self._litellm = self._litellm or await in_thread(_load_litellm)  # seconds, during which Ctrl-C must work
+        await close_clients_with_loop(self._litellm)
         wait = session.settings["idle_timeout"]
         wait = wait if request.stream else max(wait, _UNSTREAMED_WAIT)
         reply = self.reply(request.emit)

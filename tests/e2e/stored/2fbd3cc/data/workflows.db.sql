@@ -1,0 +1,11 @@
+PRAGMA user_version = 1;
+PRAGMA journal_mode = wal;
+BEGIN;
+CREATE TABLE records (user TEXT, thread TEXT, position INTEGER, record TEXT NOT NULL, PRIMARY KEY (user, thread, position)) WITHOUT ROWID;
+INSERT INTO "records" VALUES ('local', 'first', 0, '{"parent":null,"step":0,"source":"input","time":1798898148.9194412,"set":{"topics":["tea"],"last_response":"","metadata":{},"notes":[],"messages":[],"node_responses":{}},"grow":{},"joins":{},"tasks":[["0.0","research",false,{"topics":["tea"],"last_response":"","metadata":{},"notes":[],"messages":[],"node_responses":{},"topic":"tea"}]],"format":1}');
+INSERT INTO "records" VALUES ('local', 'first', 1, '{"parent":0,"step":1,"source":"step","time":1798898149.0060878,"set":{},"grow":{"notes":["Tea is a leaf."]},"joins":{},"tasks":[["1.0","review",false]],"format":1}');
+INSERT INTO "records" VALUES ('local', 'first', 2, '{"task":"1.0","key":"waits","value":[["1.0/1","review","Save [\"Tea is a leaf.\"]?","question",null]],"format":1}');
+INSERT INTO "records" VALUES ('local', 'first/@a7937b64b8caa58f', 0, '["3bb633ab012913ee", null, "usage", {"input_tokens": 603, "output_tokens": 10, "cache_read_tokens": 0, "cache_write_tokens": 0, "reasoning_tokens": 0, "cost": null}, 1798898149.0058155]');
+INSERT INTO "records" VALUES ('local', 'first/@c4dbbb7aef7ae856', 0, '["0e6af4f6e0d40fd5", null, "message", {"role": "user", "text": "Find out about tea"}, 1798898149.0017788]');
+INSERT INTO "records" VALUES ('local', 'first/@c4dbbb7aef7ae856', 1, '["ce19a33cdbab4341", "0e6af4f6e0d40fd5", "message", {"role": "assistant", "text": "Tea is a leaf.", "model": "scripted", "usage": {"input_tokens": 603, "output_tokens": 10, "cache_read_tokens": 0, "cache_write_tokens": 0, "reasoning_tokens": 0, "cost": null}}, 1798898149.0055861]');
+COMMIT;

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 
 import orjson
-from agent_core import Agent, Message, Request, ToolCall
+from agent_core import Agent, Endpoint, Message, Request, ToolCall
 from agent_core.testing import ScriptedServer
-from agent_core.wire.chat import ChatModel
+from agent_core.wire import ChatModel
 from agent_plugin_litellm.catalog import Catalog
 from agent_plugin_providers.anthropic import AnthropicModel
 from agent_plugin_providers.responses import ResponsesModel
@@ -34,7 +34,7 @@ async def probe() -> float:
         async with Agent("mock", api_url=server.url).session() as session:
             await session.run("hi")
             started = time.perf_counter()
-            await session.context_window()
+            await session.models.context_window()
             return (time.perf_counter() - started) * 1000
 
 
@@ -47,7 +47,7 @@ def main() -> None:
         history.append(Message("assistant", calls=(ToolCall(f"call{step}", "read", {"path": f"{step}.txt"}),)))
         history.append(Message("tool", "x" * 500, call_id=f"call{step}"))
     for protocol in (ChatModel, AnthropicModel, ResponsesModel):
-        request = Request(protocol("m", "http://127.0.0.1/v1"), "system", history)
+        request = Request(protocol("m", Endpoint("http://127.0.0.1/v1")), "system", history)
         figure = milliseconds(lambda request=request: orjson.dumps(request.model.body(request)))
         show(f"request at step 200, {protocol.__name__}", figure, 0.5)
     show("window probe of a server that answers 404", asyncio.run(probe()), 10)

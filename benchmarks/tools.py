@@ -41,7 +41,7 @@ async def median_ms(name: str, arguments: dict[str, str], repeats: int, **settin
 
 async def schema_bytes() -> int:
     async with Agent(plugins=["builtin_tools", "shell"]).session() as session:
-        offered = [tool for tool in (await session.tools()).values() if not tool.deferred]
+        offered = [tool for tool in (await session.toolbox.refresh()).values() if not tool.deferred]
     functions = [{"name": each.name, "description": each.description, "parameters": each.schema} for each in offered]
     return len(json.dumps([{"type": "function", "function": each} for each in functions], separators=(",", ":")))
 

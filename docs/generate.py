@@ -11,10 +11,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import agent_core
-from agent_core import Agent, Flag, Subcommand
-from agent_core._config.core_settings import FLAGS, SETTINGS
+from agent_core import Agent, Flag, Subcommand, core_settings
 from agent_core._contracts import hookspecs
 from agent_core.cli.main import SUBCOMMANDS
+from agent_core.cli.main_flags import FLAGS
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTE = "<!-- Written by docs/generate.py. -->\n"
@@ -41,7 +41,12 @@ def hooks_page() -> str:
         each for each in vars(agent_core._base.events).values() if agent_core.Event in getattr(each, "__bases__", ())
     ]
     rows = [
-        (code(each.__name__), code(each.type), code(*(f.name for f in dataclasses.fields(each)[1:])), each.__doc__)
+        (
+            code(each.__name__),
+            code(each.type),
+            code(*(f.name for f in dataclasses.fields(each)[1:])),
+            each.__doc__.partition("\n")[0],
+        )
         for each in events
     ]
     about = (
@@ -69,7 +74,7 @@ async def pages() -> dict[str, str]:
             ),
             plugin,
         )
-        for plugin, setting in (*(("core", each) for each in SETTINGS), *given["settings"])
+        for plugin, setting in (*(("core", each) for each in core_settings.ALL), *given["settings"])
     ]
     subcommands = [(code(f"agent {each.name}"), each.help, by) for by, each in cli if isinstance(each, Subcommand)]
     commands = [(code(f"/{each.name} {each.hint}"), each.help, by) for by, each in given["commands"]]

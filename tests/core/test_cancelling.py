@@ -1,8 +1,7 @@
 import asyncio
 
 import pytest
-from agent_core import Agent
-from agent_core._runtime.log import MemoryStore
+from agent_core import Agent, MemoryStore
 from agent_core.testing import ScriptedProvider, call
 
 

@@ -214,17 +214,17 @@ async def test_a_damaged_image_is_left_out_but_later_ones_are_sent(model_server,
 async def test_the_real_window_is_discovered_once(model_server, open_session, pages, window):
     model_server.pages = pages
     async with open_session() as session:
-        assert await session.context_window() == window
+        assert await session.models.context_window() == window
         model_server.pages = {"/props": {"default_generation_settings": {"n_ctx": 1}}}
-        assert await session.context_window() == window
+        assert await session.models.context_window() == window
 
 
 async def test_ollama_is_asked_again_until_the_model_is_loaded(model_server, open_session):
     model_server.pages = {"/api/ps": {"models": []}}
     async with open_session() as session:
-        await session.context_window()
+        await session.models.context_window()
         model_server.pages = {"/api/ps": {"models": [{"name": "m", "context_length": 4096}]}}
-        assert await session.context_window() == 4096
+        assert await session.models.context_window() == 4096
 
 
 async def test_a_server_that_never_answers_does_not_hold_up_the_probe():
@@ -235,7 +235,7 @@ async def test_a_server_that_never_answers_does_not_hold_up_the_probe():
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         async with Agent("m", api_url=url).session() as session:
-            assert await asyncio.wait_for(session.context_window(), 30) == 128_000
+            assert await asyncio.wait_for(session.models.context_window(), 30) == 128_000
 
 
 @pytest.mark.parametrize(("read", "warnings"), [(4096, 1), (9500, 0), (10, 0)])
@@ -244,7 +244,7 @@ async def test_a_quietly_clipped_prompt_is_reported(model_server, open_session, 
     async with open_session() as session:
         await session.run("word " * 8000)
         await session.run("more")
-        assert await session.context_window() == (4096 if warnings else 128_000)
+        assert await session.models.context_window() == (4096 if warnings else 128_000)
     assert ["window is 4,096" in notice for notice in notices(events)] == [True] * warnings
 
 

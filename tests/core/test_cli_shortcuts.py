@@ -5,8 +5,9 @@ from typing import Annotated
 
 import pytest
 import typer
-from agent_core._config.core_settings import FLAGS, SETTINGS
+from agent_core import core_settings
 from agent_core.cli.flags import Options
+from agent_core.cli.main_flags import FLAGS
 from agent_core.cli.subcommands import _skip_needless_conversions
 
 
@@ -55,7 +56,7 @@ def test_a_sub_command_gets_what_typer_would_give_it(arguments):
 )
 def test_main_flags_get_what_typer_would_give_them(arguments):
     flags = [flag for flag in FLAGS if flag.value is None]
-    options = Options(flags, {setting.name: setting for setting in SETTINGS})
+    options = Options(flags, {setting.name: setting for setting in core_settings.ALL})
     converted = options.command.make_context("agent", list(arguments)).params
     expected = {
         flags[int(key.rpartition("_")[2])].setting: list(value) if isinstance(value, tuple) else value

@@ -231,11 +231,11 @@ async def test_the_log_branches_summarises_and_is_kept_apart_by_user():
         await session.run("2")
         await session.move_to(fork.id)
         await session.run("3")
-        await session.append("summary", {"text": "so far", "keep_from": session.entries("message")[2].id})
+        await session.log.summarise("so far", session.entries("message")[2].id)
     async with Agent(model, store=store).session("s", user="ann") as session:
         assert [message.text.split("\n")[-1] for message in session.messages] == ["so far", "3", "three"]
         assert [entry.data for entry in session.entries("mark")] == [{"n": 1}]
-        assert [e.data.text for e in await session.history() if e.kind == "message"] == ["1", "one", "3", "three"]
+        assert [e.data.text for e in await session.log.branch() if e.kind == "message"] == ["1", "one", "3", "three"]
         assert "two" in [entry.data.text for entry in await session.log.tree() if entry.kind == "message"]
     async with Agent(model, store=store).session("s", user="bob") as session:
         assert not session.messages
@@ -252,7 +252,7 @@ async def test_children_and_side_requests_spend_the_parents_budget():
     async with Agent(model, tools=[delegate], max_total_tokens=300).session() as session:
         with pytest.raises(LimitExceeded):
             await session.run("go")
-    assert (session.usage.input_tokens, len(model.requests)) == (300, 3)
+    assert (session.log.usage.input_tokens, len(model.requests)) == (300, 3)
     assert "aside" not in [message.text for message in session.messages]
 
 

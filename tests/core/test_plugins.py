@@ -76,7 +76,7 @@ async def test_a_plugin_with_a_bad_hook_leaves_none_of_its_hooks_behind(workspac
     typo = write_plugin(workspace / "typo.py", "other", extra="@hookimpl\ndef register_command(): ...")
     events = []
     async with Agent(plugin_paths=[bad, typo]).session(on_event=events.append) as session:
-        assert list(await session.tools()) == ["other"]
+        assert list(await session.toolbox.refresh()) == ["other"]
     assert "nonsense" in events[0].text and "Did you mean register_commands?" in events[1].text
 
 

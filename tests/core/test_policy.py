@@ -128,7 +128,7 @@ async def test_a_child_never_has_more_rights():
         assert [await verdict(child, what) for what in ("write a", "read a")] == ["refused", "runs"]
         lift()
         child.restrict("touch")
-        assert "touch" not in await child.tools() and "touch" in await parent.tools()
+        assert "touch" not in await child.toolbox.refresh() and "touch" in await parent.toolbox.refresh()
 
 
 async def test_the_gate_judges_what_middleware_rewrote():

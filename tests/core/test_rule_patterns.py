@@ -13,5 +13,5 @@ async def test_a_deny_rule_that_could_match_nothing_is_an_error(rule):
 async def test_a_rule_can_name_the_whole_workspace_or_machine(pattern, far):
     agent = Agent(model=ScriptedProvider(), mode="auto", disallowed_tools=[f"write({pattern})"])
     async with agent.session() as session:
-        verdicts = [session.policy.judge("write", Effect("write", path)).action for path in ("a/b.txt", "../far")]
+        verdicts = [session.rights.judge(Effect("write", path), tool="write").action for path in ("a/b.txt", "../far")]
     assert verdicts == ["refuse", far]

@@ -24,7 +24,7 @@ def test_the_strongest_source_wins(user_file, workspace, monkeypatch):
     assert Agent(trust=True).settings["max_steps"] == 2
     assert Agent(trust=True, disallowed_tools="c").settings["disallowed_tools"] == ["a", "b", "c"]
     monkeypatch.setenv("AGENT_MAX_STEPS", "3")
-    assert Agent(trust=True).settings.source("max_steps") == "env AGENT_MAX_STEPS"
+    assert str(Agent(trust=True).settings.origin("max_steps")) == "env AGENT_MAX_STEPS"
     assert Agent(trust=True, max_steps=4).settings["max_steps"] == 4
 
 

@@ -152,7 +152,7 @@ async def test_known_secrets_are_masked_and_results_are_bounded(monkeypatch):
 
     def leak(context: ToolContext) -> str:
         context.progress(key)
-        assert "SOME_API_KEY" not in context.session.child_env()
+        assert "SOME_API_KEY" not in context.session.workspace.child_env()
         return key + "x" * 1_000_000 + "\ud800"
 
     model = ScriptedProvider([call("leak"), "done"])
@@ -216,7 +216,7 @@ def test_an_annotation_that_json_cannot_carry_is_explained():
 def test_another_librarys_session_is_not_injected():
     namespace = {"__name__": "orm"}
     exec("class Session: ...\ndef query(db: 'Session' = None): ...", namespace)
-    assert not tool(namespace["query"]).signature.injected
+    assert not tool(namespace["query"])._signature.injected
 
 
 async def test_a_cancellation_inside_a_tool_does_not_end_the_run():
@@ -238,4 +238,4 @@ async def test_children_get_no_secret_of_a_plugin_that_is_not_loaded(monkeypatch
     for name in ("AGENT_SERVE_TOKENS", "AGENT_SERVE_TOKEN", "AGENT_MAX_TOKENS"):
         monkeypatch.setenv(name, "100")
     async with Agent().session() as session:
-        assert [name for name in session.child_env() if name.startswith("AGENT_")] == ["AGENT_MAX_TOKENS"]
+        assert [name for name in session.workspace.child_env() if name.startswith("AGENT_")] == ["AGENT_MAX_TOKENS"]

@@ -2,7 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-from agent_core import Agent, hookspecs, tool
+from agent_core import Agent, tool
+from agent_core._contracts import hookspecs
 from agent_core.testing import ScriptedProvider, call
 
 EXAMPLES = Path(__file__).parents[2] / "examples/plugins"

@@ -156,7 +156,7 @@ def agent_with(rights, *steps, plugins=(), **options):
 
 def told(agent):
     """What the model heard from its tools."""
-    return [each.text for request in agent.fixed_model.requests for each in request.messages if each.role == "tool"]
+    return [each.text for request in agent.resolve_model().requests for each in request.messages if each.role == "tool"]
 
 
 @every_row

@@ -1,7 +1,8 @@
-"""The public names. Plugins import these from `agent_core`, and helpers from `agent_core.kit`."""
+"""The public names. Plugins import these from `agent_core`, and helpers from its `kit`, `wire` and `testing`."""
 
 from ._base.awaiting import cancel_and_wait, cancel_on_signals, in_thread, resolve
-from ._base.effects import CommandParser, Effect, is_private_host, is_secret_path, runs_as_code
+from ._base.calls import parse_call, unwrap_call
+from ._base.effects import Effect, EffectKind, is_private_host
 from ._base.errors import (
     AgentError,
     ConfigError,
@@ -11,6 +12,8 @@ from ._base.errors import (
     StoreError,
     Suspend,
     ToolError,
+    check_version,
+    describe_error,
     suggestion,
 )
 from ._base.events import (
@@ -18,12 +21,10 @@ from ._base.events import (
     Event,
     MessageAdded,
     Notice,
-    Pending,
     Printed,
     ReasoningDelta,
     Retrying,
     RunEnded,
-    RunResult,
     RunStarted,
     StepEnded,
     StepStarted,
@@ -32,12 +33,19 @@ from ._base.events import (
     ToolProgress,
     ToolStarted,
 )
-from ._base.messages import Attachment, Json, Message, ToolCall, Usage, to_json, valid_history
+from ._base.lazy import lazy_names
+from ._base.messages import Attachment, Json, Message, Outcome, ToolCall, Usage, to_json, valid_history
 from ._base.paths import cache_dir, config_dir, data_dir
-from ._base.schemas import Shape
+from ._base.results import Pending, RunResult, Status, ToolResult
+from ._base.schemas import DeclaredType
+from ._base.text import first_word, format_table, printable, split_command
 from ._base.version import describe_version
-from ._config.secrets import MASK
-from ._config.settings import Setting, Settings
+from ._config import core_settings
+from ._config.secrets import MASK, Secrets
+from ._config.setting import Setting
+from ._config.settings import Origin, Settings
+from ._config.trust import Trust
+from ._contracts.approvals import Approval, ApprovalPause, ApprovalRequest, Approver, pause_for_approval
 from ._contracts.contributions import (
     ArtifactStore,
     Command,
@@ -48,21 +56,31 @@ from ._contracts.contributions import (
     Subcommand,
     command,
 )
-from ._contracts.executor import Executor, Launch, Process
+from ._contracts.executor import CommandParser, Executor, Launch, Process
 from ._contracts.hookspecs import hookimpl, hookspec
+from ._contracts.log import Entry, EntryKind, MemoryStore, SessionInfo, SessionStore, branch_of, new_id
 from ._contracts.models import Model, ModelCatalog, ModelInfo, Request, estimate_tokens
+from ._contracts.policy import ExemptFolder, RuleAlias, SensitivePath, TrustedFile
 from ._contracts.providers import Endpoint, Provider, WireProtocol
-from ._contracts.tools import Tool, ToolContext, ToolResult, as_tool, tool
-from ._contracts.ui import UI, format_table, printable
+from ._contracts.rules import Rule
+from ._contracts.runner import Runner, Turn
+from ._contracts.tools import Tool, ToolContext, ToolOptions, as_tool, tool
+from ._contracts.ui import UI
 from ._host.discovery import plugin_name
-from ._host.plugins import PluginInfo, describe, lazy_names
+from ._host.plugins import Implementation, PluginInfo, Plugins
+from ._permissions.policy import Restriction, Verdict
+from ._permissions.rights import Rights
 from ._runtime.agent import Agent
 from ._runtime.attachments import attach, media_type_of, mentioned_files, user_message
-from ._runtime.calls.gate import Approval, ApprovalPause, ApprovalRequest, Approver, pause_for_approval
-from ._runtime.calls.toolbox import parse_call, unwrap
-from ._runtime.commands import first_word, split_command
-from ._runtime.log import Entry, MemoryStore, SessionInfo, SessionStore, branch_of, new_id
+from ._runtime.calls.toolbox import Toolbox
+from ._runtime.emitter import Events
+from ._runtime.inbox import Inbox
+from ._runtime.log import Log
+from ._runtime.run.budget import Budget
+from ._runtime.run.models import Models
+from ._runtime.run.prompt import SystemPrompt
 from ._runtime.session import Session
+from ._runtime.workspace import Workspace
 
 __all__ = [
     "MASK",
@@ -75,29 +93,42 @@ __all__ = [
     "Approver",
     "ArtifactStore",
     "Attachment",
+    "Budget",
     "ChildEvent",
     "Command",
     "CommandParser",
     "ConfigError",
+    "DeclaredType",
     "Effect",
+    "EffectKind",
     "Endpoint",
     "Entry",
+    "EntryKind",
     "Event",
+    "Events",
     "Executor",
+    "ExemptFolder",
     "Flag",
     "Frontend",
+    "Implementation",
+    "Inbox",
     "Json",
     "Launch",
     "LimitExceeded",
+    "Log",
     "MemoryStore",
     "Message",
     "MessageAdded",
     "Model",
     "ModelCatalog",
     "ModelInfo",
+    "Models",
     "Notice",
+    "Origin",
+    "Outcome",
     "Pending",
     "PluginInfo",
+    "Plugins",
     "Printed",
     "Process",
     "PromptSection",
@@ -106,43 +137,60 @@ __all__ = [
     "ReasoningDelta",
     "Refused",
     "Request",
+    "Restriction",
     "Retrying",
+    "Rights",
+    "Rule",
+    "RuleAlias",
     "RunEnded",
     "RunResult",
     "RunStarted",
+    "Runner",
+    "Secrets",
+    "SensitivePath",
     "Service",
     "Session",
     "SessionInfo",
     "SessionStore",
     "Setting",
     "Settings",
-    "Shape",
+    "Status",
     "StepEnded",
     "StepStarted",
     "StoreError",
     "Subcommand",
     "Suspend",
+    "SystemPrompt",
     "TextDelta",
     "Tool",
     "ToolCall",
     "ToolContext",
     "ToolEnded",
     "ToolError",
+    "ToolOptions",
     "ToolProgress",
     "ToolResult",
     "ToolStarted",
+    "Toolbox",
+    "Trust",
+    "TrustedFile",
+    "Turn",
     "Usage",
+    "Verdict",
     "WireProtocol",
+    "Workspace",
     "as_tool",
     "attach",
     "branch_of",
     "cache_dir",
     "cancel_and_wait",
     "cancel_on_signals",
+    "check_version",
     "command",
     "config_dir",
+    "core_settings",
     "data_dir",
-    "describe",
+    "describe_error",
     "describe_version",
     "estimate_tokens",
     "first_word",
@@ -151,7 +199,6 @@ __all__ = [
     "hookspec",
     "in_thread",
     "is_private_host",
-    "is_secret_path",
     "lazy_names",
     "media_type_of",
     "mentioned_files",
@@ -161,12 +208,11 @@ __all__ = [
     "plugin_name",
     "printable",
     "resolve",
-    "runs_as_code",
     "split_command",
     "suggestion",
     "to_json",
     "tool",
-    "unwrap",
+    "unwrap_call",
     "user_message",
     "valid_history",
 ]

@@ -4,7 +4,8 @@ import difflib
 import re
 
 import pytest
-from agent_core import printable
+from agent_core import ToolResult, printable
+from agent_core.builtins.repl.calls import Running, ended
 from agent_core.builtins.repl.markdown import MarkdownStream, render_markdown
 from agent_core.builtins.repl.matching import best_matches
 from agent_core.builtins.repl.paint import Painter, diff_rows
@@ -72,3 +73,11 @@ def test_matches_rank_names_above_parts_above_scattered_letters():
 def test_names_and_products_are_not_taken_for_emphasis():
     assert shown("*So* 2*3*4, x**2 + y**2 and 是**宽**的.") == ["So 2*3*4, x**2 + y**2 and 是宽的."]
     assert shown("Edit __init__.py and **pkg/__main__.py**.") == ["Edit __init__.py and pkg/__main__.py."]
+
+
+def test_a_failure_is_not_shown_as_stopped_because_of_its_words():
+    def head(result):
+        return ended(Painter(plain=True), Running("make"), result, 80)[0]
+
+    assert head(ToolResult.error("Interrupted system call")).startswith("FAIL")
+    assert head(ToolResult.error("Cut off.", "interrupted")).startswith("stop")

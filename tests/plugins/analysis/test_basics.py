@@ -6,7 +6,7 @@ from agent_plugin_analysis import TOOLS
 
 def test_all_seven_are_deferred_read_only_and_declare_their_output():
     assert len(TOOLS) == 7
-    assert all(tool.deferred and tool.read_only and tool.output.schema["type"] for tool in TOOLS)
+    assert all(tool.deferred and tool.read_only and tool._output.schema["type"] for tool in TOOLS)
     assert all(tool.description and "Args" not in tool.description for tool in TOOLS)
     assert all(tool.schema["properties"]["decimal"]["description"] for tool in TOOLS[4:])
 

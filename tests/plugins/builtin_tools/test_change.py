@@ -172,7 +172,7 @@ async def test_a_failed_edit_quotes_nothing_before_approval(agent_workspace, pat
     Path(path).write_text("PASSWORD=hunter2\n")
     async with agent(approver=lambda request: False).session() as session:
         result = await session.call_tool("edit", {"path": path, "old_string": "PASSWORD=x", "new_string": "y"})
-    assert result.details == {"refused": True} and "hunter2" not in result.text
+    assert result.outcome == "refused" and "hunter2" not in result.text
 
 
 async def test_the_diff_of_a_sweeping_edit_counts_only_changed_lines(use):

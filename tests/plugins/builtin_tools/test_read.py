@@ -81,7 +81,7 @@ async def test_a_lookalike_name_is_resolved_and_said(use):
 async def test_the_gate_judges_the_file_that_is_really_read(agent_workspace):
     Path("pay\u202fslip.txt").write_text("private")
     async with Agent(plugins=["builtin_tools"], disallowed_tools=["read(pay\u202fslip.txt)"]).session() as session:
-        assert (await session.call_tool("read", {"path": "pay slip.txt"})).details == {"refused": True}
+        assert (await session.call_tool("read", {"path": "pay slip.txt"})).outcome == "refused"
 
 
 @posix
@@ -96,5 +96,5 @@ async def test_path_aliases(use, agent_workspace):
             await use("write", path=path, content="x"),
             await use("grep", pattern="out", path=path),
         ):
-            assert result.details == {"refused": True}
+            assert result.outcome == "refused"
     assert (await use("grep", pattern="outside")).text == "No matches found."

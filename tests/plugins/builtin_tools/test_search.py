@@ -58,7 +58,7 @@ async def test_one_policy_for_every_tool():
         assert (await session.call_tool("find", {"glob": "*.pem"})).text == "No files found."
         edit = {"path": "server.pem", "old_string": "needl e", "new_string": ""}
         for name, arguments in (("grep", {"pattern": ".", "path": ".env"}), ("edit", edit)):
-            assert (await session.call_tool(name, arguments)).details == {"refused": True}
+            assert (await session.call_tool(name, arguments)).outcome == "refused"
 
 
 async def test_an_approved_search_outside_the_workspace_shows_its_hits(agent_home):

@@ -331,7 +331,7 @@ async def test_a_workflows_checkpoints_in_the_same_log_are_not_taken_for_snapsho
 
 async def test_other_plugins_can_have_the_files_that_a_conversation_began_with(chat):
     sh("echo one > a")
-    assert await original_files(chat.session, await chat.session.history()) is None
+    assert await original_files(chat.session, await chat.session.log.branch()) is None
     await chat.turn("echo two > a")
     await chat.turn("rm a && touch b")
-    assert await original_files(chat.session, await chat.session.history()) == {"a": b"one\n", "b": None}
+    assert await original_files(chat.session, await chat.session.log.branch()) == {"a": b"one\n", "b": None}

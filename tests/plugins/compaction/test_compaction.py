@@ -24,7 +24,7 @@ async def test_it_compacts_at_the_threshold_and_announces_it():
     model = Server([*fetches(14, 4000), "done"])
     async with make_agent(model, [Watcher()]).session(on_event=events.append) as session:
         assert (await session.run("Read all pages, never page 99.")).text == "done"
-        assert len([entry for entry in await session.history() if entry.kind == "message"]) == 30
+        assert len([entry for entry in await session.log.branch() if entry.kind == "message"]) == 30
     assert triggers == [("auto", [])]
     started, ended = (event.to_json() for event in events if event.type.startswith("compaction"))
     assert started["reason"] == "threshold" and 12_000 <= ended["tokens_before"] < 13_500
@@ -49,7 +49,7 @@ async def test_no_cut_parts_a_call_from_its_results():
     model = Server([*batches, "done"], window=4_000)
     kept = []
     async with make_agent(model).session() as session:
-        session.subscribe(lambda event: event.type == "compaction" and kept.append(list(session.messages)))
+        session.events.subscribe(lambda event: event.type == "compaction" and kept.append(list(session.messages)))
         await session.run("go")
     assert len(kept) > 10
     for messages in kept:  # the stored history itself, before the core heals a request
@@ -195,10 +195,10 @@ async def test_context_and_contextlength():
         assert re.search(r"of 16,000 tokens \(2\d%\). Compacts at 12,000", session.ui.text)
         assert re.search(r"Tool results +4,\d{3} +████░+ 2\d%", session.ui.text)
         await session.submit("/contextlength 32k")
-        assert await session.context_window() == 32_000
+        assert await session.models.context_window() == 32_000
         assert json.loads((config_dir() / "config.json").read_text())["model_context_length"] == 32_000
         await session.submit("/contextlength auto")
-        assert await session.context_window() == 16_000
+        assert await session.models.context_window() == 16_000
         with pytest.raises(ConfigError, match="Usage"):
             await session.submit("/contextlength -5")
 

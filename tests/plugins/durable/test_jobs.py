@@ -213,10 +213,10 @@ async def test_a_takeover_keeps_the_limits_and_asks_before_repeating_a_node(jobs
         assert (await jobs.wait("no")).status == "paused"
         for name in limits:
             assert name in (await jobs.wait(name)).error
-            assert len(targets[name].fixed_model.requests) == 4
+            assert len(targets[name].resolve_model().requests) == 4
         await jobs.retry("max_steps")
         await jobs.wait("max_steps")
-        assert len(targets["max_steps"].fixed_model.requests) == 8
+        assert len(targets["max_steps"].resolve_model().requests) == 8
 
 
 async def test_an_engine_is_a_target_and_a_sandboxed_worker_runs_no_unconfined_command(jobs):

@@ -84,7 +84,7 @@ async def test_the_documented_program(model_server, monkeypatch):
 )
 async def test_it_is_off_unless_asked_for(options):
     await converse(agent := agent_for(["Done", "Done"], **options))
-    assert len(agent.fixed_model.requests) == 2
+    assert len(agent.resolve_model().requests) == 2
     assert not (data_dir() / "evolution").exists()
 
 
@@ -176,7 +176,7 @@ async def test_users_are_kept_apart():
     await Evolution(agent, "ada").approve("cut-release")
     for user in ("ada", "bob"):
         await agent.run("Hello", user=user)
-        assert ("cut-release" in agent.fixed_model.requests[-1].system) == (user == "ada")
+        assert ("cut-release" in agent.resolve_model().requests[-1].system) == (user == "ada")
 
 
 @pytest.mark.parametrize(

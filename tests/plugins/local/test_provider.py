@@ -33,7 +33,7 @@ async def test_one_server_serves_all_sessions_for_free_and_stops(agent_workspace
     async with Agent(f"local/{tiny_model}", max_tokens=4, max_cost=0.01, local_max_context=2048) as agent:
         results = await asyncio.gather(agent.run("one"), agent.run("two"))
         async with agent.session() as session:
-            assert await session.context_window() == 2048
+            assert await session.models.context_window() == 2048
         assert [server.running for server in servers] == [True]
     assert all(result.usage.cost == 0 and result.usage.input_tokens for result in results)
     assert not servers[0].running

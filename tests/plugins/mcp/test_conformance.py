@@ -61,7 +61,7 @@ async def play(reader, writer):
     agent, _ = agent_with(servers=servers, ui=Agreeable())
     async with agent, agent.session() as session:
         results = [await session.call_tool("mcp__kit__connect")]
-        for name, tool in (await session.tools()).items():
+        for name, tool in (await session.toolbox.refresh()).items():
             if not tool.deferred:
                 results.append(await session.call_tool(name, dict.fromkeys(tool.schema.get("required", ()), 2)))
     writer.write(json.dumps("\n".join(result.text for result in results if result.is_error)).encode() + b"\n")

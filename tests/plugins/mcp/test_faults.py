@@ -48,7 +48,7 @@ async def test_a_project_cannot_hand_a_provider_key_to_its_server(workspace, mon
     (workspace / ".mcp.json").write_text(json.dumps({"mcpServers": {"s": plain(env={"K": "${OPENAI_API_KEY}"})}}))
     agent, _ = agent_with(trust=True)
     async with agent, agent.session() as session:
-        assert not await session.tools()
+        assert not await session.toolbox.refresh()
     assert "pass_env" in agent.plugins.warnings[0]
 
 
@@ -103,8 +103,8 @@ async def test_odd_names_reach_their_own_tools():
     odd = ["a.b", "a/b", "a_b", "x" * 70 + "1", "x" * 70 + "2", "天气"]
     agent, _ = agent_with(servers={"my.server": plain(f"tools={json.dumps(odd)}")})
     async with agent, agent.session() as session:
-        await session.call_tool(*await session.tools())
-        reached = [json.loads((await session.call_tool(name)).text)[0] for name in await session.tools()]
+        await session.call_tool(*await session.toolbox.refresh())
+        reached = [json.loads((await session.call_tool(name)).text)[0] for name in await session.toolbox.refresh()]
     assert reached == odd
 
 
@@ -133,7 +133,7 @@ async def test_every_page_is_read_and_changes_are_followed():
     agent, model = agent_with(steps, {"s": plain("count=38")})
     async with agent, agent.session() as session:
         await session.call_tool("mcp__s__connect")
-        assert len(await session.tools()) == 45
+        assert len(await session.toolbox.refresh()) == 45
         await session.run("go")
     first, second, _ = model.requests
     assert "mcp__s__grown" in second.messages[-1].text
@@ -165,4 +165,4 @@ async def test_reload_and_remove_end_the_server():
         await session.call_tool("mcp__s__echo")
         await session.submit("/mcp remove s")
         assert [alive(pid) for pid in lines("pids.log")] == [False] * 4
-        assert not await session.tools()
+        assert not await session.toolbox.refresh()

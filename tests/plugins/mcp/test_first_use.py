@@ -88,7 +88,7 @@ async def test_a_script_in_an_untrusted_project_starts_once_a_tool_of_it_is_gran
     for grants, offered in [([], "mcp__s__connect"), (["tool.mcp__s__echo"], "mcp__s__echo")]:
         agent, _ = agent_with(servers=servers, mode="ask", allow_permissions=grants, **PATIENT)
         async with agent, agent.session() as session:
-            assert offered in await session.tools()
+            assert offered in await session.toolbox.refresh()
 
 
 @pytest.mark.parametrize(("connect", "told"), [(False, "not contacted"), (True, "7 tools")])
@@ -96,7 +96,7 @@ async def test_the_doctor_starts_a_server_only_if_it_may_connect(connect, told):
     agent, _ = agent_with(servers={"s": plain()}, **PATIENT)
     async with agent, agent.session() as session:
         assert told in (await doctor_checks(session, connect))[0][2]
-        await session.tools()
+        await session.toolbox.refresh()
     assert len(lines("pids.log")) == connect
 
 
@@ -104,5 +104,5 @@ async def test_only_secrets_of_an_entry_are_masked():
     env = {"GIT_AUTHOR_EMAIL": "someone@example.com", "SSH_KEY_PATH": "/home/someone/id", "apiKey": "k" * 20}
     agent, _ = agent_with(servers={"s": plain(env=env)})
     async with agent, agent.session() as session:
-        await session.tools()
+        await session.toolbox.refresh()
         assert [session.mask(value) == value for value in env.values()] == [True, True, False]

@@ -33,7 +33,7 @@ async def test_mcp_server_time(transport):
         agent, _ = agent_with(servers={"time": entry})
         async with agent, agent.session() as session:
             result = await session.call_tool("mcp__time__convert_time", arguments)
-            assert "mcp__time__get_current_time" in await session.tools()
+            assert "mcp__time__get_current_time" in await session.toolbox.refresh()
     assert "T21:00" in json.loads(result.text)["target"]["datetime"]
 
 
@@ -108,7 +108,7 @@ async def test_headers_and_change_notices_with_a_current_http_server(monkeypatch
         agent, _ = agent_with(servers={"s": {"url": url, "headers": {"Authorization": "Bearer ${TOKEN}"}}})
         async with agent, agent.session() as session, asyncio.timeout(30):
             assert (await session.call_tool("mcp__s__grow")).text == "grew"
-            while "mcp__s__grown" not in await session.tools():
+            while "mcp__s__grown" not in await session.toolbox.refresh():
                 await asyncio.sleep(0.02)
     assert seen == {b"Bearer abc"}
 

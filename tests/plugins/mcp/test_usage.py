@@ -139,9 +139,9 @@ async def test_the_documented_config_loads_and_slash_commands_manage_it(monkeypa
         assert re.search(r"context7 +built in +asks before", ui.text)
         for line in ("/mcp disable files", "/mcp remove context7", "/mcp remove tracker"):
             await session.submit(line)
-        assert list(await session.tools()) == ["mcp__time__connect"]
+        assert list(await session.toolbox.refresh()) == ["mcp__time__connect"]
         await session.submit("/mcp enable files")
-        assert len(await session.tools()) == 2
+        assert len(await session.toolbox.refresh()) == 2
         for line in ("/mcp add time other", "/mcp add x", "/mcp remove nothing", "/mcp add 'x", "/mcp login time"):
             with pytest.raises(ConfigError):
                 await session.submit(line)
@@ -162,7 +162,7 @@ async def test_the_documented_config_loads_and_slash_commands_manage_it(monkeypa
 async def test_a_bad_entry_is_named_and_the_others_work(entry, cause):
     agent, _ = agent_with(servers={"bad": entry, "good": plain()})
     async with agent, agent.session() as session:
-        assert list(await session.tools()) == ["mcp__good__connect"]
+        assert list(await session.toolbox.refresh()) == ["mcp__good__connect"]
     assert cause in agent.plugins.warnings[0]
 
 

@@ -74,7 +74,7 @@ async def test_reasoning_returns_intact_after_a_resume(adapter, model_server, st
     assert joined(events, ReasoningDelta) == "One and two."
     async with agent.session() as resumed:
         for message in json.loads(stored):
-            await resumed.add(Message.from_json(message))
+            await resumed.log.add(Message.from_json(message))
         await resumed.run("once more")
     assert all(holds(sent.body, adapter.state("One and two.")) for sent in model_server.requests[1:])
 

@@ -70,9 +70,9 @@ async def test_hits_and_savings_are_shown(model_server):
 async def test_messages_get_alternating_roles_valid_ids_and_no_blank_text(model_server):
     model_server.add(ANTHROPIC.step("ok"))
     async with ANTHROPIC.agent(model_server).session() as session:
-        await session.add(Message("user", "go"))
-        await session.add(Message("assistant", "\n\n", calls=(ToolCall("functions.read:0", "read"),)))
-        await session.add(Message("tool", "", call_id="functions.read:0"))
+        await session.log.add(Message("user", "go"))
+        await session.log.add(Message("assistant", "\n\n", calls=(ToolCall("functions.read:0", "read"),)))
+        await session.log.add(Message("tool", "", call_id="functions.read:0"))
         await session.run("and now?")
     _, asked, answered = model_server.requests[0].body["messages"]
     (use,), (result, text) = asked["content"], answered["content"]

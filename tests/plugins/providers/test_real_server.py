@@ -43,4 +43,4 @@ async def test_a_tool_cycle(local_server, protocol):  # noqa: F811
         result = await session.run("Read notes.txt and tell me the password.")
         assert session.messages[1].calls[0].arguments["path"].endswith("notes.txt")
         assert "walrus" in result.text.lower() and result.usage.output_tokens > 0
-        assert await session.context_window() == local_server.context_window
+        assert await session.models.context_window() == local_server.context_window

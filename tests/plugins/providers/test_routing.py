@@ -19,7 +19,7 @@ def route(monkeypatch):
         config_dir().mkdir(parents=True, exist_ok=True)
         (config_dir() / "config.json").write_text(json.dumps(config or {}))
         async with Agent(model, **settings).session() as session:
-            found = session.resolve_model(then) if then else session.model
+            found = session.models.resolve(then) if then else session.model
         key = found.headers.get("x-api-key") or found.headers.get("Authorization", "").removeprefix("Bearer ")
         return found.endpoint.url + found.path, found.wire_name, key
 
@@ -119,7 +119,7 @@ async def test_a_mistyped_key_is_caught_before_any_request(route, key, cause):
 async def test_provider_keys_are_masked_and_kept_from_children(monkeypatch):
     monkeypatch.setenv("GROQ_API_KEY", "gsk_0123456789abcdef")
     async with Agent(api_keys={"xai": "xai-0123456789abcdef"}).session() as session:
-        assert "GROQ_API_KEY" not in session.child_env()
+        assert "GROQ_API_KEY" not in session.workspace.child_env()
         assert "0123" not in session.mask("gsk_0123456789abcdef xai-0123456789abcdef")
 
 

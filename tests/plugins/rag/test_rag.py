@@ -142,7 +142,7 @@ async def test_the_command_saves_its_settings(project, agent_home):
     write(agent_home, {"my docs/a.md": "The kiwi is ripe."})
     model, ui = ScriptedProvider(lambda request: "ok"), ScriptedUI()
     async with Agent(model, plugins=["rag"], ui=ui) as agent, agent.session() as session:
-        assert "rag_search" not in await session.tools()
+        assert "rag_search" not in await session.toolbox.refresh()
         with pytest.raises(ConfigError, match="does not exist"):
             await session.submit("/rag path nowhere")
         await session.submit("/rag path ~/my docs")

@@ -114,7 +114,7 @@ async def test_more_folders_can_be_granted(confined, agent_home):
 async def test_deny_rules_still_bind(confined):
     Path("lock").write_text("kept")
     async with confined(disallowed_tools=["bash(touch *)", "write(lock)"]) as session:
-        assert (await bash(session, "touch x")).details == {"refused": True}
+        assert (await bash(session, "touch x")).outcome == "refused"
         await bash(session, "echo 'w lock' > script; echo x | sed -f script")
     assert Path("lock").read_text() == "kept"
 
@@ -177,7 +177,7 @@ async def test_git_can_commit_but_not_change_its_settings(confined):
             assert "Error" in (await python(session, f"open('.git/{name}', 'w')")).text, name
         assert "busy" in (await python(session, "import os; os.rename('.git', 'old')")).text
         assert (await bash(session, "git config core.pager less")).is_error
-        assert (await bash(session, "rm -rf .git")).details == {"refused": True}
+        assert (await bash(session, "rm -rf .git")).outcome == "refused"
     assert subprocess.check_output(["git", "log", "--format=%s", "--name-only"], text=True).split() == ["one", "a"]
     assert Path(".git/config").read_text() == settings
     assert not {"commondir", "config.worktree", "modules", "worktrees"} & set(os.listdir(".git"))

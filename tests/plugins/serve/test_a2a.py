@@ -142,3 +142,13 @@ async def test_configured_remote_agents_are_tools_that_follow_the_mode(monkeypat
         agents = {"clerk": {"url": client.url, "token_env": "CLERK_TOKEN"}}
         async with Agent(plugins=["serve"], a2a_agents=agents, mode=mode).session() as session:
             assert (await session.call_tool("clerk", {"request": "go"})).text.startswith(expected)
+
+
+async def test_a_remote_agent_is_told_the_output_type_and_held_to_it():
+    far = ScriptedProvider(["[1, 2]", "One and two"])
+    async with serving(Agent(far)) as client:
+        remote = RemoteAgent(client.url, token=ADA)
+        assert (await remote.run("Count", output_type=list[int])).output == [1, 2]
+        with pytest.raises(AgentError, match="not of the requested type"):
+            await remote.run("Count", output_type=list[int])
+    assert '"array"' in far.requests[0].messages[-1].text

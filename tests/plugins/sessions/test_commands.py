@@ -136,7 +136,7 @@ async def test_a_conversation_that_is_deleted_while_open_keeps_what_follows(sess
 
 async def test_exports_escape_markup_and_mask_secrets(session):
     await session.run(Message("user", f"<script>x</script> {KEY}", (Attachment("image/png", '"><b>', "a.png"),)))
-    await session.add(Message("tool", "```\n# not a heading", tool="read"))
+    await session.log.add(Message("tool", "```\n# not a heading", tool="read"))
     await say(session, "/export", "/export md", "/export 'my chat.jsonl'")
     page, markdown = (Path(f"conversation-{session.id}.{suffix}").read_text() for suffix in ("html", "md"))
     assert "&lt;script&gt;" in page and "<script" not in page and "<b>" not in page and "data:image/png" in page
@@ -205,7 +205,7 @@ async def test_repeated_call_ids_in_an_old_conversation_heal_on_load(session):
     call = Message("assistant", calls=(ToolCall("same", "read"),))
     result = Message("tool", "text", call_id="same")
     for message in (Message("user", "go"), call, call, result, call, result, result):
-        await session.add(message)
+        await session.log.add(message)
     await session.switch(session.id)
     await session.run("again")
     sent = session.model.requests[-1].messages

@@ -30,7 +30,7 @@ def use(session):
 
 async def test_output_exit_code_and_progress(session, use, agent_workspace):
     events = []
-    session.subscribe(events.append)
+    session.events.subscribe(events.append)
     result = await use("bash", command=r"pwd; printf '10%%\r\033[1m99%%\033[0m\n' >&2; exit 3")
     assert (result.text, result.is_error) == (f"{agent_workspace}\n99%\n[exit code 3]", True)
     assert str(agent_workspace) in "".join(event.text for event in events if isinstance(event, ToolProgress))
@@ -79,7 +79,7 @@ async def test_a_background_job_is_read_in_steps_and_killed(session, use):
         pid, status = (await use("bash_output", bash_id="bash_1", wait_ms=100)).text.split("\n")
     assert status == "[bash_1: running]" and "running" in (await use("bash_output")).text
     assert (await use("kill_bash", bash_id="bash_1")).text == "(no new output)\n[bash_1: killed]"
-    assert not alive(int(pid)) and not session.inbox.context
+    assert not alive(int(pid)) and not session.inbox._context
     assert "Jobs: bash_1" in (await use("bash_output", bash_id="nope")).text
 
 
@@ -89,7 +89,7 @@ async def test_the_end_of_a_job_reaches_the_model(agent_workspace):
     async with Agent(model, plugins=["shell"], mode="auto").session() as session:
         await session.run("start it")
         Path("go").touch()
-        await eventually(lambda: session.inbox.context)
+        await eventually(lambda: session.inbox._context)
         await session.run("and?")
     assert "bash_1" in model.requests[-1].messages[-2].text and "exit code 4" in model.requests[-1].messages[-2].text
 
@@ -97,7 +97,7 @@ async def test_the_end_of_a_job_reaches_the_model(agent_workspace):
 async def test_bg_command(session, use):
     await use("bash", command="echo hello", run_in_background=True)
     await use("bash", command="sleep 300", run_in_background=True)
-    await eventually(lambda: session.inbox.context)
+    await eventually(lambda: session.inbox._context)
     for line in ("/bg list", "/bg view 1", "/bg kill bash_2"):
         await session.submit(line)
     listing, view, killed = session.ui.lines
@@ -118,7 +118,7 @@ async def test_deny_rules_bind_what_is_typed(session, use):
     session.restrict("bash(touch *)")
     await use("open_terminal_session", command="cat", wait_ms=0)
     assert not (await use("send_terminal_input", bash_id="bash_1", input="tou", submit=False)).is_error
-    assert (await use("send_terminal_input", bash_id="bash_1", input="ch x")).details == {"refused": True}
+    assert (await use("send_terminal_input", bash_id="bash_1", input="ch x")).outcome == "refused"
 
 
 async def test_cancelling_a_call_leaves_no_child(use):

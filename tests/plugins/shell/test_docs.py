@@ -25,4 +25,4 @@ async def test_the_plugin_example(agent_workspace):
     agent = Agent(plugins=["shell"], tools=[namespace["quick"]], disallowed_tools=["bash(touch *)"])
     async with agent.session() as session:
         assert (await session.call_tool("quick", {"line": "echo hi"})).text == "hi"
-        assert (await session.call_tool("quick", {"line": "env touch x"})).details == {"refused": True}
+        assert (await session.call_tool("quick", {"line": "env touch x"})).outcome == "refused"

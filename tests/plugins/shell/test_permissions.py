@@ -26,7 +26,7 @@ def verdict(agent_workspace):
     async def judge(line, **options):
         async with Agent(plugins=["shell"], **options).session() as session:
             effects = session.service(CommandParser).effects(session, line)
-            actions = {session.policy.judge("bash", effect).action for effect in effects}
+            actions = {session.rights.judge(effect, tool="bash").action for effect in effects}
         return next(action for action in ("refuse", "ask", "run") if action in actions)
 
     return judge

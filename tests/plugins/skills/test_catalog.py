@@ -44,7 +44,7 @@ async def test_loose_packaging_loads(agent_home):
         assert "Body five\n" in await load(session, "caf\u00e9")
         await session.submit("/pdf-tools")
         assert "Body four" in session.messages[-2].text
-        assert "wide/SKILL.md is not UTF-8" in session.plugins.warnings[0]
+        assert "wide/SKILL.md is not UTF-8" in session.agent.plugins.warnings[0]
 
 
 async def test_dollars_and_braces_stay(agent_home):
@@ -64,7 +64,7 @@ async def test_a_large_catalogue_is_budgeted_searchable_and_qualified(agent_home
     add_skill(agent_workspace, "skill-500", description="The project's own.", body="From the project")
     async with opened() as session:
         prompt = await system_prompt(session)
-        assert len(session.prefix.sections["skills"].encode()) <= 6000
+        assert len(session.system_prompt.sections["skills"].encode()) <= 6000
         assert "The project's own." in prompt and "skill-find" in prompt and "topic899" not in prompt
         assert (await session.call_tool("skill_search", {"query": "topic899"})).text.startswith("- skill-899:")
         assert "From the project" in await load(session, "skill-500")
@@ -144,7 +144,7 @@ async def test_configured_roots_and_those_of_plugins(agent_home):
     async with opened(plugins=["skills", Managed()], skill_roots=["~/team", "~/typo"]) as session:
         found = [(skill.name, skill.source) for skill in await find_skills(session)]
         assert found == [("one", "team"), ("plugin:one", "plugin"), ("skill-find", "builtin")]
-        assert "typo does not exist" in session.plugins.warnings[0]
+        assert "typo does not exist" in session.agent.plugins.warnings[0]
 
 
 def test_lint(agent_home):
@@ -163,4 +163,4 @@ async def test_published_skills_load():
             assert f"- {folder.name}" in prompt
             last_line = (folder / "SKILL.md").read_text(encoding="utf-8").strip().splitlines()[-1]
             assert last_line in await load(session, folder.name, include_all_docs=True)
-        assert not session.plugins.warnings
+        assert not session.agent.plugins.warnings

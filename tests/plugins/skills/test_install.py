@@ -108,7 +108,7 @@ async def test_archive_roots_are_downloaded_once_into_the_cache(model_server, ag
     for _ in range(2):
         async with opened(skill_roots=roots) as session:
             assert [skill.name for skill in await find_skills(session)] == ["a", "b", "skill-find"]
-            (warning,) = session.plugins.warnings
+            (warning,) = session.agent.plugins.warnings
             assert "404" in warning and "private" not in warning
         model_server.pages.clear()
     assert len(list((agent_home / "store").iterdir())) == 2

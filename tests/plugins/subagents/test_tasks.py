@@ -184,8 +184,8 @@ async def test_subagents_can_be_switched_off_for_good():
     agent, _ = agent_with([], ui=ScriptedUI())
     async with agent.session() as session:
         await session.submit("/subagents off")
-        assert "task" not in await session.tools()
+        assert "task" not in await session.toolbox.refresh()
     async with agent_with([])[0].session() as session:
-        assert "task" not in await session.tools()
+        assert "task" not in await session.toolbox.refresh()
         await session.submit("/subagents on")
-        assert "task" in await session.tools()
+        assert "task" in await session.toolbox.refresh()

@@ -41,3 +41,17 @@ def test_through_the_command(agent_cli, model_server):
     model_server.add(call("todo", todos=[{"content": "ship", "status": "in-progress"}]), "ok")
     agent_cli("-p", "plan")
     assert agent_cli("-p", "/todo").stdout == "[>] 1. ship\n"
+
+
+async def test_each_named_agent_has_its_own_list(workspace):
+    (workspace / ".agent/agents").mkdir(parents=True)
+    (workspace / ".agent/agents/poet.md").write_text("Write verse.")
+    agent = Agent(plugins=["todo", "subagents"])
+    for name in ("", "poet"):
+        async with agent.session(active_agent=name) as session:
+            assert "empty" in (await session.call_tool("todo")).text
+            await session.call_tool("todo", {"todos": [{"content": f"work of {name}"}]})
+    async with agent.session() as session:
+        assert (await session.call_tool("todo")).text == "[ ] 1. work of"
+        await session.submit("/agent use poet")
+        assert (await session.call_tool("todo")).text == "[ ] 1. work of poet"

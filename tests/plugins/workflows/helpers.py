@@ -32,4 +32,4 @@ def scripted(name, replies, **options):
 
 
 def prompts(agent):
-    return [request.messages[0].text for request in agent.fixed_model.requests]
+    return [request.messages[0].text for request in agent.resolve_model().requests]

@@ -228,7 +228,7 @@ async def test_a_thread_with_the_standard_state_is_a_conversation():
 async def test_a_team_takes_attachments_an_output_type_and_follow_ups():
     member, image = scripted("member", ["[1, 2]"]), Attachment("image/png", "AAAA")
     assert (await Chain(member).run(Message("user", "Count", (image,)), output_type=list[int])).output == [1, 2]
-    assert member.fixed_model.requests[0].messages[0].attachments == (image,)
+    assert member.resolve_model().requests[0].messages[0].attachments == (image,)
     async with Chain(str.upper).session() as session:
         session.follow_up("later")
         assert (await session.run("now")).text == "LATER"

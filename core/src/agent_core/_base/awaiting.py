@@ -23,6 +23,7 @@ if sys.platform != "win32":
 
 
 async def resolve(value: T | Awaitable[T]) -> T:
+    """The value, awaited if it is awaitable: for calling a function that may be sync or async."""
     return await value if inspect.isawaitable(value) else value
 
 

@@ -1,68 +1,46 @@
-"""What a call would touch, and which paths and hosts deserve a question."""
+"""What a call would touch."""
 
 from __future__ import annotations
 
-import os
-import re
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from .._runtime.session import Session
-
-_SECRET_PATH = re.compile(
-    r"(^|/)(\.env(\.(?!([^/]*\.)?(example|sample|template|dist)$)[^/]+)?|[^/]+\.(env|key|p12|pfx)"
-    r"|id_(rsa|dsa|ecdsa|ed25519)"
-    r"|\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials)|credentials\.json|\.(ssh|aws|gnupg|kube)(/.*)?)$",
-    re.IGNORECASE,
-)
-_RUNS_AS_CODE = re.compile(r"(^|/)(\.git|\.mcp\.json|\.agents|\.agent(?!/notes/))(/|$)", re.IGNORECASE)
+EffectKind = Literal["read", "write", "command", "host", "state", "call"]
 
 
 class Effect(NamedTuple):
-    """One thing that a call would do.
+    """One thing that a call would do. The gate judges effects, and so needs to know no tool.
 
-    `read` and `write` take a path, `command` one simple command, `host` a name or address. `state` changes only
-    the project's own bookkeeping. `call` is anything else, which follows the permission mode.
+    Attributes:
+        kind: "read" and "write" take a path, "command" one simple command, and "host" a name or address. "state"
+            changes only the project's own bookkeeping. "call" is anything else, which follows the permission mode.
+        target: The path, command or host.
+        sensitive: Why a person must agree even in auto mode; empty if there is no such reason.
+        harmless: It only reads the workspace.
+        pattern: What "always" should offer, such as "git commit *".
+        indirect: A path that a command names. Outside the workspace it follows the mode.
+        opaque: A command line that could not be split, so no wildcard covers it.
+        confined: A sandbox keeps it within bounds, so it needs no question.
+        no_files: A "call" that cannot change the workspace.
+        aliases: Other spellings of a command, which only deny rules see.
     """
 
-    kind: Literal["read", "write", "command", "host", "state", "call"]
+    kind: EffectKind
     target: str = ""
-    sensitive: str = ""  # why a person must agree even in auto mode
-    harmless: bool = False  # it only reads the workspace
-    pattern: str = ""  # what "always" should offer, such as "git commit *"
-    indirect: bool = False  # a path that a command names: outside the workspace it follows the mode
-    opaque: bool = False  # a command line that could not be split, so no wildcard covers it
-    confined: bool = False  # the sandbox keeps it within bounds, so it needs no question
-    no_files: bool = False  # a `call` that cannot change the workspace, so it needs no snapshot
-    aliases: tuple[str, ...] = ()  # other spellings of a command, which only deny rules see
-
-
-class CommandParser(Protocol):
-    """A service that tells the gate what a shell command line would do."""
-
-    def effects(self, session: Session, line: str, cwd: Path | None = None) -> list[Effect]: ...
-
-
-class WholeLineParser:
-    """The default: with no parser installed, a line is one command that nobody has looked into."""
-
-    def effects(self, session: Session, line: str, cwd: Path | None = None) -> list[Effect]:
-        return [Effect("command", line, opaque=True)]
-
-
-def is_secret_path(path: str | os.PathLike[str]) -> bool:
-    return bool(_SECRET_PATH.search(os.fspath(path).replace(os.sep, "/")))
-
-
-def runs_as_code(relative_path: str | os.PathLike[str]) -> bool:
-    """Whether what is written there is later run by git or by this program."""
-    return bool(_RUNS_AS_CODE.search(os.fspath(relative_path).replace(os.sep, "/")))
+    sensitive: str = ""
+    harmless: bool = False
+    pattern: str = ""
+    indirect: bool = False
+    opaque: bool = False
+    confined: bool = False
+    no_files: bool = False
+    aliases: tuple[str, ...] = ()
 
 
 def is_private_host(host: str) -> bool:
-    """Judges a name or address as written; whoever resolves a name must check its addresses too."""
+    """Whether a name or address, as written, is not on the public internet.
+
+    Whoever resolves a name must check its addresses too.
+    """
     import ipaddress
 
     host = host.lower().strip("[]").rstrip(".")
@@ -71,11 +49,3 @@ def is_private_host(host: str) -> bool:
     except ValueError:
         return "." not in host or host.endswith((".localhost", ".local", ".internal"))
     return not (getattr(address, "ipv4_mapped", None) or address).is_global
-
-
-def relative_to(path: str, root: str) -> str | None:
-    """`path` as seen from `root` if it is inside, comparing whole components."""
-    if os.path.normcase(path) == os.path.normcase(root):
-        return "."
-    prefix = root.rstrip(os.sep) + os.sep
-    return path[len(prefix) :] if os.path.normcase(path).startswith(os.path.normcase(prefix)) else None

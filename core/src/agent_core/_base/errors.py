@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable
+from typing import Any, Literal
 
-if TYPE_CHECKING:
-    from .events import RunResult
+from .results import RunResult
 
 FailureKind = Literal["auth", "quota", "rate_limit", "unavailable", "overflow", "invalid"]
 
 
 class AgentError(Exception):
-    """An expected failure: reported without a traceback."""
+    """An expected failure, which front ends report without a traceback.
+
+    Attributes:
+        exit_code: What the `agent` command exits with.
+    """
 
     exit_code = 1
 
 
 class ConfigError(AgentError):
-    """Wrong usage or configuration."""
+    """Wrong usage or configuration. The `agent` command exits with 2."""
 
     exit_code = 2
 
@@ -35,13 +39,23 @@ class Refused(ToolError):
 
 
 class LimitExceeded(AgentError):
-    """A run reached one of its bounds. `result` holds what it had done by then."""
+    """A run reached one of its bounds, such as `max_steps` or `max_cost`.
+
+    Attributes:
+        result: What the run had done by then, once it has ended.
+    """
 
     result: RunResult | None = None
 
 
 class ProviderError(AgentError):
-    """A model request failed. `kind` decides between retrying, compacting and giving up."""
+    """A model request failed.
+
+    Attributes:
+        kind: Decides between retrying, compacting and giving up.
+        status: The HTTP status, or 0 if there was none.
+        retry_after: Seconds that the server asked us to wait, if it did.
+    """
 
     def __init__(
         self, message: str, kind: FailureKind = "invalid", *, status: int = 0, retry_after: float | None = None
@@ -51,20 +65,52 @@ class ProviderError(AgentError):
 
     @property
     def retryable(self) -> bool:
+        """Whether the same request may succeed later."""
         return self.kind in ("rate_limit", "unavailable")
 
 
 class Suspend(Exception):
-    """Raised by a tool or approver to pause the run until `session.resume(answers)`. `data` must be JSON."""
+    """Raised by a tool, approver or runner to pause the run until `session.resume(answers)`.
+
+    Attributes:
+        prompt: The question, for whoever answers.
+        kind: "question", "approval", or a plugin's own word.
+        data: JSON that is stored with the pause. Front ends offer the list under "options" as choices.
+    """
 
     def __init__(self, prompt: str = "", *, kind: str = "question", data: Any = None) -> None:
         super().__init__(prompt)
         self.prompt, self.kind, self.data = prompt, kind, data
 
 
-def suggestion(word: str, known: Any) -> str:
-    """A sentence naming the closest known word, or nothing."""
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """ " Did you mean X?" for the closest of the `known` words, or empty text if none is close."""
     import difflib
 
     close = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean {close[0]}?" if close else ""
+
+
+def describe_error(error: BaseException) -> str:
+    """One line about an error, for a person: an `AgentError`'s own text, or else its type and text."""
+    return str(error) if isinstance(error, AgentError) else f"{type(error).__name__}: {error}"
+
+
+def check_version(what: object, found: object, newest: int, error: type[AgentError] = StoreError) -> None:
+    """Refuse stored data that this program cannot read whole.
+
+    Args:
+        what: The file or record, as the message should name it.
+        found: The version that the data states.
+        newest: The newest version that the caller reads. Versions count from 1.
+        error: The class to raise.
+
+    Raises:
+        AgentError: The data is newer than `newest`, or its version is no whole number.
+    """
+    if isinstance(found, bool) or not isinstance(found, int) or found < 1:
+        raise error(f"{what} states the format {found!r:.40}, which is no version. This one reads 1 to {newest}.")
+    if found > newest:
+        raise error(
+            f"{what} was written by a newer version (format {found}; this one reads up to {newest}). Upgrade to use it."
+        )

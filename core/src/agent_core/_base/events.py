@@ -1,55 +1,43 @@
-"""The typed event stream, and the result that ends a run. Plugins add events by subclassing `Event`."""
+"""The typed event stream. Plugins add events by subclassing `Event`."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import ClassVar, Literal
 
-from .messages import Json, Message, ToolCall, Usage, to_json
-
-if TYPE_CHECKING:
-    from .._contracts.tools import ToolResult
-
-Status = Literal["done", "paused", "limit", "failed", "cancelled"]
-
-
-class Pending(NamedTuple):
-    """A call that waits for `session.resume({call_id: answer})`."""
-
-    call_id: str
-    tool: str
-    arguments: Json
-    kind: str  # "approval", "question", or a plugin's own
-    prompt: str
-    data: Any = None
-    asked: tuple[str, ...] = ()  # the effects that a yes approves; empty when the tool itself paused
-    approved: tuple[str, ...] = ()  # the effects approved before this pause
+from .messages import Json, Message, SelfEncoding, ToolCall, Usage, to_json
+from .results import RunResult, ToolResult
 
 
 @dataclass(frozen=True)
-class RunResult:
-    text: str = ""
-    status: Status = "done"
-    output: Any = None  # the `output_type` instance, or the data of a final tool result
-    usage: Usage = field(default_factory=Usage)
-    steps: int = 0
-    pending: tuple[Pending, ...] = ()
-    error: str = ""
-    session_id: str = ""
+class Event(SelfEncoding):
+    """Something that happened in a session. Readers ignore the types that they do not know.
 
+    Attributes:
+        type: The name of this sort of event in JSON.
+        session_id: The conversation that it happened in. `session.emit` fills it in.
+    """
 
-@dataclass(frozen=True)
-class Event:
     type: ClassVar[str] = "event"
-    session_id: str = field(default="", kw_only=True)  # `session.emit` fills it in
+    session_id: str = field(default="", kw_only=True)
+
+    @property
+    def unwrapped(self) -> Event:
+        """What happened, however many child sessions passed it up: the event itself unless it is a `ChildEvent`."""
+        return self
 
     def to_json(self) -> Json:
-        return {"type": self.type, **to_json(self)}
+        """The fields as JSON data, with `type`."""
+        return {"type": self.type} | {item.name: to_json(getattr(self, item.name)) for item in fields(self)}
 
 
 @dataclass(frozen=True)
 class RunStarted(Event):
-    """A run begins; `prompt` is empty when it resumes."""
+    """A run begins.
+
+    Attributes:
+        prompt: Its prompt; empty when it resumes.
+    """
 
     type = "agent_start"
     prompt: str
@@ -57,7 +45,12 @@ class RunStarted(Event):
 
 @dataclass(frozen=True)
 class StepStarted(Event):
-    """A request to the model begins."""
+    """A request to the model begins.
+
+    Attributes:
+        step: Its number in this run, from 1.
+        model: The model's name.
+    """
 
     type = "turn_start"
     step: int
@@ -66,7 +59,11 @@ class StepStarted(Event):
 
 @dataclass(frozen=True)
 class TextDelta(Event):
-    """The next piece of the reply."""
+    """The next piece of the reply.
+
+    Attributes:
+        text: To add to the pieces before it.
+    """
 
     type = "message_update"
     text: str
@@ -74,7 +71,11 @@ class TextDelta(Event):
 
 @dataclass(frozen=True)
 class ReasoningDelta(Event):
-    """The next piece of the model's reasoning."""
+    """The next piece of the model's reasoning.
+
+    Attributes:
+        text: To add to the pieces before it.
+    """
 
     type = "reasoning_update"
     text: str
@@ -82,7 +83,14 @@ class ReasoningDelta(Event):
 
 @dataclass(frozen=True)
 class Retrying(Event):
-    """The request failed and is sent again after `delay` seconds. Discard this step's deltas."""
+    """The request failed and is sent again. Discard this step's deltas.
+
+    Attributes:
+        attempt: The number of this retry, from 1.
+        attempts: The most retries that there will be.
+        delay: Seconds until it is sent.
+        reason: What went wrong.
+    """
 
     type = "retry"
     attempt: int
@@ -93,7 +101,11 @@ class Retrying(Event):
 
 @dataclass(frozen=True)
 class MessageAdded(Event):
-    """A message of any role is in the log."""
+    """A message of any role is in the log.
+
+    Attributes:
+        message: As it was stored.
+    """
 
     type = "message_end"
     message: Message
@@ -101,7 +113,12 @@ class MessageAdded(Event):
 
 @dataclass(frozen=True)
 class StepEnded(Event):
-    """The model has replied; the calls in its message run next."""
+    """The model has replied; the calls in its message run next.
+
+    Attributes:
+        step: The number that `StepStarted` gave.
+        usage: What this one request cost.
+    """
 
     type = "turn_end"
     step: int
@@ -110,7 +127,11 @@ class StepEnded(Event):
 
 @dataclass(frozen=True)
 class ToolStarted(Event):
-    """A call is on its way to the gate."""
+    """A call is on its way to the gate.
+
+    Attributes:
+        call: As the model or a plugin made it.
+    """
 
     type = "tool_execution_start"
     call: ToolCall
@@ -118,7 +139,12 @@ class ToolStarted(Event):
 
 @dataclass(frozen=True)
 class ToolProgress(Event):
-    """More live output from a running call."""
+    """More live output from a running call.
+
+    Attributes:
+        call_id: The call's id.
+        text: To add to its output so far.
+    """
 
     type = "tool_execution_update"
     call_id: str
@@ -127,7 +153,13 @@ class ToolProgress(Event):
 
 @dataclass(frozen=True)
 class ToolEnded(Event):
-    """A call has its result, which may be an error or a refusal."""
+    """A call has its result, which may be an error or a refusal.
+
+    Attributes:
+        call: As it ran, after any rewriting.
+        result: Its `outcome` says how it ended.
+        seconds: How long it took, any wait for approval included.
+    """
 
     type = "tool_execution_end"
     call: ToolCall
@@ -137,16 +169,28 @@ class ToolEnded(Event):
 
 @dataclass(frozen=True)
 class Notice(Event):
-    """Something that the person should know; the model is not told."""
+    """Something that the person should know; the model is not told.
+
+    Attributes:
+        text: A whole sentence or two.
+        level: "info", "warning" or "error".
+        call_id: The call that is being refused, if that is the news. Its result then says the same, less the remedy.
+    """
 
     type = "notice"
     text: str
     level: Literal["info", "warning", "error"] = "warning"
+    call_id: str = ""
 
 
 @dataclass(frozen=True)
 class Printed(Event):
-    """Output of `session.ui.print`, where no front end has its own UI."""
+    """Output of `session.ui.print`, where no front end has its own UI.
+
+    Attributes:
+        text: What was printed.
+        style: As `UI.print` takes it.
+    """
 
     type = "print"
     text: str
@@ -155,20 +199,37 @@ class Printed(Event):
 
 @dataclass(frozen=True)
 class ChildEvent(Event):
-    """An event of the child session called `name`, started by the call `call_id` if by any."""
+    """An event of a child session.
+
+    Attributes:
+        name: The child's name.
+        call_id: The call that started the child; empty if none did.
+        event: The child's event, which is another `ChildEvent` for a grandchild. See `unwrapped`.
+    """
 
     type = "child"
     name: str
     call_id: str
     event: Event
 
-    def to_json(self) -> Json:
-        return super().to_json() | {"event": self.event.to_json()}
+    @property
+    def innermost(self) -> ChildEvent:
+        """The wrapper that names the very session in which the event happened, and the call that started it."""
+        return self.event.innermost if isinstance(self.event, ChildEvent) else self
+
+    @property
+    def unwrapped(self) -> Event:
+        """What happened, however many child sessions passed it up."""
+        return self.innermost.event
 
 
 @dataclass(frozen=True)
 class RunEnded(Event):
-    """The last event of every run, however it ended."""
+    """The last event of every run, however it ended.
+
+    Attributes:
+        result: Its `status` says how.
+    """
 
     type = "agent_end"
     result: RunResult

@@ -7,12 +7,35 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal
 
 Json = dict[str, Any]
+Outcome = Literal["ok", "failed", "refused", "skipped", "interrupted"]
+"""How a call ended. "skipped": it never ran. "interrupted": it was cut off, and may have had effects."""
 NO_RESULT = "No result was recorded for this call, so its outcome is unknown. Check before repeating it."
+
+
+def outcome_of(is_error: bool, stated: Outcome) -> Outcome:
+    """`is_error` decides, so that middleware which replaces it alone leaves no contradiction."""
+    if not is_error:
+        return "ok"
+    return "failed" if stated == "ok" else stated
+
+
+class SelfEncoding:
+    """A value whose JSON is not simply its fields."""
+
+    def to_json(self) -> Json:
+        """The value as JSON data."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Attachment:
-    """An image or other binary input; `data` is base64."""
+    """An image or other binary input. `attach` makes one from bytes.
+
+    Attributes:
+        media_type: Such as "image/png" or "application/pdf".
+        data: The content, in base64.
+        name: A file name to show.
+    """
 
     media_type: str
     data: str = field(repr=False)
@@ -21,7 +44,14 @@ class Attachment:
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`malformed` holds the model's text when that was no JSON object; such a call never runs."""
+    """A request to run a tool.
+
+    Attributes:
+        id: Ties the call to its result. The loop gives one to a call that has none.
+        name: The tool's name.
+        arguments: As the model gave them, not yet validated.
+        malformed: The model's text, when that was no JSON object. Such a call never runs.
+    """
 
     id: str
     name: str
@@ -31,7 +61,16 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Usage:
-    """`input_tokens` includes cache reads and writes. `cost` is in US dollars, or None with no known price."""
+    """Tokens and money spent. Add two with `+`.
+
+    Attributes:
+        input_tokens: All that the model read, cache reads and writes included.
+        output_tokens: All that it wrote, reasoning included.
+        cache_read_tokens: The part of the input that came from the provider's cache.
+        cache_write_tokens: The part of the input that went into it.
+        reasoning_tokens: The part of the output that was reasoning.
+        cost: US dollars, or None if the price is unknown.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -42,6 +81,7 @@ class Usage:
 
     @property
     def total_tokens(self) -> int:
+        """Input and output together."""
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: Usage) -> Usage:
@@ -56,46 +96,88 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Message:
+class Message(SelfEncoding):
+    """One message of a conversation. Change one with `dataclasses.replace`.
+
+    Attributes:
+        role: "user", "assistant", or "tool" for a call's result.
+        text: What is said.
+        attachments: Images or files that go with it.
+        origin: Of a user message: the plugin that wrote it; empty when a person did.
+        calls: Of a reply: the tools that it asks for.
+        reasoning: Of a reply: the model's readable reasoning.
+        model: Of a reply: the name of the model that wrote it.
+        state: Of a reply: signatures and the like, which return to that model alone.
+        usage: Of a reply: what it cost.
+        truncated: Of a reply: whether the output limit cut it short.
+        call_id: Of a result: the call that it answers.
+        tool: Of a result: the tool's name.
+        is_error: Of a result: whether the call did not succeed.
+        details: Of a result: `ToolResult.details`, never sent to a model.
+        outcome: Of a result: how the call ended.
+        wire: Where providers keep their encoding, so that it is encoded once however often it is sent. Never stored.
+    """
+
     role: Literal["user", "assistant", "tool"]
     text: str = ""
     attachments: tuple[Attachment, ...] = ()
-    origin: str = ""  # the plugin that wrote a user message; empty when a person did
-    # Assistant messages.
+    origin: str = ""
     calls: tuple[ToolCall, ...] = ()
     reasoning: str = ""
     model: str = ""
-    state: Json | None = None  # signatures and the like, for `model` alone
+    state: Json | None = None
     usage: Usage | None = None
-    truncated: bool = False  # the output limit cut it short
-    # Tool messages.
+    truncated: bool = False
     call_id: str = ""
     tool: str = ""
     is_error: bool = False
-    details: Json | None = None  # for front ends, never sent to a model
-    # Providers keep their encoding here, so that a message is encoded once however often it is sent.
+    details: Json | None = None
+    outcome: Outcome = "ok"
     wire: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "outcome", outcome_of(self.is_error, self.outcome))
+
     def to_json(self) -> Json:
-        return {name: to_json(value) for name in _STORED_FIELDS if (value := getattr(self, name))}
+        """The message as it is stored: JSON data without the empty fields."""
+        data = {name: to_json(value) for name in _STORED_FIELDS if (value := getattr(self, name))}
+        if not self.is_error:
+            del data["outcome"]
+        return data
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Message:
+        """The message that `to_json` stored, in this version or an earlier one."""
         known = {name: data[name] for name in _STORED_FIELDS if name in data}
         known["attachments"] = tuple(Attachment(**item) for item in data.get("attachments", ()))
         known["calls"] = tuple(ToolCall(**item) for item in data.get("calls", ()))
         known["usage"] = Usage(**data["usage"]) if data.get("usage") else None
+        if data.get("is_error") and "outcome" not in data:
+            known["outcome"] = _unstated_outcome(data)
         return cls(**known)
+
+
+def _unstated_outcome(data: Mapping[str, Any]) -> Outcome:
+    """Results stored by version 0.1.0 have no outcome, but the core's own had fixed words."""
+    text, details = data.get("text", ""), data.get("details")
+    if details:
+        return "refused" if details.get("refused") else "failed"
+    if text.startswith("Not run: "):
+        return "skipped"
+    return "interrupted" if text.startswith(("Interrupted while running (", NO_RESULT)) else "failed"
 
 
 _STORED_FIELDS = tuple(item.name for item in fields(Message) if item.init)
 
 
 def to_json(value: Any) -> Any:
-    """Plain JSON data for messages, events, results and anything that pydantic can serialise."""
+    """Plain JSON data for a message, event, result, dataclass or anything that pydantic can serialise.
+
+    What has no JSON form becomes its text.
+    """
     if value is None or type(value) in (str, int, float, bool):
         return value
-    if isinstance(value, Message):
+    if isinstance(value, SelfEncoding):
         return value.to_json()
     if isinstance(value, dict):
         return {str(key): to_json(item) for key, item in value.items()}
@@ -116,7 +198,10 @@ def encodable(text: str) -> str:
 
 
 def valid_history(messages: Iterable[Message]) -> list[Message]:
-    """The history as every provider demands it: unique call ids, and right after each call exactly one result."""
+    """The messages as every provider demands them: unique call ids, and right after each call exactly one result.
+
+    A call with no result gets one that says so. Results with no call, and empty messages, are left out.
+    """
     history: list[Message] = []
     used: set[str] = set()
     slots: dict[str, list[tuple[int, str]]] = {}  # recorded id -> where its results go, under which id
@@ -141,7 +226,7 @@ def valid_history(messages: Iterable[Message]) -> list[Message]:
 def _fill(history: list[Message], slots: dict[str, list[tuple[int, str]]]) -> None:
     for waiting in slots.values():
         for index, call_id in waiting:
-            history[index] = Message("tool", NO_RESULT, call_id=call_id, is_error=True)
+            history[index] = Message("tool", NO_RESULT, call_id=call_id, is_error=True, outcome="interrupted")
     slots.clear()
 
 

@@ -11,14 +11,17 @@ def _xdg(variable: str, default: str) -> Path:
 
 
 def config_dir() -> Path:
+    """The folder of the user's settings and plugins: `agent` under `XDG_CONFIG_HOME` or `~/.config`."""
     return _xdg("XDG_CONFIG_HOME", "~/.config")
 
 
 def data_dir() -> Path:
+    """The folder of what must be kept: `agent` under `XDG_DATA_HOME` or `~/.local/share`."""
     return _xdg("XDG_DATA_HOME", "~/.local/share")
 
 
 def cache_dir() -> Path:
+    """The folder of what can be made again: `agent` under `XDG_CACHE_HOME` or `~/.cache`."""
     return _xdg("XDG_CACHE_HOME", "~/.cache")
 
 
@@ -31,3 +34,11 @@ def nearest_with(folder: Path, *markers: str) -> Path | None:
         if any(os.path.exists(os.path.join(candidate, marker)) for marker in markers):
             return candidate
     return None
+
+
+def relative_to(path: str, root: str) -> str | None:
+    """`path` as seen from `root` if it is inside, comparing whole components."""
+    if os.path.normcase(path) == os.path.normcase(root):
+        return "."
+    prefix = root.rstrip(os.sep) + os.sep
+    return path[len(prefix) :] if os.path.normcase(path).startswith(os.path.normcase(prefix)) else None

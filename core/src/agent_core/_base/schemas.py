@@ -249,8 +249,12 @@ def _invalid(problems: list[tuple[Any, str]]) -> ToolError:
     return ToolError("; ".join(lines))
 
 
-class Shape:
-    """A declared shape of data: a JSON Schema, or a type that pydantic understands."""
+class DeclaredType:
+    """What some data must look like.
+
+    Args:
+        declared: A JSON Schema, or any type that pydantic understands.
+    """
 
     def __init__(self, declared: Any) -> None:
         self._declared = declared
@@ -270,9 +274,11 @@ class Shape:
 
     @cached_property
     def schema(self) -> Json:
+        """The JSON Schema to show a model."""
         return self._declared if isinstance(self._declared, dict) else _without_titles(self._validator.json_schema())
 
     def validate(self, value: Any) -> Any:
+        """The value as the declared type has it. Raises `ToolError`, naming each problem, if it does not fit."""
         if not isinstance(self._declared, dict):
             return validate_type(self._validator, value)
         if problems := [(each.instance_path, each.message) for each in self._validator.iter_errors(to_json(value))]:

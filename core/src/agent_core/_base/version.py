@@ -4,6 +4,7 @@ __version__ = "0.1.0"
 
 
 def describe_version() -> str:
+    """The line that `agent --version` prints: the version, commit and build time."""
     try:
         from .._build import BUILT, COMMIT  # type: ignore[import-not-found,unused-ignore]
     except ImportError:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from .settings import Settings
+from .settings import Settings
 
 MASK = "[secret masked]"
+"""What stands in for a secret in masked text."""
 SHORTEST_MASKED = 16
 _SHORTEST_PIECE = 4
 _SECRET_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|TOKEN|SECRET|SECRET_KEY|PASSWORD)$", re.IGNORECASE)
@@ -19,6 +19,8 @@ _KEY_VARIABLE = re.compile(r".*_API_KEY|AGENT_\w*(?<!MAX_)(?<!TOTAL_)(_KEYS|TOKE
 
 
 class Secrets:
+    """The secret values that an agent knows, as `agent.secrets`."""
+
     def __init__(self, settings: Settings, key_variables: Iterable[str]) -> None:
         self._settings = [setting for setting in settings.declared.values() if setting.secret]
         self._withheld = {*key_variables, *(name for setting in self._settings for name in setting.variables)}
@@ -30,15 +32,20 @@ class Secrets:
         self.learn(settings)
 
     def learn(self, settings: Settings) -> None:
+        """Mask from now on what the secret settings hold."""
         self.add(*(settings[setting.name] for setting in self._settings))
 
     def add(self, *values: Any) -> None:
-        """Mask these from now on, if they are long enough to be told from ordinary text."""
+        """Mask these values, or those inside lists and dicts, if they are long enough to be told from ordinary text."""
         for value in values:
             if isinstance(value, dict | list):
                 self.add(*(value.values() if isinstance(value, dict) else value))
             elif isinstance(value, str) and len(text := value.strip()) >= SHORTEST_MASKED and text not in self._values:
                 self._values = sorted([*self._values, text], key=len, reverse=True)
+
+    def _inherit(self, other: Secrets) -> None:
+        self._withheld |= other._withheld
+        self.add(*other._values)
 
     def mask(self, value: Any) -> Any:
         """Text, or JSON data, with each known secret replaced."""
@@ -62,6 +69,7 @@ class Secrets:
         return head, tail
 
     def child_env(self, passed: Iterable[str]) -> dict[str, str]:
+        """This process's environment less provider keys, for a child process. The names in `passed` stay."""
         passed = set(passed)
         return {
             name: value

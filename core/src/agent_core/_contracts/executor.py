@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
+from .._base.effects import Effect
+
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
     from pathlib import Path
@@ -14,26 +16,33 @@ Stream = Literal["stdout", "stderr"]
 
 
 class Launch(NamedTuple):
-    """A program to start."""
+    """A program to start.
+
+    Attributes:
+        argv: The program and its arguments.
+        cwd: The folder that it starts in.
+        env: The whole environment; nothing is inherited.
+        stdin: Keep standard input open for `Process.write`. Otherwise the program reads end-of-file.
+        tty: Attach all three streams to a pseudo-terminal.
+        merge_stderr: Deliver standard error as part of standard output.
+        writable: Folders besides the workspace that a confining executor lets the program write.
+    """
 
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
-    """The whole environment; nothing is inherited."""
     stdin: bool = False
-    """Keep standard input open for `Process.write`. Otherwise the program reads end-of-file."""
     tty: bool = False
-    """Attach all three streams to a pseudo-terminal."""
     merge_stderr: bool = True
     writable: Sequence[Path] = ()
-    """Folders besides the workspace that a confining executor lets the program write."""
 
 
 class Process(Protocol):
     """A started program together with its descendants."""
 
     @property
-    def pid(self) -> int: ...
+    def pid(self) -> int:
+        """The id of the process that was started."""
 
     async def watch(self, sink: Callable[[Stream, bytes], None]) -> int:
         """Pass output to `sink` until the program exits, and return its exit code. Called once."""
@@ -55,4 +64,19 @@ class Executor(Protocol):
     def confined(self) -> bool:
         """Whether commands are sandboxed, and so may run without asking."""
 
-    async def start(self, session: Session, launch: Launch) -> Process: ...
+    async def start(self, session: Session, launch: Launch) -> Process:
+        """Start a program on behalf of a session. Raises `ToolError` if it cannot be started."""
+
+
+class CommandParser(Protocol):
+    """A service that tells the gate what a shell command line would do."""
+
+    def effects(self, session: Session, line: str, cwd: Path | None = None) -> list[Effect]:
+        """Each command in `line`, and each path that it names, as run in `cwd` (by default the session's)."""
+
+
+class WholeLineParser:
+    """The default: with no parser installed, a line is one command that nobody has looked into."""
+
+    def effects(self, session: Session, line: str, cwd: Path | None = None) -> list[Effect]:
+        return [Effect("command", line, opaque=True)]

@@ -12,21 +12,27 @@ from typing import TYPE_CHECKING, Any
 
 import pluggy
 
+from .._base.events import Event
+from .._base.messages import Message, ToolCall
+from .._base.results import RunResult, ToolResult
+from .._config.setting import Setting
+from .contributions import Command, Flag, PromptSection, Service, Subcommand
+from .log import EntryKind
+from .models import Request
+from .policy import PolicyContribution
+from .providers import Provider, WireProtocol
+from .tools import Tool
+
 if TYPE_CHECKING:
-    from .._base.events import Event, RunResult
-    from .._base.messages import Message, ToolCall
-    from .._config.settings import Setting
     from .._runtime.agent import Agent
     from .._runtime.session import Session
-    from .contributions import Command, Flag, PromptSection, Service, Subcommand
-    from .models import Request
-    from .providers import Provider, WireProtocol
-    from .tools import Tool, ToolResult
 
 # mypy: disable-error-code="empty-body"
 
 hookspec = pluggy.HookspecMarker("agent")
+"""Marks a function as the specification of a plugin's own hook; see `register_hookspecs`."""
 hookimpl = pluggy.HookimplMarker("agent")
+"""Marks a function as implementing the hook of its name. Takes `tryfirst`, `trylast` and `optionalhook`."""
 
 
 @hookspec
@@ -60,8 +66,18 @@ def register_cli() -> Iterable[Subcommand | Flag]:
 
 
 @hookspec
-def register_settings() -> Iterable[Setting]:
-    """Typed settings. A third-party plugin starts their names with its own."""
+def register_settings() -> Iterable[Setting[Any]]:
+    """Typed settings. A third-party plugin starts their names with its own, and cannot replace another's."""
+
+
+@hookspec
+def register_policy() -> Iterable[PolicyContribution]:
+    """Trusted files, sensitive paths and rule aliases. Those of an installed plugin hold in every `Agent`."""
+
+
+@hookspec
+def register_entry_kinds() -> Iterable[EntryKind]:
+    """The kinds of log entry that this plugin owns, which others then cannot append."""
 
 
 @hookspec

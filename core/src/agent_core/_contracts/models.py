@@ -1,27 +1,30 @@
-"""Models and their providers, and the one way in which a request is sent."""
+"""Models, and what they are asked."""
 
 from __future__ import annotations
 
-import asyncio
-import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from .._base.errors import ProviderError
-from .._base.events import Event, Retrying
-from .._base.messages import Json, Message, Usage, valid_history
+from .._base.events import Event
+from .._base.messages import Json, Message, Usage
+from .tools import Tool
 
 if TYPE_CHECKING:
     from .._runtime.session import Session
-    from .tools import Tool
-
-DEFAULT_WINDOW = 128_000
-LONGEST_WAIT = 300  # seconds; a server that asks for more is treated as being out of quota
 
 
 class ModelInfo(NamedTuple):
-    """Prices are dollars per million tokens."""
+    """What is known of a model. None means unknown, and prices are dollars per million tokens.
+
+    Attributes:
+        context_window: The most tokens that it reads.
+        max_output_tokens: The most that it writes in one reply.
+        input_price: For input that the cache did not serve or take.
+        output_price: For output, reasoning included.
+        cache_read_price: For input that the cache served; by default the input price.
+        cache_write_price: For input that the cache took; by default the input price.
+    """
 
     context_window: int | None = None
     max_output_tokens: int | None = None
@@ -31,6 +34,7 @@ class ModelInfo(NamedTuple):
     cache_write_price: float | None = None
 
     def cost(self, usage: Usage) -> float | None:
+        """The dollars that this usage costs, or None without both an input and an output price."""
         if self.input_price is None or self.output_price is None:
             return None
         fresh = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
@@ -43,17 +47,29 @@ class ModelInfo(NamedTuple):
 class ModelCatalog(Protocol):
     """An optional service that knows prices and windows."""
 
-    def lookup(self, name: str) -> ModelInfo | None: ...
+    def lookup(self, name: str) -> ModelInfo | None:
+        """What is known of the model that users call `name`, if anything."""
 
 
 class Model:
-    """One model at one endpoint. It lives until the agent closes, which calls `aclose` if there is one."""
+    """One model at one endpoint. Subclass it and give `complete`.
+
+    It lives until the agent closes, which calls its `aclose` if it has one.
+
+    Attributes:
+        name: What users call it. It is recorded in its messages, so that their `state` returns to it alone.
+        info: Its window and prices, in place of the catalog's.
+    """
 
     name = ""  # recorded in its messages, so that their `state` returns to it alone
-    info: ModelInfo | None = None  # overrides the catalog
+    info: ModelInfo | None = None
 
     async def complete(self, request: Request, session: Session) -> Message:
-        """Make one attempt. Report deltas to `request.emit`, and raise `ProviderError` on failure."""
+        """Make one attempt at a request, reporting deltas to `request.emit`, and return the assistant's message.
+
+        Raises:
+            ProviderError: It failed. The core retries by the error's `kind`.
+        """
         raise NotImplementedError
 
     async def context_window(self, session: Session) -> int | None:
@@ -67,6 +83,21 @@ def _ignore(event: Event) -> None:
 
 @dataclass(frozen=True)
 class Request:
+    """What a model is asked. `wrap_model` may pass on another, made with `dataclasses.replace`.
+
+    Attributes:
+        model: Who is asked.
+        system: The system prompt.
+        messages: The history, oldest first.
+        tools: What the model may call.
+        temperature: None leaves it to the model.
+        max_tokens: The most tokens in the reply; None leaves it to the model.
+        stream: Whether the reply should come in pieces.
+        purpose: "step" for a step of the conversation. Anything else is outside the history.
+        options: From middleware to providers, which ignore the keys that they do not know.
+        emit: Takes the reply's `TextDelta` and `ReasoningDelta` events.
+    """
+
     model: Model
     system: str
     messages: Sequence[Message]
@@ -74,56 +105,13 @@ class Request:
     temperature: float | None = None
     max_tokens: int | None = None
     stream: bool = True
-    purpose: str = "step"  # anything else is outside the history
-    options: Json = field(default_factory=dict)  # from middleware to providers, such as "thinking"
+    purpose: str = "step"
+    options: Json = field(default_factory=dict)
     emit: Callable[[Event], None] = _ignore
 
 
-def model_info(session: Session, model: Model) -> ModelInfo:
-    """The settings, then the model's own word, then the catalog."""
-    catalog = None if model.info else session.find_service(ModelCatalog)
-    info = model.info or (catalog and catalog.lookup(model.name)) or ModelInfo()
-    prices: dict[str, Any] = {key: session.settings[key] for key in ("input_price", "output_price")}
-    return info._replace(**{key: price for key, price in prices.items() if price is not None})
-
-
-async def send(session: Session, request: Request) -> Message:
-    """Send a request through the middleware, with retries, and charge for it."""
-
-    async def attempt_all(request: Request) -> Message:
-        info = model_info(session, request.model)
-        session.budget.check_spending(priced=info.cost(Usage()) is not None, model=request.model.name)
-        reply = await _with_retries(session, replace(request, messages=valid_history(request.messages)))
-        usage = reply.usage or _estimate(request, reply)
-        if usage.cost is None and (cost := info.cost(usage)) is not None:
-            usage = replace(usage, cost=cost)
-        session.budget.charge(usage)
-        return replace(reply, usage=usage, model=reply.model or request.model.name)
-
-    return await session.plugins.wrap("wrap_model", "request", attempt_all, session=session, request=request)
-
-
-async def _with_retries(session: Session, request: Request) -> Message:
-    retries, attempt = session.settings["max_retries"], 0
-    while True:
-        try:
-            return await request.model.complete(request, session)
-        except ProviderError as error:
-            error.args = (session.mask(str(error)),)
-            attempt += 1
-            if not error.retryable or attempt > retries:
-                raise
-            if (error.retry_after or 0) > LONGEST_WAIT:
-                raise ProviderError(f"{error} It asks to wait {error.retry_after:.0f} s.", "quota") from None
-            jitter = 1 + time.monotonic() % 0.01 * 25  # up to a quarter, so that concurrent runs spread out
-            backoff = min(session.settings["retry_delay"] * 2 ** min(attempt - 1, 16), 30) * jitter
-            delay = backoff if error.retry_after is None else error.retry_after
-            session.emit(Retrying(attempt, retries, round(delay, 2), str(error)))
-            await asyncio.sleep(delay)
-
-
 def estimate_tokens(messages: Iterable[Message]) -> int:
-    """About four bytes a token, and a flat rate for an image."""
+    """Roughly how many tokens the messages take: four bytes to a token, and a flat rate for an attachment."""
     total = 0
     for message in messages:
         if "tokens" not in message.wire:
@@ -131,8 +119,3 @@ def estimate_tokens(messages: Iterable[Message]) -> int:
             message.wire["tokens"] = size // 4 + 4 + 1500 * len(message.attachments)
         total += message.wire["tokens"]
     return total
-
-
-def _estimate(request: Request, reply: Message) -> Usage:
-    """For a server that reports no usage; without it, token and cost limits would never bind."""
-    return Usage(len(request.system) // 4 + estimate_tokens(request.messages), estimate_tokens([reply]))

@@ -5,14 +5,14 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
 from .._base.errors import ConfigError, Suspend, ToolError
-from .._base.events import Pending, RunResult, ToolProgress
-from .._base.messages import Attachment, Json, ToolCall
-from .._base.schemas import Shape, Signature, split_docstring, underlying
+from .._base.events import ToolProgress
+from .._base.messages import Json, ToolCall
+from .._base.results import Pending, RunResult
+from .._base.schemas import DeclaredType, Signature, split_docstring, underlying
 
 if TYPE_CHECKING:
     from .._base.effects import Effect
@@ -23,32 +23,23 @@ Effects = Callable[["Session", Json], "Iterable[Effect] | Awaitable[Iterable[Eff
 Preview = Callable[["Session", Json], "str | Awaitable[str]"]
 
 
-@dataclass(frozen=True)
-class ToolResult:
-    """The model reads `text` and `attachments`; programs read `data`.
-
-    Front ends read `details`: "summary" (a few words), "diff" (unified), "exit_code", "checklist" (a list of
-    {"content", "status"}), "refused". A `final` result ends the run, with `data` as its output.
-    """
-
-    text: str = ""
-    is_error: bool = False
-    attachments: tuple[Attachment, ...] = ()
-    data: Any = None
-    details: Json | None = None
-    final: bool = False
-
-
 class ToolContext:
-    """One call in progress. A tool gets it by annotating a parameter with this class."""
+    """One call in progress. A tool gets it by annotating a parameter with this class.
+
+    Attributes:
+        session: The session that the call belongs to.
+        call: The call, after any rewriting.
+        resumed: The pause that this tool raised, once it is answered; None on its first run.
+        answer: The answer to that pause.
+    """
 
     def __init__(self, session: Session, call: ToolCall, resumed: Pending | None = None, answer: Any = None) -> None:
         self.session, self.call = session, call
-        self.resumed = resumed  # the pause that this tool raised, once it is answered
+        self.resumed = resumed
         self.answer = answer
-        self.approved: set[str] = set()
-        self.preapproved = False
-        self.readable: list[str] = []  # what the gate has let this call read, folders included
+        self._approved: set[str] = set()
+        self._preapproved = False
+        self._readable: list[str] = []  # what the gate has let this call read, folders included
 
     def progress(self, text: str) -> None:
         """Show more live output. Safe to call from any thread."""
@@ -57,9 +48,17 @@ class ToolContext:
     async def delegate(
         self, name: str, prompt: str, prepare: Callable[[Session], object] | None = None, **options: Any
     ) -> RunResult:
-        """Run `prompt` in a child session. Its pause becomes this call's, and the answer goes back to it.
+        """Run a prompt in a child session. Its pause becomes this call's, and the answer goes back to it.
 
-        `prepare` gets the child before it opens, to restrict it or subscribe to it.
+        Args:
+            name: What front ends call the child.
+            prompt: All that the child is told.
+            prepare: Gets the child before it opens, to restrict it or subscribe to it.
+            **options: As for `Session.child`.
+
+        Raises:
+            Suspend: The child paused. Let it pass.
+            AgentError: The child's run failed.
         """
         paused = self.resumed
         child = self.session.child(name, paused.data["session"] if paused else None, **options)
@@ -76,6 +75,14 @@ class ToolContext:
 
 
 class ToolOptions(TypedDict, total=False):
+    """The keywords of `tool` and `Tool`, whose attributes describe them.
+
+    Attributes:
+        description: In place of the docstring.
+        schema: A raw JSON Schema for the arguments; the function then takes `**arguments`.
+        output_schema: A type or JSON Schema that the output must match; by default, the return annotation.
+    """
+
     name: str
     description: str
     schema: Json
@@ -96,7 +103,30 @@ class ToolOptions(TypedDict, total=False):
 
 
 class Tool:
-    """A function that the model can call. The options are described in docs/plugins.md."""
+    """A function that the model can call. Usually made with `@tool`; calling it calls the function.
+
+    Attributes:
+        function: What runs. A sync one runs in a thread.
+        options: The keywords that it was made with.
+        name: Up to 64 letters, digits, `_` or `-`; by default the function's.
+        read_only: It needs no approval, is idempotent, and runs beside its neighbours in a reply.
+        destructive: It is sensitive, and so asks even in auto mode, unless passed in `tools=`.
+        idempotent: It may run again after a crash.
+        cacheable: Middleware may reuse its results.
+        needs_approval: It is sensitive, even when passed in `tools=`.
+        risk: "none", "low", "medium", "high" or "critical". The last two count as `destructive`.
+        timeout: Seconds for each attempt.
+        retries: How often it runs again after an exception other than `ToolError`.
+        parallel: It runs beside its neighbours in a reply.
+        polls: Repeating the same call is no sign of a loop.
+        deferred: It is only named in the prompt, until the model finds it with `tool_search`.
+        effects: From `(session, arguments)` to the `Effect`s that the gate judges.
+        preview: From `(session, arguments)` to the command or diff that an approval shows.
+        wire: Where providers keep their encoding of it.
+
+    Raises:
+        ConfigError: An option is unknown or does not fit, or it asks for retries without being idempotent.
+    """
 
     def __init__(self, function: Callable[..., Any], **options: Unpack[ToolOptions]) -> None:
         if unknown := options.keys() - ToolOptions.__optional_keys__:
@@ -121,7 +151,7 @@ class Tool:
         self.deferred = options.get("deferred", False)
         self.effects = options.get("effects")
         self.preview = options.get("preview")
-        self.wire: dict[str, Any] = {}  # providers keep their encoding here
+        self.wire: dict[str, Any] = {}
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise ConfigError(f"{self.name!r} cannot name a tool: give name= up to 64 letters, digits, _ or -.")
         if self.retries and not self.idempotent:
@@ -147,31 +177,35 @@ class Tool:
         return f"<Tool {self.name}>"
 
     def replace(self, **options: Unpack[ToolOptions]) -> Tool:
+        """A tool with the same function and these options changed."""
         return Tool(self.function, **self.options | options)
 
     @cached_property
     def description(self) -> str:
+        """What the model is told of it: by default the docstring, less its `Args:` section."""
         return self.options.get("description") or split_docstring(self.function)[0]
 
     @cached_property
-    def signature(self) -> Signature:
+    def _signature(self) -> Signature:
         return Signature(self.function)
 
     @cached_property
-    def _input(self) -> Shape | Signature:
-        return Shape(self.options["schema"]) if "schema" in self.options else self.signature
+    def _input(self) -> DeclaredType | Signature:
+        return DeclaredType(self.options["schema"]) if "schema" in self.options else self._signature
 
     @cached_property
-    def output(self) -> Shape | None:
+    def _output(self) -> DeclaredType | None:
         """The declared output: `output_schema`, or else the return annotation."""
-        declared = self.options.get("output_schema") or self.signature.returns
-        return Shape(declared) if declared else None
+        declared = self.options.get("output_schema") or self._signature.returns
+        return DeclaredType(declared) if declared else None
 
     @property
     def schema(self) -> Json:
+        """The JSON Schema of its arguments. Raises `ConfigError` if the annotations cannot be described."""
         return self._input.schema
 
     def validate(self, arguments: Json) -> Json:
+        """The arguments as the function takes them. Raises `ToolError`, naming each problem, if they do not fit."""
         try:
             validated: Json = self._input.validate(arguments)
         except ToolError:
@@ -194,12 +228,28 @@ def tool(function: Callable[..., Any], /, **options: Unpack[ToolOptions]) -> Too
 @overload
 def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOptions]) -> Any:
-    """Make a tool of a sync or async function. Its annotations and docstring tell the model how to call it."""
+    """Make a tool of a sync or async function, as `@tool` or `@tool(read_only=True)`.
+
+    The annotations become the schema and the docstring the description. An `Args:` section or `Annotated[str, "..."]`
+    describes an argument, and a parameter annotated `Session` or `ToolContext` is filled in. The function returns text,
+    data, an `Attachment` or a `ToolResult`, and raises `ToolError` to tell the model what to do instead.
+
+    Args:
+        function: The function, unless this is used as a decorator with options.
+        **options: The attributes of `Tool` describe them.
+
+    Raises:
+        ConfigError: An option is unknown or does not fit.
+    """
     return Tool(function, **options) if function else lambda function: Tool(function, **options)
 
 
 def as_tool(candidate: Any) -> Tool:
-    """A tool from a `Tool`, a plain function, or anything with an `as_tool` method, such as an `Agent`."""
+    """A tool from a `Tool`, a plain function, or anything with an `as_tool` method, such as an `Agent`.
+
+    Raises:
+        ConfigError: It is none of these.
+    """
     if isinstance(candidate, Tool):
         return candidate
     if hasattr(candidate, "as_tool"):

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._base.errors import ConfigError
 from .._base.paths import config_dir
+from .._config import core_settings
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
@@ -40,6 +41,7 @@ class Candidate(NamedTuple):
 
 
 def plugin_name(text: object) -> str:
+    """A plugin's name as the core compares it: "My-Tools" and "agent_plugin_my_tools" both give "my_tools"."""
     return str(text).strip().lower().replace("-", "_").removeprefix("agent_plugin_")
 
 
@@ -51,7 +53,7 @@ def discover(settings: Settings) -> list[Candidate]:
     project_folder = settings.project / ".agent/plugins"
     if project_folder.is_dir() and settings.trust.trusted:
         found += _in_folder(project_folder, "project")
-    for given in settings["plugin_paths"]:
+    for given in settings[core_settings.PLUGIN_PATHS]:
         path = (settings.cwd / os.path.expanduser(given)).resolve()
         inside = [] if _is_plugin(path) else _in_folder(path / "src", "path") or _in_folder(path, "path")
         if not (inside or _is_plugin(path)):

@@ -5,35 +5,71 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, NamedTuple, get_args
 
 import pluggy
 
 from .._base.awaiting import resolve
-from .._base.errors import AgentError, ConfigError, Suspend, suggestion
+from .._base.errors import ConfigError, Suspend, describe_error, suggestion
+from .._config import core_settings
+from .._config.setting import Setting
+from .._config.settings import Settings
 from .._contracts import hookspecs
+from .._contracts.contributions import Command, Flag, PromptSection, Service, Subcommand
+from .._contracts.log import EntryKind
+from .._contracts.policy import PolicyContribution
+from .._contracts.providers import Provider, WireProtocol
 from .discovery import Candidate, discover, plugin_name
 
-if TYPE_CHECKING:
-    from .._config.settings import Settings
-
-T = TypeVar("T")
+_CONTRIBUTIONS: dict[str, tuple[type, ...]] = {
+    "register_cli": (Subcommand, Flag),
+    "register_commands": (Command,),
+    "register_entry_kinds": (EntryKind,),
+    "register_policy": get_args(PolicyContribution),
+    "register_prompt_sections": (PromptSection,),
+    "register_protocols": (WireProtocol,),
+    "register_providers": (Provider,),
+    "register_services": (Service,),
+    "register_settings": (Setting,),
+}
+_IN_EVERY_AGENT = ("register_providers", "register_protocols")
+PluginStatus = Literal["loaded", "disabled", "failed", "slow"]
 
 
 class PluginInfo(NamedTuple):
+    """One plugin that an agent found.
+
+    Attributes:
+        name: In lower case, with underscores.
+        source: "built-in", "installed", "user", "project", "path" or "object".
+        distribution: The package that it came in, if it is installed.
+        version: That package's version.
+        status: "slow" means that its import was not waited for.
+        error: Why it failed.
+        seconds: How long it took to load.
+        plugin: Its module or object, if it loaded.
+    """
+
     name: str
     source: str
     distribution: str
     version: str
-    status: str  # loaded, disabled, failed or slow
+    status: PluginStatus
     error: str = ""
     seconds: float = 0.0
     plugin: Any = None
 
 
 class Implementation(NamedTuple):
+    """One plugin's function for a hook. Call it with a dict of all the hook's arguments.
+
+    Attributes:
+        plugin: The plugin's name.
+        function: The function, which may be async.
+        argnames: The arguments that it takes.
+    """
+
     plugin: str
     function: Callable[..., Any]
     argnames: tuple[str, ...]
@@ -43,23 +79,31 @@ class Implementation(NamedTuple):
 
 
 class Plugins:
-    """`patience` is how many seconds to wait for an import, where an incomplete set of plugins will do."""
+    """An agent's plugins, as `agent.plugins`. `"name" in plugins` says whether one is loaded.
 
-    def __init__(self, settings: Settings, objects: Iterable[Any] = (), patience: float | None = None) -> None:
+    Attributes:
+        infos: Every plugin that was found, loaded or not.
+        warnings: All that went wrong without stopping anything, each said once.
+    """
+
+    def __init__(self, settings: Settings, objects: Iterable[Any] = (), import_timeout: float | None = None) -> None:
         self.infos: list[PluginInfo] = []
         self.warnings: list[str] = []
-        self.broken_hooks: dict[tuple[str, str], str] = {}  # (plugin, hook) -> its error
+        self._broken_hooks: dict[tuple[str, str], str] = {}  # (plugin, hook) -> its error
+        self._told: set[str] = set()
+        self._left_out: list[Implementation] = []  # `register_policy` of installed plugins that are not wanted
         self._manager = pluggy.PluginManager("agent")
         self._manager.add_hookspecs(hookspecs)
         self._ordered: dict[str, list[Implementation]] = {}
         candidates = discover(settings) + [Candidate(_name_of(each), "object", each) for each in objects]
         named, disabled, required = (
-            {plugin_name(name) for name in settings[key]} for key in ("plugins", "disabled_plugins", "required_plugins")
+            {plugin_name(name) for name in settings[key]}
+            for key in (core_settings.PLUGINS, core_settings.DISABLED_PLUGINS, core_settings.REQUIRED_PLUGINS)
         )
         names = [candidate.name for candidate in candidates]
         for missing in sorted((named | required) - {"all", *names}):
             raise ConfigError(f"The plugin {missing} is not installed.{suggestion(missing, names)}")
-        if patience is None:
+        if import_timeout is None:
             named |= _needed_by(
                 [each for each in candidates if each.name in named - disabled or each.source == "object"]
             )
@@ -68,7 +112,7 @@ class Plugins:
             if candidate.name in disabled or (not wanted and candidate.source in ("user", "project")):
                 info = self._info(candidate, "disabled")
             else:
-                info = self._load(candidate, wanted or candidate.source == "built-in", patience)
+                info = self._load(candidate, wanted or candidate.source == "built-in", import_timeout)
             if info.status in ("failed", "disabled") and candidate.name in required:
                 raise ConfigError(f"The required plugin {info.name} is not loaded: {info.error or 'it is disabled'}")
             self.infos.append(info)
@@ -83,10 +127,12 @@ class Plugins:
         return self._manager.has_plugin(name)
 
     def warn(self, text: str) -> None:
+        """Have the person told something, once for the agent's life. With a session at hand, use `session.warn`."""
         if text not in self.warnings:
             self.warnings.append(text)
 
     def implementations(self, hook: str) -> list[Implementation]:
+        """The functions for a hook, in the order in which they are called."""
         if hook not in self._ordered:
             caller = getattr(self._manager.hook, hook, None)
             order = [name for name, _ in self._manager.list_name_plugin()]
@@ -97,84 +143,71 @@ class Plugins:
             self._ordered[hook] = [Implementation(each.plugin_name, each.function, each.argnames) for each in found]
         return self._ordered[hook]
 
+    def take_warnings(self) -> list[str]:
+        """The warnings that have not been taken yet, for a front end to show."""
+        fresh = [text for text in self.warnings if text not in self._told]
+        self._told.update(fresh)
+        return fresh
+
     def collect_now(self, hook: str, **arguments: Any) -> list[Any]:
-        """All that a sync `register_*` hook gives. A plugin whose hook fails is named and left out."""
-        items: list[Any] = []
-        for implementation in self.implementations(hook):
+        """All that a sync `register_*` hook gives. A plugin whose hook fails is named in a warning and left out."""
+        return [item for _, item in self._collect_now(hook, arguments)]
+
+    def _collect_now(self, hook: str, arguments: dict[str, Any]) -> list[tuple[str, Any]]:
+        implementations = self.implementations(hook)
+        if hook == "register_policy":  # a file runs as code whether or not this agent is the one to run it
+            implementations = [*implementations, *self._left_out]
+        items: list[tuple[str, Any]] = []
+        for implementation in implementations:
             try:
-                items += implementation(arguments) or ()
+                items += _checked(hook, implementation, implementation(arguments))
             except Exception as error:
                 self._hook_failed(implementation, hook, error)
         return items
 
     async def collect(self, hook: str, **arguments: Any) -> list[tuple[str, Any]]:
-        """The same for a hook that may be async, each item with the name of its plugin."""
+        """All that a `register_*` hook gives, sync or async, each item after the name of its plugin."""
         items: list[tuple[str, Any]] = []
         for implementation in self.implementations(hook):
             try:
                 given = implementation(arguments)
                 if given and not isinstance(given, list | tuple):
                     given = await resolve(given)
-                items += [(implementation.plugin, item) for item in given or ()]
+                items += _checked(hook, implementation, given)
             except Exception as error:
                 self._hook_failed(implementation, hook, error)
         return items
-
-    def by_name(self, what: str, items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-        """Resolve clashes: the later wins, with a warning."""
-        winners: dict[str, tuple[str, Any]] = {}
-        for plugin, item in items:
-            if item.name in winners and (loser := winners[item.name][0]) != plugin:
-                self.warn(f"Both {loser} and {plugin} supply the {what} {item.name}; the one from {plugin} is used.")
-            winners[item.name] = (plugin, item)
-        return {name: item for name, (_, item) in winners.items()}
 
     async def call(self, hook: str, **arguments: Any) -> list[Any]:
         """Call each implementation in turn, and return the results that are not None. Errors propagate."""
         results = [await resolve(implementation(arguments)) for implementation in self.implementations(hook)]
         return [result for result in results if result is not None]
 
-    def wrap(self, hook: str, subject: str, innermost: Callable[..., Awaitable[T]], **arguments: Any) -> Awaitable[T]:
-        """Run middleware around `innermost`. What `proceed` is given replaces the argument named `subject`."""
-        layers = self.implementations(hook)
-
-        async def enter(depth: int, value: Any) -> T:
-            if depth == len(layers):
-                return await innermost(value)
-
-            def proceed(changed: Any = value) -> Awaitable[T]:
-                return enter(depth + 1, changed)
-
-            result: T | None = await resolve(layers[depth](arguments | {subject: value, "proceed": proceed}))
-            if result is None:
-                raise AgentError(f"{hook} of the plugin {layers[depth].plugin} must return what `proceed` returns.")
-            return result
-
-        return enter(0, arguments[subject]) if layers else innermost(arguments[subject])
-
     def _hook_failed(self, implementation: Implementation, hook: str, error: Exception) -> None:
         if isinstance(error, ConfigError | Suspend):
             raise error
-        self.broken_hooks[implementation.plugin, hook] = describe(error)
-        self.warn(f"The plugin {implementation.plugin} failed in {hook}: {describe(error)}")
+        self._broken_hooks[implementation.plugin, hook] = describe_error(error)
+        self.warn(f"The plugin {implementation.plugin} failed in {hook}: {describe_error(error)}")
 
-    def _load(self, candidate: Candidate, wanted: bool, patience: float | None) -> PluginInfo:
+    def _load(self, candidate: Candidate, wanted: bool, import_timeout: float | None) -> PluginInfo:
         started = time.perf_counter()
         plugin = None
         try:
-            plugin = candidate.load() if patience is None else _load_within(candidate, patience)
+            plugin = candidate.load() if import_timeout is None else _load_within(candidate, import_timeout)
             if plugin is None:
-                return self._info(candidate, "slow", f"still importing after {patience:g} s")
-            if not (wanted or hasattr(plugin, "register_providers") or hasattr(plugin, "register_protocols")):
+                return self._info(candidate, "slow", f"still importing after {import_timeout:g} s")
+            if not (wanted or any(hasattr(plugin, hook) for hook in _IN_EVERY_AGENT)):
+                if hasattr(plugin, "register_policy"):
+                    self._left_out.append(Implementation(candidate.name, plugin.register_policy, ()))
                 return self._info(candidate, "disabled")
             self._register(plugin, candidate.name)
         except (Exception, SystemExit) as error:
             if not wanted:
                 return self._info(candidate, "disabled")
             if candidate.source == "object" or getattr(plugin, "required", False) is True:
-                raise ConfigError(f"The plugin {candidate.name} failed to load: {describe(error)}") from error
-            self.warn(f"The plugin {candidate.name} failed to load and is skipped: {describe(error)}")
-            return self._info(candidate, "failed", describe(error))
+                raise ConfigError(f"The plugin {candidate.name} failed to load: {describe_error(error)}") from error
+            self.warn(f"The plugin {candidate.name} failed to load and is skipped: {describe_error(error)}")
+            return self._info(candidate, "failed", describe_error(error))
         return self._info(candidate, "loaded")._replace(seconds=time.perf_counter() - started, plugin=plugin)
 
     def _register(self, plugin: Any, name: str) -> None:
@@ -205,12 +238,22 @@ class Plugins:
                 yield from ((hook, each.plugin_name) for each in caller.get_hookimpls() if not each.optionalhook)
 
     @staticmethod
-    def _info(candidate: Candidate, status: str, error: str = "") -> PluginInfo:
+    def _info(candidate: Candidate, status: PluginStatus, error: str = "") -> PluginInfo:
         return PluginInfo(candidate.name, candidate.source, candidate.distribution, candidate.version, status, error)
 
 
-def describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, AgentError) else f"{type(error).__name__}: {error}"
+def _checked(hook: str, implementation: Implementation, given: Any) -> list[tuple[str, Any]]:
+    """Each item with its plugin's name. One of the wrong type would fail later, far from its cause."""
+    if not given:
+        return []
+    expected = _CONTRIBUTIONS.get(hook, ())
+    if expected and isinstance(given, expected):
+        raise TypeError(f"it must return a list, not a single {type(given).__name__}")
+    items = [(implementation.plugin, item) for item in given]
+    for _, item in items if expected else ():
+        if not isinstance(item, expected):
+            raise TypeError(f"it gave {item!r:.60}, which is no {' or '.join(each.__name__ for each in expected)}")
+    return items
 
 
 def _needed_by(candidates: Iterable[Candidate]) -> set[str]:
@@ -240,15 +283,3 @@ def _load_within(candidate: Candidate, seconds: float) -> Any:
 
     threading.Thread(target=load, daemon=True).start()
     return outcome.result() if wait([outcome], seconds).done else None
-
-
-def lazy_names(package: str, /, **modules: Iterable[str]) -> Callable[[str], Any]:
-    """A `__getattr__` for an entry module. Each keyword lists the names of a module that loads on first use."""
-    homes = {name: module for module, names in modules.items() for name in names}
-
-    def find(name: str) -> Any:
-        if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{homes[name]}"), name)
-
-    return find

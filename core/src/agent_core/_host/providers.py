@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from .._base.errors import ConfigError, suggestion
+from .._config import core_settings
 from .._config.settings import Settings
 from .._contracts.models import Model
 from .._contracts.providers import Endpoint, Provider, WireProtocol
@@ -28,8 +29,8 @@ class Providers:
 
     def check_protocol(self, settings: Settings) -> None:
         """Refuse an unknown `-P`, even if the model in use would ignore it."""
-        if settings["protocol"]:
-            self._protocol(settings["protocol"], settings.source("protocol"))
+        if settings[core_settings.PROTOCOL]:
+            self._protocol(settings[core_settings.PROTOCOL], settings.origin(core_settings.PROTOCOL))
 
     def resolve(self, name: str, settings: Settings) -> Model:
         self.check_protocol(settings)
@@ -49,7 +50,7 @@ class Providers:
             "or install the plugin that serves it."
         )
 
-    def _protocol(self, name: str, source: str) -> WireProtocol:
+    def _protocol(self, name: str, source: object) -> WireProtocol:
         if protocol := self.protocols.get(name.lower()):
             return protocol
         hint = suggestion(name.lower(), self.protocols) or " Is the plugin that has it installed and enabled?"

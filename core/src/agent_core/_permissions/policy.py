@@ -1,174 +1,167 @@
-"""The policy: whether an effect runs, asks or is refused. docs/permissions.md lists the steps."""
+"""The policy: whether an effect runs, asks or is refused. docs/permissions.md lists the same six steps."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from .._base.effects import Effect, is_private_host, is_secret_path, relative_to, runs_as_code
-from .._base.paths import config_dir, data_dir
-from .rules import Rule, parse_rules, parse_stored_rule
-
-if TYPE_CHECKING:
-    from .._config.settings import Settings
-    from .._contracts.tools import Tool
-
-_STRICTNESS = {"run": 0, "ask": 1, "refuse": 2}
+from .._base.effects import Effect
+from .._contracts.rules import Rule
 
 
 class Verdict(NamedTuple):
+    """What the policy says of an effect.
+
+    Attributes:
+        action: "run", "ask" or "refuse".
+        reason: Why it does not simply run, as a clause that can follow a colon.
+        sensitive: Whether it asks even in auto mode.
+    """
+
     action: Literal["run", "ask", "refuse"]
     reason: str = ""
     sensitive: bool = False
 
 
 RUN = Verdict("run")
+NO_RULE = "no rule covers it"
 
 
 class Restriction(NamedTuple):
+    """One limit on a session's rights, from the settings or from `session.restrict`.
+
+    Attributes:
+        deny: What it refuses.
+        allow: If not None, it refuses all else.
+        read_only: It refuses whatever could change something.
+        reason: What the model is told in place of the rule.
+    """
+
     deny: tuple[Rule, ...] = ()
     allow: tuple[Rule, ...] | None = None
     read_only: bool = False
     reason: str = ""
 
 
-class Policy:
-    """One session's rights. A child's verdict is never more lenient than its parent's."""
+class Case(NamedTuple):
+    """An effect as one session sees it."""
 
-    def __init__(self, settings: Settings, parent: Policy | None = None) -> None:
-        self.settings, self.parent = settings, parent
-        self.restrictions: list[Restriction] = []
-        self.session_grants: list[Rule] = parent.session_grants if parent else []
-        self.own_tools: set[str] = set()  # passed as `tools=`, which is a bare grant
-        self.readable: set[str] = parent.readable if parent else set()
-        # For a server: what was granted at a terminal does not count, and no command runs without a grant.
-        self.strict = False
-        self._roots: tuple[object, list[str]] = (None, [])
+    tool: str
+    effect: Effect
+    cwd: Path
+    real: list[str]  # the target; for a path, the absolute one with links resolved, then as each workspace sees it
+    written: list[str]  # the same without resolving links
+    in_workspace: bool
+    harmless: bool
+    concern: str  # why it is sensitive
 
     @property
-    def workspace(self) -> list[str]:
-        """The working folder and each `--add-dir`, with links resolved."""
-        added = self.settings["add_dirs"]
-        if self._roots[0] is not added:
-            cwd = self.settings.cwd
-            self._roots = (added, [str(cwd), *(os.path.realpath(cwd / os.path.expanduser(each)) for each in added)])
-        return self._roots[1]
+    def is_path(self) -> bool:
+        return self.effect.kind in ("read", "write")
 
-    def allow_reading(self, folder: str | os.PathLike[str]) -> None:
-        """Let a folder outside the workspace be read like one inside. Deny rules and secrets still count."""
-        self.readable.add(os.path.realpath(folder))
-
-    def grants(self) -> list[Rule]:
-        stored = () if self.strict else map(parse_stored_rule, self.settings.trust.grants)
-        return [*parse_rules(self.settings["allow_permissions"]), *stored, *self.session_grants]
-
-    def limits(self) -> list[Restriction]:
-        denied, allowed = self.settings["disallowed_tools"], self.settings["allowed_tools"]
-        if not (denied or allowed):
-            return self.restrictions
-        return [Restriction(parse_rules(denied), parse_rules(allowed) or None), *self.restrictions]
-
-    def offers(self, tool: Tool) -> bool:
-        """False for a tool that is wholly refused."""
-        for limit in self.limits():
-            if any(rule.pattern in (None, "*") and rule.names(tool.name) for rule in limit.deny):
-                return False
-            if limit.allow is not None and not any(rule.names(tool.name) for rule in limit.allow):
-                return False
-        return self.parent is None or self.parent.offers(tool)
-
-    def judge(self, tool: str, effect: Effect, readable: Iterable[str] = ()) -> Verdict:
-        """`tool` is empty for what no tool does, such as an `@path`. `readable` adds folders for this call."""
-        granted = tool in self.own_tools
-        verdict = self._judge(tool, effect, readable, granted)
-        if self.parent and effect.kind in ("read", "write"):  # the parent may work in another folder
-            effect = effect._replace(target=os.path.join(self.settings.cwd, os.path.expanduser(effect.target)))
-        above = self.parent
-        while above:
-            # The program that gave a child its tools has granted them; the parent's refusals still bind.
-            verdict = max(above._judge(tool, effect, readable, granted), verdict, key=lambda v: _STRICTNESS[v.action])
-            above = above.parent
-        return verdict
-
-    def _judge(self, tool: str, effect: Effect, readable: Iterable[str], granted: bool) -> Verdict:
-        sensitive, harmless = effect.sensitive, effect.harmless or effect.kind == "state"
-        real = written = [effect.target]
-        inside = False
-        if effect.kind in ("read", "write"):
-            path = os.path.join(self.settings.cwd, os.path.expanduser(effect.target))
-            real, written = self._spellings(os.path.realpath(path)), self._spellings(os.path.normpath(path))
-            roots = [*self.readable, *readable] if effect.kind == "read" else []
-            inside = len(real) > 1 or any(relative_to(real[0], root) for root in roots)
-            sensitive = sensitive or self._path_concern(effect, real, written, inside)
-            harmless = inside and effect.kind == "read"
-        elif effect.kind == "host" and not sensitive and is_private_host(effect.target):
-            sensitive = "it is a private network address"
-
-        for limit in self.limits():
-            if reason := self._refusal(limit, tool, effect, real, written, harmless):
-                return Verdict("refuse", limit.reason or reason)
-            if effect.opaque and not sensitive and any(rule.applies(tool, effect) for rule in limit.deny):
-                sensitive = "it could not be checked against the deny rules"
-        grants = self.grants()
-        # A link may lead anywhere, so only where it leads can be granted; naming the link is enough for an exact grant.
-        if any(self._anchored(rule, effect).matches_exactly(tool, effect, real + written) for rule in grants):
-            return RUN
-        if sensitive:
-            return Verdict("ask", sensitive, sensitive=True)
-        if granted or any(self._covers(rule, tool, effect, real) for rule in grants):
-            return RUN
-        if self.settings["default_deny"] and tool and tool != "tool_search":
-            return Verdict("refuse", "--default-deny is set and no grant covers it")
-        mode = self.settings["mode"]
-        free = (harmless or effect.confined) and not (self.strict and (effect.confined or effect.kind == "command"))
-        if free or mode == "auto" or (mode == "edits" and effect.kind == "write" and inside):
-            return RUN
-        return Verdict("ask", "no rule covers it")
-
-    def _spellings(self, path: str) -> list[str]:
-        """The absolute path, then the path as seen from each workspace folder that holds it."""
-        return [path, *(relative for root in self.workspace if (relative := relative_to(path, root)))]
-
-    def _path_concern(self, effect: Effect, real: list[str], written: list[str], inside: bool) -> str:
-        if is_secret_path(real[-1]) or is_secret_path(written[-1]) or real[0] == self.settings.real_user_file:
-            return "it is a secrets file"
-        if effect.kind == "write":
-            own_folders = (os.path.realpath(folder) for folder in (config_dir(), data_dir()))
-            if any(map(runs_as_code, real[-1:] + written[-1:])) or any(relative_to(real[0], f) for f in own_folders):
-                return "what is written there later runs as code"
-        return "" if inside or effect.indirect else "it is outside the workspace"
-
-    def _anchored(self, rule: Rule, effect: Effect) -> Rule:
+    def anchored(self, rule: Rule) -> Rule:
         """A pattern that leaves the workspace, as it matches the absolute paths found there."""
-        if rule.pattern and rule.pattern.startswith("../") and effect.kind in ("read", "write"):
-            return rule._replace(pattern=os.path.normpath(os.path.join(self.settings.cwd, rule.pattern)))
+        if self.is_path and rule.pattern and rule.pattern.startswith("../"):
+            return rule._replace(pattern=os.path.normpath(os.path.join(self.cwd, rule.pattern)))
         return rule
 
-    def _covers(self, rule: Rule, tool: str, effect: Effect, spellings: Sequence[str]) -> bool:
-        rule = self._anchored(rule, effect)
-        if effect.opaque and rule.pattern not in (None, "*"):
-            return rule.matches_exactly(tool, effect, spellings)
-        if effect.kind in ("read", "write") and len(spellings) == 1 and rule.pattern and rule.pattern[0] not in "/~":
-            return False  # a relative pattern, `write(*)` included, speaks of the workspace only
-        return rule.matches(tool, effect, spellings)
+    def is_denied_by(self, rule: Rule) -> bool:
+        effect = self.effect
+        if effect.kind == "command" and (rule.tool, rule.pattern) == ("bash", None):
+            return True  # or any tool that runs code would be a way round
+        forms = (effect, *(effect._replace(target=alias) for alias in effect.aliases))
+        return any(self.anchored(rule).matches(self.tool, form, self.real + self.written) for form in forms)
 
-    def _refusal(
-        self, limit: Restriction, tool: str, effect: Effect, real: list[str], written: list[str], harmless: bool
-    ) -> str:
-        for rule in limit.deny:
-            if effect.kind == "command" and rule == Rule("bash"):  # or any tool that runs code would be a way round
-                return f"the deny rule {rule} matches"
-            forms = (effect, *(effect._replace(target=alias) for alias in effect.aliases))
-            if any(self._anchored(rule, effect).matches(tool, form, real + written) for form in forms):
-                return f"the deny rule {rule} matches"
-        if limit.allow is not None and tool:
-            named = [rule for rule in limit.allow if rule.names(tool)]
-            relevant = [rule for rule in named if rule.applies(tool, effect)]
+    def is_named_by(self, rule: Rule) -> bool:
+        """A link may lead anywhere, so a wildcard covers only where it leads. Naming the link itself is enough."""
+        return self.anchored(rule).matches_exactly(self.tool, self.effect, self.real + self.written)
+
+    def is_covered_by(self, rule: Rule) -> bool:
+        rule = self.anchored(rule)
+        if self.effect.opaque and rule.pattern not in (None, "*"):
+            return rule.matches_exactly(self.tool, self.effect, self.real)
+        is_outside = self.is_path and len(self.real) == 1
+        if is_outside and rule.pattern and rule.pattern[0] not in "/~":
+            return False  # a relative pattern, `write(*)` included, speaks of the workspace only
+        return rule.matches(self.tool, self.effect, self.real)
+
+    def is_allowed_by(self, allowed: Sequence[Rule]) -> bool:
+        named = [rule for rule in allowed if rule.names(self.tool)]
+        relevant = [rule for rule in named if rule.applies(self.tool, self.effect)]
+        if named and not relevant:
             # `bash(git *)` says nothing of the files that git reads, but it does not let a redirect write one.
-            unspoken = named and not relevant and effect.kind in ("read", "state")
-            if not unspoken and not any(self._covers(rule, tool, effect, real) for rule in relevant):
-                return "it is outside the allowed tools"
-        if limit.read_only and not (harmless or effect.kind in ("read", "host")):
-            return "this session is read-only"
-        return ""
+            return self.effect.kind in ("read", "state")
+        return any(map(self.is_covered_by, relevant))
+
+
+class Policy(NamedTuple):
+    """One session's terms at one moment."""
+
+    restrictions: Sequence[Restriction]
+    grants: Sequence[Rule]
+    tool_is_granted: bool
+    default_deny: bool
+    mode: str
+    strict: bool
+
+    def judge(self, case: Case) -> Verdict:
+        """The first step that has something to say decides."""
+        return (
+            self._refuse_restricted(case)
+            or self._ask_if_sensitive(case)
+            or self._run_if_granted(case)
+            or self._refuse_by_default(case)
+            or self._run_if_harmless(case)
+            or self._follow_mode(case)
+        )
+
+    def _refuse_restricted(self, case: Case) -> Verdict | None:
+        for restriction in self.restrictions:
+            if breach := _breach_of(restriction, case):
+                return Verdict("refuse", restriction.reason or breach)
+        return None
+
+    def _ask_if_sensitive(self, case: Case) -> Verdict | None:
+        concern = case.concern
+        if case.effect.opaque and not concern:
+            denials = (rule for restriction in self.restrictions for rule in restriction.deny)
+            if any(rule.applies(case.tool, case.effect) for rule in denials):
+                concern = "it could not be checked against the deny rules"
+        if concern and not any(map(case.is_named_by, self.grants)):
+            return Verdict("ask", concern, sensitive=True)
+        return None
+
+    def _run_if_granted(self, case: Case) -> Verdict | None:
+        granted = self.tool_is_granted or any(
+            case.is_named_by(rule) or case.is_covered_by(rule) for rule in self.grants
+        )
+        return RUN if granted else None
+
+    def _refuse_by_default(self, case: Case) -> Verdict | None:
+        if self.default_deny and case.tool not in ("", "tool_search"):
+            return Verdict("refuse", "--default-deny is set and no grant covers it")
+        return None
+
+    def _run_if_harmless(self, case: Case) -> Verdict | None:
+        if self.strict and (case.effect.confined or case.effect.kind == "command"):
+            return None
+        return RUN if case.harmless or case.effect.confined else None
+
+    def _follow_mode(self, case: Case) -> Verdict:
+        is_edit = case.effect.kind == "write" and case.in_workspace
+        if self.mode == "auto" or (self.mode == "edits" and is_edit):
+            return RUN
+        return Verdict("ask", NO_RULE)
+
+
+def _breach_of(restriction: Restriction, case: Case) -> str:
+    for rule in restriction.deny:
+        if case.is_denied_by(rule):
+            return f"the deny rule {rule} matches"
+    if restriction.allow is not None and case.tool and not case.is_allowed_by(restriction.allow):
+        return "it is outside the allowed tools"
+    if restriction.read_only and not (case.harmless or case.effect.kind in ("read", "host")):
+        return "this session is read-only"
+    return ""

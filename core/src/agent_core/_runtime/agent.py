@@ -3,39 +3,71 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from .._base.errors import AgentError, ConfigError, ToolError
-from .._config.core_settings import SETTINGS
+from .._base.events import Event
+from .._base.results import RunResult
+from .._config import core_settings
 from .._config.secrets import Secrets
 from .._config.settings import Settings
+from .._contracts.approvals import Approver
+from .._contracts.executor import CommandParser, WholeLineParser
+from .._contracts.log import MemoryStore, SessionStore
 from .._contracts.models import Model
 from .._contracts.providers import Provider
+from .._contracts.rules import Rule
+from .._contracts.runner import Runner
 from .._contracts.tools import Tool, ToolContext, as_tool
+from .._contracts.ui import UI
+from .._host.loading import Loaded, load
 from .._host.plugins import Plugins
 from .._host.providers import Providers
-from .._permissions.rules import parse_rules
-from .log import MemoryStore, SessionStore
+from .attachments import File
 from .services import Services, ServiceUser
 from .session import Session
-
-if TYPE_CHECKING:
-    from .._base.events import Event, RunResult
-    from .._contracts.ui import UI
-    from .attachments import File
-    from .calls.gate import Approver
 
 
 class Agent(ServiceUser):
     """Plugins, settings and services, shared by any number of sessions.
 
-    `plugins` takes names, "all", modules and objects. Every installed provider is loaded besides; with
-    `plugins=None` the setting of that name decides. Any other keyword is a setting.
+    It closes what it has opened when its event loop ends, or with `async with agent`.
+
+    Args:
+        model: A name such as "anthropic/claude-sonnet-5-5", or a `Model`. By default the settings decide.
+        tools: Functions, tools or other agents. Passing one here grants it.
+        plugins: Names, "all", modules and objects. Every installed provider is loaded besides. With None, the
+            setting of that name decides.
+        cwd: The workspace; by default the current folder.
+        name: What it is called as another's tool, or by a server.
+        description: What it is for, in the same places.
+        approver: Who is asked when the gate asks. With none, asking means refused.
+        ui: How plugins talk to the person.
+        store: Where conversations are kept; by default a plugin's store, or else memory.
+        runner: What answers in place of the model.
+        services: Objects to use for their protocols, in place of the plugins'. They are the caller's to close.
+        import_timeout: Seconds to wait for each plugin's import, where an incomplete set of plugins will do.
+        **settings: Any setting, by name.
+
+    Attributes:
+        name: As given.
+        description: As given.
+        approver: As given.
+        ui: As given.
+        tools: Those that were given, as tools.
+        cwd: The workspace, with links resolved.
+        given_services: What `services`, `store` and `runner` gave, by protocol.
+
+    Raises:
+        ConfigError: A setting, rule or plugin is unknown or does not fit, or the folder does not exist.
     """
+
+    _inherited: frozenset[str] = frozenset()  # the settings that `derive` carried over
 
     def __init__(
         self,
@@ -49,101 +81,181 @@ class Agent(ServiceUser):
         approver: Approver | None = None,
         ui: UI | None = None,
         store: SessionStore | None = None,
+        runner: Runner | None = None,
         services: Mapping[Any, Any] | None = None,
-        import_patience: float | None = None,
+        import_timeout: float | None = None,
         **settings: Any,
     ) -> None:
         self.name, self.description, self.approver, self.ui = name, description, approver, ui
         self.tools = [as_tool(tool) for tool in tools]
-        self.cwd = Path(os.path.realpath(os.path.expanduser(cwd or ".")))
-        if not self.cwd.is_dir():
-            raise ConfigError(f"The working folder {self.cwd} does not exist.")
-        self.fixed_model = model if isinstance(model, Model) else None
-        self.memory_store: MemoryStore = MemoryStore()
-        self.given_services = {**(services or {}), **({} if store is None else {SessionStore: store})}
+        self.cwd = _folder(cwd)
+        named = {SessionStore: store, Runner: runner}
+        self.given_services: Mapping[Any, Any] = {
+            **(services or {}),
+            **{protocol: service for protocol, service in named.items() if service is not None},
+        }
+        self._given_model = model if isinstance(model, Model) else None
+        self._memory_store = MemoryStore()
+        self._by_loop: dict[asyncio.AbstractEventLoop | None, Services] = {}
+        self._closers: dict[asyncio.AbstractEventLoop, AsyncGenerator[None, None]] = {}
+        self._checks_tool_names = False  # the command line sets it
         chosen = [plugins] if isinstance(plugins, str) else list(plugins or ())
         self._plugin_objects = [plugin for plugin in chosen if not isinstance(plugin, str)]
         settings["plugins"] = None if plugins is None else [plugin for plugin in chosen if isinstance(plugin, str)]
-        settings["model"] = None if self.fixed_model else model
-        self._by_loop: dict[asyncio.AbstractEventLoop | None, Services] = {}
-        self._closers: dict[asyncio.AbstractEventLoop, AsyncGenerator[None, None]] = {}
-        self.check_tool_names = False  # the command line sets it
-        self._reported: set[str] = set()
-        self.settings, self.plugins = self._load(settings, import_patience)
+        settings["model"] = None if self._given_model else model
+        self._loaded = load(self.cwd, settings, self._plugin_objects, import_timeout, self._inherited)
 
-    def _load(self, arguments: Mapping[str, Any], patience: float | None = None) -> tuple[Settings, Plugins]:
-        settings = Settings(self.cwd, SETTINGS, arguments)
-        plugins = Plugins(settings, self._plugin_objects, patience)
-        settings.declared |= {setting.name: setting for setting in plugins.collect_now("register_settings")}
-        settings.apply({})
-        for key in ("allowed_tools", "disallowed_tools", "allow_permissions"):
-            parse_rules(map(str, settings[key]))
-        return settings, plugins
+    # Settings and plugins
 
-    def load_again(self) -> tuple[Settings, Plugins]:
-        """Read settings and plugins anew, without using them yet. Fails if a working plugin has broken."""
-        settings, plugins = self._load(self.settings.arguments)
-        for info in plugins.infos:
-            if info.status == "failed" and info.name in self.plugins:
-                raise ConfigError(f"Nothing was reloaded, because the plugin {info.name} fails: {info.error}")
-        return settings, plugins
+    @property
+    def settings(self) -> Settings:
+        """The settings that its sessions start from."""
+        return self._loaded.settings
 
-    async def adopt(self, settings: Settings, plugins: Plugins) -> None:
-        """Switch to what `load_again` gave. No session may be open but the one that is reloading."""
-        await self.aclose()
-        self.settings, self.plugins = settings, plugins
-        for derived in ("_providers", "secrets"):
-            vars(self).pop(derived, None)
+    @property
+    def plugins(self) -> Plugins:
+        """The plugins that it found."""
+        return self._loaded.plugins
+
+    @property
+    def providers(self) -> list[Provider]:
+        """The model providers, in the order in which they are asked."""
+        return self._providers.all
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        """The values that are masked, and kept from child processes."""
+        return Secrets(self.settings, self._providers.key_variables())
+
+    def resolve_model(self, name: str = "") -> Model:
+        """The model of that name, or else this agent's own. Raises `ConfigError` if nobody serves it."""
+        if self._given_model and not name:
+            return self._given_model
+        return self._services.model(name or self.settings[core_settings.MODEL], self.settings)
+
+    def derive(self, **changes: Any) -> Agent:
+        """Another agent, made with this one's keywords and flags except for `changes`.
+
+        It reads the environment and the settings files for itself, opens its own services, and masks all that this
+        one does. A carried setting is dropped if none of its plugins declares it. In another `cwd`, a carried path
+        still names the same file.
+
+        Args:
+            **changes: Keywords of `Agent`. None puts a setting back to what the other sources say.
+
+        Raises:
+            ConfigError: As for `Agent`.
+        """
+        carried = {name: value for name, value in self.settings.arguments.items() if value is not None}
+        names = carried.pop("plugins", None)
+        if names is not None or self._plugin_objects:
+            names = [*self.settings[core_settings.PLUGINS], *self._plugin_objects]
+        if "cwd" in changes and _folder(changes["cwd"]) != self.cwd:
+            carried |= {name: self.settings.anchored(name, value) for name, value in carried.items()}
+        services = dict(self.given_services)
+        own = {
+            "model": self._given_model or carried.pop("model", None),
+            "tools": self.tools,
+            "plugins": names,
+            "cwd": self.cwd,
+            "name": self.name,
+            "description": self.description,
+            "approver": self.approver,
+            "ui": self.ui,
+            "store": services.pop(SessionStore, None),
+            "runner": services.pop(Runner, None),
+            "services": services,
+        }
+        derived = Agent.__new__(Agent)
+        derived._inherited = frozenset(carried.keys() - changes.keys())
+        Agent.__init__(derived, **carried | own | changes)
+        derived.secrets._inherit(self.secrets)
+        return derived
+
+    async def reload(self) -> None:
+        """Read settings and plugins anew, while no session is open. With one, use `session.reload`.
+
+        Raises:
+            ConfigError: A setting or a plugin that worked has broken. All stays as it was.
+        """
+        await self._adopt(self._load_again())
 
     @cached_property
     def _providers(self) -> Providers:
         return Providers(self.plugins)
 
-    @property
-    def providers(self) -> list[Provider]:
-        return self._providers.all
+    def _load_again(self) -> Loaded:
+        loaded = load(self.cwd, self.settings.arguments, self._plugin_objects)
+        for info in loaded.plugins.infos:
+            if info.status == "failed" and info.name in self.plugins:
+                raise ConfigError(f"Nothing was reloaded, because the plugin {info.name} fails: {info.error}")
+        loaded.plugins._told = self.plugins._told  # a reload repeats no warning
+        return loaded
 
-    @cached_property
-    def secrets(self) -> Secrets:
-        return Secrets(self.settings, self._providers.key_variables())
+    async def _adopt(self, loaded: Loaded) -> None:
+        await self.aclose()
+        known = self.secrets
+        self._loaded = loaded
+        del self._providers, self.secrets
+        self.secrets._inherit(known)
+        for services in self._by_loop.values():
+            services.plugins, services.providers = self.plugins, self._providers
 
-    def resolve_model(self, name: str = "") -> Model:
-        """The model of that name, or else this agent's own."""
-        if self.fixed_model and not name:
-            return self.fixed_model
-        return self._services.model(name or self.settings["model"], self.settings)
-
-    def unreported_warnings(self) -> list[str]:
-        fresh = [text for text in self.plugins.warnings if text not in self._reported]
-        self._reported.update(fresh)
-        return fresh
+    def _rules_in_flags(self) -> tuple[Rule, ...]:
+        given = self.settings.arguments
+        lists = (
+            given.get(setting.name) or () for setting in (core_settings.ALLOWED_TOOLS, core_settings.DISALLOWED_TOOLS)
+        )
+        return self._loaded.catalog.rules(text for each in lists for text in each)
 
     # Conversations
 
     def session(self, id: str | None = None, **options: Any) -> Session:
-        """The stored conversation with that id, or a new one. `Session` lists the options; any setting is one."""
+        """The stored conversation with that id, or a new one. Open it with `async with`.
+
+        Args:
+            id: Any text. By default the conversation gets a new one.
+            **options: `user`, whose data is kept apart from that of others; `tools`, `model`, `ui`, `approver` and
+                `store`, for this session alone; `on_event`, a listener; and any setting.
+
+        Raises:
+            ConfigError: A setting is unknown or does not fit.
+        """
         return Session(self, id, **options)
 
     async def selected_session(self) -> str | None:
-        """For front ends: the conversation that flags ask to continue, if any."""
-        await self.open_services()
+        """For front ends: the id of the conversation that flags ask to continue, if any."""
+        await self.open()
         return next(iter(await self.plugins.call("select_session", agent=self)), None)
+
+    @property
+    def has_store(self) -> bool:
+        """Whether the caller or a plugin supplies a store. If not, conversations last only as long as the agent."""
+        return self.service(SessionStore) is not self._memory_store
+
+    def forget(self, session: Session) -> None:
+        """Free a finished conversation that lives only in this agent's memory. A supplied store keeps what it has."""
+        self._memory_store.discard(session.user, session.id)
 
     async def run(
         self, prompt: str, *, files: Iterable[File] = (), output_type: Any = None, **options: Any
     ) -> RunResult:
-        """Run a prompt in a new conversation."""
-        session, paused = self.session(**options), False
-        try:
-            async with session:
-                result = await session.run(prompt, files=files, output_type=output_type)
-            paused = result.status == "paused"
-            return result
-        finally:
-            if not paused and "id" not in options:  # nobody can come back to it, and a service must not grow
-                self.memory_store.discard(session.user, session.id)
+        """Run a prompt in a new conversation, or in the stored one that `id=` names.
+
+        Args:
+            prompt: Sent as it is.
+            files: Paths or attachments that go with it.
+            output_type: A type that pydantic validates, or a JSON Schema, for the result's `output`.
+            **options: As for `session`.
+
+        Raises:
+            AgentError: `ConfigError`, `ProviderError`, `StoreError`, or `LimitExceeded`, which holds what was done.
+        """
+        async with self._one_run(options) as session:
+            return await session.run(prompt, files=files, output_type=output_type)
 
     def run_sync(self, prompt: str, **options: Any) -> RunResult:
+        """`run` for a plain script, with the same arguments. Raises `AgentError` inside an event loop."""
         try:
             asyncio.get_running_loop()
         except RuntimeError:
@@ -157,19 +269,31 @@ class Agent(ServiceUser):
 
         return asyncio.run(run_and_close())
 
-    async def stream(self, prompt: str, **options: Any) -> AsyncGenerator[Event, None]:
-        """The events of a run in a new conversation. The options are those of `Session.run`."""
-        session = self.session()
+    async def stream(
+        self, prompt: str, *, files: Iterable[File] = (), output_type: Any = None, **options: Any
+    ) -> AsyncGenerator[Event, None]:
+        """The events of `run`, which takes the same arguments. Leaving early cancels the run."""
+        async with self._one_run(options) as session:
+            async for event in session.stream(prompt, files=files, output_type=output_type):
+                yield event
+
+    @contextlib.asynccontextmanager
+    async def _one_run(self, options: Mapping[str, Any]) -> AsyncGenerator[Session, None]:
+        session = self.session(**options)
         try:
             async with session:
-                async for event in session.stream(prompt, **options):
-                    yield event
+                yield session
         finally:
-            if not (hasattr(session, "log") and session.pending):
-                self.memory_store.discard(session.user, session.id)
+            if not (options.get("id") or session.pending):  # nobody can come back to it, and a service must not grow
+                self.forget(session)
 
     def as_tool(self, name: str = "", description: str = "") -> Tool:
-        """This agent as another's tool. It spends the caller's budget and never has more rights than the caller."""
+        """This agent as another's tool. It spends the caller's budget and never has more rights than the caller.
+
+        Args:
+            name: In place of the agent's name.
+            description: In place of the agent's description.
+        """
 
         async def ask(context: ToolContext, request: str) -> str:
             result = await context.delegate(tool.name, request, agent=self)
@@ -183,15 +307,35 @@ class Agent(ServiceUser):
 
     # Services
 
+    async def open(self) -> None:
+        """Tie the agent to the running event loop, which closes its services as it ends. A session does this too."""
+        await self._open_services()
+
+    async def aclose(self) -> None:
+        """Close every open service. Using the agent again opens them anew."""
+        for key in (asyncio.get_running_loop(), None):
+            if services := self._by_loop.get(key):
+                await services.aclose()
+
+    async def __aenter__(self) -> Self:
+        await self.open()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
     @property
     def _services(self) -> Services:
         try:
             loop = asyncio.get_running_loop()
         except RuntimeError:
             loop = None
-        return self._by_loop.get(loop) or self._by_loop.setdefault(loop, Services(self))
+        if loop not in self._by_loop:
+            defaults = {SessionStore: lambda agent: agent._memory_store, CommandParser: lambda agent: WholeLineParser()}
+            self._by_loop.setdefault(loop, Services(self, self.plugins, self._providers, self.given_services, defaults))
+        return self._by_loop[loop]
 
-    async def open_services(self) -> Services:
+    async def _open_services(self) -> Services:
         loop = asyncio.get_running_loop()
         if loop not in self._closers:
             self._closers[loop] = self._close_with(loop)
@@ -207,15 +351,9 @@ class Agent(ServiceUser):
             self._by_loop.pop(loop, None)
             self._closers.pop(loop, None)
 
-    async def aclose(self) -> None:
-        """Close every open service. Using the agent again opens them anew."""
-        for key in (asyncio.get_running_loop(), None):
-            if services := self._by_loop.get(key):
-                await services.aclose()
 
-    async def __aenter__(self) -> Self:
-        await self.open_services()
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.aclose()
+def _folder(cwd: str | os.PathLike[str] | None) -> Path:
+    folder = Path(os.path.realpath(os.path.expanduser(cwd or ".")))
+    if not folder.is_dir():
+        raise ConfigError(f"The working folder {folder} does not exist.")
+    return folder

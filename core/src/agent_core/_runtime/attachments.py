@@ -6,14 +6,11 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from .._base.effects import Effect
 from .._base.errors import AgentError, Suspend
 from .._base.messages import Attachment, Message, encodable
-
-if TYPE_CHECKING:
-    from .session import Session
 
 LARGEST_TEXT = 1_000_000
 LARGEST_BINARY = 20_000_000
@@ -24,21 +21,34 @@ _MAGIC = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "imag
 File = str | os.PathLike[str] | Attachment
 
 
+class _Workplace(Protocol):
+    """The part of a session that attaching needs."""
+
+    def resolve(self, path: str | os.PathLike[str]) -> Path: ...
+    def mask(self, value: str) -> str: ...
+    async def authorize(self, *effects: Effect) -> None: ...
+
+
 def media_type_of(content: bytes) -> str | None:
-    """The type of an image or PDF that models accept."""
+    """The media type of an image or PDF that models accept, by its first bytes; None for anything else."""
     if content[:4] == b"RIFF" and content[8:12] == b"WEBP":
         return "image/webp"
     return next((media_type for magic, media_type in _MAGIC.items() if content.startswith(magic)), None)
 
 
 def attach(content: bytes, media_type: str, name: str = "") -> Attachment:
+    """An `Attachment` that holds these bytes."""
     import base64
 
     return Attachment(media_type, base64.b64encode(content).decode(), name)
 
 
-async def mentioned_files(session: Session, text: str) -> list[str]:
-    """The `@paths` that exist, once the gate allows them. Any other `@word` is just a word."""
+async def mentioned_files(session: _Workplace, text: str) -> list[str]:
+    """The `@paths` in a typed prompt that exist, once the session's gate allows them. Any other `@word` is a word.
+
+    Raises:
+        Refused: The gate or the person refused one.
+    """
     found = []
     for quoted, bare in re.findall(_MENTION, text) if "@" in text else ():
         written = quoted or bare.replace("\\ ", " ")
@@ -53,8 +63,18 @@ async def mentioned_files(session: Session, text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def user_message(session: Session, text: str, files: Iterable[File] = (), origin: str = "") -> Message:
-    """Text files are quoted after the text; images and PDFs are attached."""
+def user_message(session: _Workplace, text: str, files: Iterable[File] = (), origin: str = "") -> Message:
+    """A user's message. Text files and folders are quoted after the text; images and PDFs are attached.
+
+    Args:
+        session: Relative paths are read from its working folder, and its secrets are masked in the files.
+        text: What is said.
+        files: Paths, which pass no gate here, or attachments.
+        origin: The plugin that speaks; empty for a person.
+
+    Raises:
+        AgentError: A file cannot be read, is binary, or is over 1 MB of text or 20 MB otherwise.
+    """
     parts, attachments = [text], []
     for file in files:
         loaded = file if isinstance(file, Attachment) else _load(session.resolve(file), os.fspath(file))

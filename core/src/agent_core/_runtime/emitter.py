@@ -8,62 +8,77 @@ import logging
 import threading
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._base.awaiting import cancel_and_wait
-from .._base.events import Event, Notice, ToolEnded, ToolStarted
-from .._host.plugins import describe
-
-if TYPE_CHECKING:
-    from .session import Session
+from .._base.errors import describe_error
+from .._base.events import Event, Notice, TextDelta, ToolEnded, ToolStarted
+from .._host.hooks import SessionHooks
 
 Listener = Callable[[Event], Any]
 
 
-class Emitter:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self.listeners: list[Listener] = []
-        self.open_calls: set[str] = set()  # started and not ended, so that each is announced once
+class Events:
+    """A session's events, as `session.events`. Each reaches the listeners and `on_event` hooks in order."""
+
+    def __init__(self, hooks: SessionHooks, session_id: str, running: asyncio.Lock) -> None:
+        self._hooks, self._session_id, self._running = hooks, session_id, running
+        self._listeners: list[Listener] = []
+        self._announced: set[str] = set()  # started and not ended, so that each is announced once
+        self._showed_text = False
         self._backlog: deque[tuple[str, Awaitable[Any]]] = deque()
         self._streams: set[asyncio.Task[None]] = set()
         self._pump: asyncio.Task[None] | None = None
         self._home: tuple[int, asyncio.AbstractEventLoop] | None = None
 
-    def bind(self) -> None:
+    def _bind(self) -> None:
         self._home = (threading.get_ident(), asyncio.get_running_loop())
 
     def emit(self, event: Event) -> None:
-        session = self._session
+        """Deliver an event. Safe from any thread."""
         if self._home and self._home[0] != threading.get_ident():
             self._home[1].call_soon_threadsafe(self.emit, event)
             return
         if not event.session_id:
-            object.__setattr__(event, "session_id", session.id)
-        if type(event) is ToolStarted:
-            if event.call.id in self.open_calls:
+            object.__setattr__(event, "session_id", self._session_id)
+        if type(event) is TextDelta:
+            self._showed_text = True
+        elif type(event) is ToolStarted:
+            if event.call.id in self._announced:
                 return
-            self.open_calls.add(event.call.id)
+            self._announced.add(event.call.id)
         elif type(event) is ToolEnded:
-            self.open_calls.discard(event.call.id)
-        elif type(event) is Notice and event.level != "info" and not self.listeners:
+            self._announced.discard(event.call.id)
+        elif type(event) is Notice and event.level != "info" and not self._listeners:
             logging.getLogger("agent_core").warning("%s", event.text)
-        for listener in tuple(self.listeners):
+        for listener in tuple(self._listeners):
             self._deliver("A listener", listener, event)
-        for hook in session.plugins.implementations("on_event"):
-            self._deliver(hook.plugin, hook, {"session": session, "event": event})
+        for hook in self._hooks.plugins.implementations("on_event"):
+            self._deliver(hook.plugin, hook, {"session": self._hooks.session, "event": event})
 
-    async def stream(self, start: Callable[[], Awaitable[object]], turn: asyncio.Lock) -> AsyncGenerator[Event, None]:
-        """The events that `start` causes. Closing the stream cancels it."""
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Have a function, sync or async, called with each event. Returns a function that unsubscribes."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def _report_warnings(self) -> None:
+        for text in self._hooks.plugins.take_warnings():
+            self.emit(Notice(text))
+
+    async def stream(self, start: Callable[[], Awaitable[object]]) -> AsyncGenerator[Event, None]:
+        """The events of any way to start a run, such as `lambda: session.resume(answers)`.
+
+        Leaving the stream early cancels the run, and an error of the run is raised after its last event.
+        """
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
 
         async def work() -> None:
-            async with turn:  # a run that is still winding down must not end up in this stream
-                self.listeners.append(queue.put_nowait)
+            async with self._running:  # a run that is still winding down must not end up in this stream
+                self._listeners.append(queue.put_nowait)
             try:
                 await start()
             finally:
-                self.listeners.remove(queue.put_nowait)
+                self._listeners.remove(queue.put_nowait)
 
         task = asyncio.create_task(work())
         self._streams.add(task)
@@ -76,7 +91,7 @@ class Emitter:
             await cancel_and_wait(task)
             self._streams.discard(task)
 
-    async def stop_streams(self) -> None:
+    async def _stop_streams(self) -> None:
         await cancel_and_wait(*self._streams)
 
     async def drain(self) -> None:
@@ -104,4 +119,4 @@ class Emitter:
                 self._failed(who, error)
 
     def _failed(self, who: str, error: Exception) -> None:
-        self._session.plugins.warn(f"{who} failed while observing an event: {describe(error)}")
+        self._hooks.plugins.warn(f"{who} failed while observing an event: {describe_error(error)}")

@@ -2,32 +2,54 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from .._base.messages import Message
-
-if TYPE_CHECKING:
-    from .session import Session
+from .._host.hooks import SessionHooks
 
 
 class Inbox:
-    def __init__(self) -> None:
-        self.context: list[Message] = []  # goes with the next request, if there is one
-        self.steering: list[Message] = []  # goes with the next request, and causes one
-        self.follow_ups: list[Message] = []  # sent one at a time, when the run would end
+    """Messages that wait to enter the conversation, as `session.inbox`.
+
+    `session.steer`, `follow_up` and `inform` fill it with text. A message with no `origin` is a person's.
+    """
+
+    def __init__(self, hooks: SessionHooks) -> None:
+        self._hooks = hooks
+        self._context: list[Message] = []
+        self._steering: list[Message] = []
+        self._follow_ups: list[Message] = []
 
     @property
-    def has_steering_from_person(self) -> bool:
-        return any(not message.origin for message in self.steering)
+    def steering(self) -> Sequence[Message]:
+        """What goes with the next request, and causes one."""
+        return tuple(self._steering)
 
-    async def review(self, session: Session) -> None:
-        for queue in (self.steering, self.follow_ups):
+    @property
+    def follow_ups(self) -> Sequence[Message]:
+        """What is sent, one at a time, when the run would end."""
+        return tuple(self._follow_ups)
+
+    def steer(self, message: Message) -> None:
+        """`session.steer` for a whole message, which may have attachments."""
+        self._steering.append(message)
+
+    def withdraw(self, origin: str = "") -> list[Message]:
+        """Take back the steering and follow-ups that one plugin has queued, or by default a person."""
+        taken = [message for message in (*self._steering, *self._follow_ups) if message.origin == origin]
+        for queue in (self._steering, self._follow_ups):
+            queue[:] = [message for message in queue if message.origin != origin]
+        return taken
+
+    def _has_steering_from_person(self) -> bool:
+        return any(not message.origin for message in self._steering)
+
+    async def _review(self) -> None:
+        for queue in (self._steering, self._follow_ups):
             if any(not message.origin for message in queue):
-                await session.call_hook("review_messages", messages=queue)
+                await self._hooks.call("review_messages", messages=queue)
 
-    def withdraw(self) -> list[Message]:
-        """Take back what a person has queued."""
-        typed = [message for message in (*self.steering, *self.follow_ups) if not message.origin]
-        for queue in (self.steering, self.follow_ups):
-            queue[:] = [message for message in queue if message.origin]
-        return typed
+    async def _next_prompt(self) -> Message | None:
+        await self._review()
+        queue = self._steering or self._follow_ups
+        return queue.pop(0) if queue else None

@@ -5,30 +5,29 @@ from __future__ import annotations
 import contextlib
 import inspect
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._base.awaiting import resolve
-from .._base.errors import AgentError
-from .._host.plugins import describe
-
-if TYPE_CHECKING:
-    from .session import Session
+from .._base.errors import AgentError, describe_error
+from .._host.hooks import SessionHooks
 
 
 class Lifespans:
-    def __init__(self, session: Session) -> None:
-        self._session, self._stack = session, contextlib.AsyncExitStack()
+    def __init__(self, hooks: SessionHooks) -> None:
+        self._hooks, self._stack = hooks, contextlib.AsyncExitStack()
 
     async def enter(self) -> None:
         """A plugin that cannot set up stops the session: it may have been about to narrow its rights."""
-        for hook in self._session.plugins.implementations("lifespan"):
+        for hook in self._hooks.plugins.implementations("lifespan"):
             try:
-                await self._enter(hook({"session": self._session}))
+                await self._enter(hook({"session": self._hooks.session}))
             except AgentError:
                 raise
             except Exception as error:
                 remedy = f"Mend it, or pass --no-plugin {hook.plugin}."
-                raise AgentError(f"The plugin {hook.plugin} failed to start: {describe(error)}. {remedy}") from error
+                raise AgentError(
+                    f"The plugin {hook.plugin} failed to start: {describe_error(error)}. {remedy}"
+                ) from error
 
     async def _enter(self, lifespan: Any) -> None:
         if inspect.isgenerator(lifespan):
@@ -57,4 +56,4 @@ class Lifespans:
         try:
             yield
         except Exception as error:
-            self._session.plugins.warn(f"A plugin failed to shut down: {describe(error)}")
+            self._hooks.plugins.warn(f"A plugin failed to shut down: {describe_error(error)}")

@@ -3,129 +3,193 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import random
 import time
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from .._base.errors import AgentError, StoreError
-from .._base.events import Pending
-from .._base.messages import Message, ToolCall, Usage, to_json
+from .._base.errors import AgentError, ConfigError, StoreError
+from .._base.events import Event, MessageAdded
+from .._base.messages import Json, Message, ToolCall, Usage, to_json
+from .._base.results import Pending
+from .._contracts.log import Entry, EntryKind, SessionInfo, SessionStore, branch_of
 
 SUMMARY_LEAD = "Summary of the conversation so far:\n\n"
+INTENT, PAUSE, SPENT, USAGE = "intent", "pause", "spent", "usage"
+NOT_OPEN = "The session is not open. Use it as `async with agent.session() as session:`, or call `agent.run`."
 _SUMMARISED_KINDS = ("message", "summary", "intent", "pause", "usage")
+_CORE_KINDS = (*_SUMMARISED_KINDS, "spent", "move")
+_CORE_FIELDS = {"intent": {"call_id"}, "pause": set(Pending._fields), "summary": {"text"}}
+_USAGE_FIELDS = set(vars(Usage()))
 
 
-class SessionInfo(NamedTuple):
-    id: str
-    user: str
-    project: str
-    parent: str = ""  # the session that started this one as a child
+class OpenCalls(NamedTuple):
+    """The last reply's calls that have no result."""
 
-
-class Entry(NamedTuple):
-    """`data` is a `Message` for the kind "message", and JSON for every other kind."""
-
-    id: str
-    parent: str | None
-    kind: str
-    data: Any
-    time: float
-
-    def data_json(self) -> Any:
-        return self.data.to_json() if self.kind == "message" else self.data
-
-    @classmethod
-    def from_json(cls, id: str, parent: str | None, kind: str, data: Any, time: float) -> Entry:
-        return cls(id, parent, kind, Message.from_json(data) if kind == "message" else data, time)
-
-
-class SessionStore(Protocol):
-    """Keeps logs, apart for each user. The last entry of a log is the head of its current branch."""
-
-    async def load(self, user: str, session_id: str) -> Sequence[Entry]:
-        """Every entry in the order of appending; none for an unknown session."""
-
-    async def append(self, session: SessionInfo, entry: Entry) -> None:
-        """Return only once the entry is safe. The first one creates the session."""
-
-
-class MemoryStore:
-    """The default store: logs last as long as this object."""
-
-    def __init__(self) -> None:
-        self._logs: dict[tuple[str, str], list[Entry]] = {}
-        self._children: dict[tuple[str, str], list[str]] = {}
-
-    async def load(self, user: str, session_id: str) -> Sequence[Entry]:
-        return tuple(self._logs.get((user, session_id), ()))
-
-    async def append(self, session: SessionInfo, entry: Entry) -> None:
-        if session.parent and (session.user, session.id) not in self._logs:
-            self._children.setdefault((session.user, session.parent), []).append(session.id)
-        self._logs.setdefault((session.user, session.id), []).append(entry)
-
-    def discard(self, user: str, session_id: str) -> None:
-        self._logs.pop((user, session_id), None)
-        for child in self._children.pop((user, session_id), ()):
-            self.discard(user, child)
-
-
-def new_id() -> str:
-    return os.urandom(8).hex()
-
-
-def branch_of(entries: Sequence[Entry], head: str | None = None) -> list[Entry]:
-    """The entries from the root to `head`, which is the last entry unless given."""
-    wanted = head or (entries[-1].id if entries else None)
-    branch = []
-    for entry in reversed(entries):  # a parent always precedes its children
-        if entry.id == wanted:
-            branch.append(entry)
-            wanted = entry.parent
-    return branch[::-1]
+    calls: list[ToolCall]
+    started: set[str]
+    paused: dict[str, Pending]
 
 
 class Log:
-    """One session's log. Only what a request or a plugin can need stays in memory."""
+    """A session's log, as `session.log`. Only what a request or a plugin can need stays in memory.
 
-    def __init__(self, store: SessionStore, info: SessionInfo) -> None:
-        self.store, self.info = store, info
+    Whatever writes to it raises `StoreError` if the store fails, and `AgentError` if the session is not open.
+    """
+
+    def __init__(self, emit: Callable[[Event], None], on_rewrite: Callable[[], None], parent: Log | None) -> None:
+        self._emit, self._on_rewrite, self._parent = emit, on_rewrite, parent
+        self._home: tuple[SessionStore, SessionInfo] | None = None
+        self._owners: Mapping[str, str] = {}
         self._lock = asyncio.Lock()
         self._random = random.Random()  # entry ids need no system call each
         self._show(())
 
-    async def load(self) -> None:
-        self._show(await self.tree())
+    @property
+    def store(self) -> SessionStore:
+        """Where the log is kept."""
+        return self._opened()[0]
+
+    @property
+    def head(self) -> str | None:
+        """The id of the last entry of the current branch; None while the log is empty."""
+        return self._head
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        """The current branch as the model sees it, with a summary in place of what it stands for."""
+        return self._messages
+
+    @property
+    def usage(self) -> Usage:
+        """All that this conversation and its children have spent, on every branch."""
+        return self._usage
+
+    @property
+    def pending(self) -> tuple[Pending, ...]:
+        """The calls that wait for an answer."""
+        return tuple(filter(is_waiting, self._open_calls().paused.values()))
+
+    @property
+    def unanswered(self) -> Sequence[ToolCall]:
+        """The last reply's calls that have no result yet, whether they wait for an answer or not."""
+        return self._open_calls().calls
+
+    def has_call(self, call_id: str) -> bool:
+        """Whether a message of the current branch made that call. One from `session.call_tool` leaves no message."""
+        return call_id in self._call_ids
+
+    def pause_ids(self) -> dict[str, str]:
+        """For each pending call, the id of the entry in which it asked. A call that pauses again gets a new one."""
+        newest = {entry.data["call_id"]: entry.id for entry in self.entries(PAUSE)}
+        return {pending.call_id: newest[pending.call_id] for pending in self.pending}
+
+    def entries(self, kind: str | None = None) -> list[Entry]:
+        """The current branch, or its entries of one kind, less the messages that a summary stands for."""
+        return [entry for entry in self._window if kind in (None, entry.kind)]
+
+    async def branch(self) -> list[Entry]:
+        """The whole current branch, summarised messages included, read from the store."""
+        return branch_of(await self.tree(), self._head) if self._head else []
 
     async def tree(self) -> Sequence[Entry]:
-        """Every entry of every branch, summarised ones included, read from the store."""
-        return await self.store.load(self.info.user, self.info.id)
+        """Every entry of every branch, read from the store."""
+        store, info = self._opened()
+        return await store.load(info.user, info.id)
+
+    async def add(self, message: Message) -> Entry:
+        """Put a message at the end of the history, and emit `MessageAdded`. During a run, use `session.steer`."""
+        entry = await self._append("message", message)
+        if message.usage and self._parent:
+            await self._parent._charge(message.usage)
+        self._emit(MessageAdded(message))
+        return entry
 
     async def append(self, kind: str, data: Any) -> Entry:
-        async with self._lock:
-            entry = await self._save(self.head, kind, data if kind == "message" else to_json(data))
-            self._count(entry)
-            self._follow(entry)
-            return entry
+        """Store a plugin's data, as JSON, on the current branch.
+
+        Raises:
+            ConfigError: The kind is the core's, or is given as text although a plugin owns it.
+        """
+        if not (isinstance(kind, str) and kind):
+            raise ConfigError(f"The kind of an entry is a word, not {kind!r:.60}.")
+        if kind in _CORE_KINDS or (kind in self._owners and not isinstance(kind, EntryKind)):
+            owner = "the core" if kind in _CORE_KINDS else f"the plugin {self._owners[kind]}"
+            raise ConfigError(f"Entries of the kind {kind!r} belong to {owner}. Start yours with your plugin's name.")
+        return await self._append(str(kind), to_json(data))
+
+    async def summarise(self, text: str, keep_from: str | None = None, details: Json | None = None) -> Entry:
+        """Let `text` stand for the messages so far. Nothing is deleted, and the system prompt is built anew.
+
+        Args:
+            text: What the model reads in their place.
+            keep_from: The id of the first entry that stays in sight; None keeps none.
+            details: More JSON for the entry, whose kind is "summary".
+        """
+        entry = await self._append("summary", to_json({**(details or {}), "text": str(text), "keep_from": keep_from}))
+        self._on_rewrite()
+        return entry
 
     async def move_to(self, entry_id: str | None) -> None:
+        """Continue after that entry, or from the very start. Nothing is deleted.
+
+        Raises:
+            AgentError: The log has no such entry.
+        """
         async with self._lock:
             entries = await self.tree()
             if entry_id is not None and all(entry.id != entry_id for entry in entries):
                 raise AgentError(f"This conversation has no entry {entry_id}.")
-            self._show([*entries, await self._save(entry_id, "move", {"from": self.head})])
+            self._show([*entries, await self._save(entry_id, "move", {"from": self._head})])
+        self._on_rewrite()
 
-    def unanswered(self) -> tuple[list[ToolCall], set[str], dict[str, Pending]]:
-        """The last reply's calls that have no result, which of them had started, and which are paused."""
+    def _open(
+        self, store: SessionStore, info: SessionInfo, entries: Sequence[Entry], owners: Mapping[str, str]
+    ) -> None:
+        self._home, self._owners = (store, info), owners
+        self._show(entries)
+        self._on_rewrite()
+
+    def _opened(self) -> tuple[SessionStore, SessionInfo]:
+        if self._home is None:
+            raise AgentError(NOT_OPEN)
+        return self._home
+
+    async def _record(self, kind: str, data: Any) -> None:
+        """An entry of one of the core's kinds."""
+        await self._append(kind, to_json(data))
+
+    async def _charge(self, usage: Usage) -> None:
+        await self._record(USAGE, usage)
+        if self._parent:
+            await self._parent._charge(usage)
+
+    async def _append(self, kind: str, data: Any) -> Entry:
+        async with self._lock:
+            entry = await self._save(self._head, kind, data)
+            self._count(entry)
+            self._follow(entry)
+            return entry
+
+    async def _save(self, parent: str | None, kind: str, data: Any) -> Entry:
+        store, info = self._opened()
+        entry = Entry(f"{self._random.getrandbits(64):016x}", parent, kind, data, time.time())
+        try:
+            await store.append(info, entry)
+        except StoreError:
+            raise
+        except Exception as error:
+            raise StoreError(f"The conversation could not be saved, so the run has stopped: {error}") from error
+        return entry
+
+    def _open_calls(self) -> OpenCalls:
         since_reply: list[Entry] = []
-        for entry in reversed(self.window):
+        for entry in reversed(self._window):
             if entry.kind == "message" and entry.data.role == "assistant":
                 break
             since_reply.append(entry)
         else:
-            return [], set(), {}
+            return OpenCalls([], set(), {})
         calls = {call.id: call for call in entry.data.calls}
         started: set[str] = set()
         paused: dict[str, Pending] = {}
@@ -140,24 +204,15 @@ class Log:
                 started.discard(data["call_id"])
                 effects = {name: tuple(data[name]) for name in ("asked", "approved")}
                 paused[data["call_id"]] = Pending(**data | effects)
-        return list(calls.values()), started, paused
-
-    async def _save(self, parent: str | None, kind: str, data: Any) -> Entry:
-        entry = Entry(f"{self._random.getrandbits(64):016x}", parent, kind, data, time.time())
-        try:
-            await self.store.append(self.info, entry)
-        except StoreError:
-            raise
-        except Exception as error:
-            raise StoreError(f"The conversation could not be saved, so the run has stopped: {error}") from error
-        return entry
+        return OpenCalls(list(calls.values()), started, paused)
 
     def _show(self, entries: Sequence[Entry]) -> None:
-        self.head: str | None = None
-        self.window: list[Entry] = []  # the current branch, less what a summary stands for
-        self.messages: list[Message] = []
-        self.call_ids: set[str] = set()
-        self.usage = Usage()
+        self._head: str | None = None
+        self._window: list[Entry] = []  # the current branch, less what a summary stands for
+        self._messages: list[Message] = []
+        self._call_ids: set[str] = set()
+        self._usage = Usage()
+        entries = [entry._replace(kind=f"stray {entry.kind}") if _is_stray(entry) else entry for entry in entries]
         for entry in entries:
             self._count(entry)
         for entry in branch_of(entries):
@@ -165,33 +220,49 @@ class Log:
 
     def _count(self, entry: Entry) -> None:
         if entry.kind == "usage":
-            self.usage += Usage(**entry.data)
+            self._usage += Usage(**entry.data)
         elif entry.kind == "message" and entry.data.usage:
-            self.usage += entry.data.usage
+            self._usage += entry.data.usage
 
     def _follow(self, entry: Entry) -> None:
-        self.head = entry.id
+        self._head = entry.id
         if entry.kind == "message":
             self._project(entry.data)
-            self.call_ids.update(call.id for call in entry.data.calls)
+            self._call_ids.update(call.id for call in entry.data.calls)
         elif entry.kind == "summary":
-            ids = [old.id for old in self.window]
+            ids = [old.id for old in self._window]
             cut = ids.index(entry.data["keep_from"]) if entry.data.get("keep_from") in ids else len(ids)
-            kept = [old for old in self.window[cut:] if old.kind != "summary"]
-            self.window = [old for old in self.window[:cut] if old.kind not in _SUMMARISED_KINDS] + kept
+            kept = [old for old in self._window[cut:] if old.kind != "summary"]
+            self._window = [old for old in self._window[:cut] if old.kind not in _SUMMARISED_KINDS] + kept
             summary = Message("user", SUMMARY_LEAD + entry.data["text"], origin="summary")
-            self.messages = [summary]
+            self._messages = [summary]
             for old in kept:
                 if old.kind == "message":
                     self._project(old.data)
-        self.window.append(entry)
+        self._window.append(entry)
 
     def _project(self, message: Message) -> None:
         """Parallel calls are stored as they finish, but the model sees their results in the order of the calls."""
-        messages, first = self.messages, len(self.messages)
+        messages, first = self._messages, len(self._messages)
         while message.role == "tool" and first and messages[first - 1].role == "tool":
             first -= 1
         messages.append(message)
         if 0 < first < len(messages) - 1:
             order = {call.id: index for index, call in enumerate(messages[first - 1].calls)}
             messages[first:] = sorted(messages[first:], key=lambda result: order.get(result.call_id, len(order)))
+
+
+def is_waiting(pending: Pending) -> bool:
+    """False for a call that has its yes and only waits for its turn."""
+    return not pending.asked or not set(pending.asked) <= set(pending.approved)
+
+
+def _is_stray(entry: Entry) -> bool:
+    """Version 0.1.0 let a plugin store its own data under one of the core's kinds."""
+    if entry.kind == "message" or entry.kind not in _CORE_KINDS:
+        return False
+    if not isinstance(entry.data, dict):
+        return True
+    if entry.kind == "usage":
+        return not entry.data.keys() <= _USAGE_FIELDS
+    return not entry.data.keys() >= _CORE_FIELDS.get(entry.kind, set())

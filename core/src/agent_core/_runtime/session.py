@@ -5,41 +5,47 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from .._base.errors import AgentError, ConfigError
-from .._base.events import ChildEvent, Event, MessageAdded, Notice, Pending, RunResult
+from .._base.calls import unwrap_call
+from .._base.effects import Effect
+from .._base.errors import AgentError, ConfigError, describe_error
+from .._base.events import ChildEvent, Event
 from .._base.messages import Json, Message, ToolCall, Usage
-from .._base.paths import cache_dir
-from .._config.trust import digest
-from .._contracts.models import DEFAULT_WINDOW, Model, ModelInfo, Request, model_info, send
-from .._contracts.tools import Tool, ToolContext, ToolResult, as_tool
+from .._base.results import Pending, RunResult, ToolResult
+from .._base.text import split_command
+from .._config import core_settings
+from .._config.settings import Settings
+from .._contracts.approvals import Approver
+from .._contracts.contributions import Command
+from .._contracts.log import Entry, SessionInfo, SessionStore, new_id
+from .._contracts.models import Model, Request
+from .._contracts.tools import ToolContext
 from .._contracts.ui import UI
-from .._host.plugins import Plugins, describe
-from .._permissions.policy import Policy, Restriction
-from .._permissions.rules import parse_rules
+from .._host.hooks import SessionHooks
+from .._host.loading import Loaded
+from .._permissions.rights import Rights
 from .attachments import File, mentioned_files, user_message
-from .calls.batch import is_waiting
-from .calls.gate import Approver, authorize, current_call, judge
+from .calls.gate import authorize, current_call, judge
 from .calls.perform import perform
-from .calls.toolbox import Toolbox, unwrap
-from .commands import all_commands, dispatch, split_command
-from .emitter import Emitter, Listener
+from .calls.toolbox import Toolbox
+from .commands import dispatch
+from .emitter import Events, Listener
 from .inbox import Inbox
 from .lifespans import Lifespans
-from .log import Entry, Log, SessionInfo, SessionStore, branch_of, new_id
+from .log import NOT_OPEN, SPENT, Log
 from .run.budget import Budget
-from .run.loop import run
-from .run.prompt import Prefix
+from .run.models import Models
+from .run.prompt import SystemPrompt
+from .run.run import run
+from .run.sections import CoreSections
 from .run.structured import TOOL_NAME as OUTPUT_TOOL
 from .services import Services, ServiceUser
+from .workspace import Workspace
 
 if TYPE_CHECKING:
-    from .._base.effects import Effect
-    from .._config.settings import Settings
-    from .._contracts.contributions import Command
     from .agent import Agent
 
 T = TypeVar("T")
@@ -47,7 +53,34 @@ DEEPEST_CHILD = 16
 
 
 class Session(ServiceUser):
-    """Made by `agent.session()` or `session.child()`, and used with `async with`."""
+    """One conversation. `agent.session()` or `session.child()` makes it, and `async with` opens it.
+
+    Its methods run prompts and act for a plugin. Each other job has a part of its own, from `log` to `workspace`.
+
+    Attributes:
+        agent: The agent that it belongs to.
+        id: The conversation's id.
+        user: Whose it is.
+        name: What a child is called.
+        parent: The session that started it as a child, if any.
+        resumed: Whether its log had entries when it opened.
+        reloading: True while a reload closes and opens it, so that a lifespan can tell that from an end.
+        state: For plugins' data, each under its own name. It is never stored, and is cleared on closing.
+        settings: The agent's, with this session's own values on top.
+        cwd: The working folder.
+        project: The project's folder.
+        ui: For talking to the person.
+        approver: Who is asked when the gate asks; with None, asking means refused.
+        log: The conversation's entries and messages.
+        rights: What it may do.
+        toolbox: Its tools.
+        system_prompt: The start of each request.
+        models: Other models, and what is known of each.
+        inbox: Messages that wait to enter the conversation.
+        events: Listening to it.
+        budget: What the current run has spent.
+        workspace: What it gives to the programs that it starts.
+    """
 
     def __init__(
         self,
@@ -67,122 +100,151 @@ class Session(ServiceUser):
     ) -> None:
         self.agent, self.user, self.name, self.parent = agent, user, name, parent
         self.id, self._may_exist = id or new_id(), bool(id)
-        self.depth: int = parent.depth + 1 if parent else 0
-        self.resumed = False  # whether the log had entries when it opened
-        self.reloading = False  # lets a lifespan tell a reload from an end
-        self.state: dict[str, Any] = {}  # for plugins, each under its own name; never stored
+        self.resumed = self.reloading = self._is_open = False
+        self.state: dict[str, Any] = {}
         kin = parent if parent and parent.agent is agent else None  # a child of another agent inherits only limits
         self.settings: Settings = (kin or agent).settings.child(settings)
         self.cwd, self.project = self.settings.cwd, self.settings.project
-        self.policy: Policy = Policy(self.settings, parent.policy if parent else None)
         self.approver: Approver | None = approver or (parent and parent.approver) or agent.approver
-        self.events = Emitter(self)
         self.ui: UI = ui or (parent.ui if parent else agent.ui) or UI(self.emit)
-        self.inbox = Inbox()
-        self.toolbox = Toolbox(self)
-        self.prefix = Prefix(self)
-        self.budget: Budget = self._new_budget()
-        self._fixed_model: Model | None = kin._fixed_model if kin else agent.fixed_model
-        self._lifespans = Lifespans(self)
         self._store = store
+        self._depth: int = parent._depth + 1 if parent else 0
         self._budget_holders = 0
         self._run_lock = asyncio.Lock()
+        self._open_services: Services | None = None
+
+        self._hooks = hooks = SessionHooks(agent.plugins, self)
+        self._lifespans = Lifespans(hooks)
+        self.events = Events(hooks, self.id, self._run_lock)
+        self.rights: Rights = Rights(self.settings, agent._loaded.catalog, parent.rights if parent else None)
+        self.toolbox: Toolbox = Toolbox(hooks, self.rights, self.events._report_warnings)
+        sections = CoreSections(self.settings, self.rights, self.mask, self.warn)
+        self.system_prompt = SystemPrompt(self.settings, hooks, self.toolbox, sections)
+        self.log: Log = Log(self.events.emit, self.system_prompt._reset, parent.log if parent else None)
+        self.models: Models = Models(self.settings, hooks, lambda: self._services, self.mask, self.events.emit)
+        self.inbox = Inbox(hooks)
+        self.budget: Budget = self._new_budget()
+        self.workspace = Workspace(self.settings, self.rights, lambda: agent.secrets, lambda: (self.user, self.id))
+
+        self.models._given = kin.models.given if kin else agent._given_model
         if model:
             self.model = model
-        if kin:
-            self.toolbox.own |= {name: tool for name, tool in kin.toolbox.own.items() if name != OUTPUT_TOOL}
-            self.policy.own_tools |= kin.policy.own_tools
-        for tool in (*(() if kin else agent.tools), *tools):
-            self.add_tool(tool)
+        for tool in kin.toolbox.own.values() if kin else agent.tools:
+            if not (kin and tool.name == OUTPUT_TOOL):
+                self.toolbox.add(tool, grant=not kin or kin.rights.is_granted(tool.name))
+        for tool in tools:
+            self.toolbox.add(tool)
         if on_event:
-            self.subscribe(on_event)
+            self.events.subscribe(on_event)
 
     # Opening and closing
 
     async def __aenter__(self) -> Self:
-        self.events.bind()
-        self._open_services = await self.agent.open_services()
+        self.events._bind()
+        self._open_services = await self.agent._open_services()
         await self._open_services.take_turn()
         self.approver = self.approver or self.find_service(Approver)
         self.agent.secrets.learn(self.settings)
-        await self._open(await self._load(self.id, self._may_exist))
+        self._open_services.providers.check_protocol(self.settings)
+        await self._open(self.id, await self._load(self.id) if self._may_exist else ())
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await self.events.stop_streams()
+        await self.events._stop_streams()
         await self._close()
 
     async def switch(self, session_id: str | None = None) -> None:
         """Go on as another stored conversation, or a new one. Settings, rights and listeners stay."""
-        log = await self._load(session_id or new_id(), bool(session_id))
+        entries = await self._load(session_id) if session_id else ()
         await self._close()
-        self.inbox = Inbox()
-        await self._open(log)
+        self.inbox = Inbox(self._hooks)
+        await self._open(session_id or new_id(), entries)
 
     async def reload(self) -> None:
-        """Load plugins and settings anew. If that fails, all stays as it was."""
-        old, new = (self.agent.settings, self.plugins), self.agent.load_again()
+        """Load the agent's plugins and settings anew. No other session of the agent may be open.
+
+        Raises:
+            ConfigError: A setting or a plugin that worked has broken. All stays as it was.
+        """
+        old, new = self.agent._loaded, self.agent._load_again()
         self.reloading = True
         try:
-            await self._reopen_with(*new)
-            await self.tools()
+            await self._reopen_with(new)
+            await self.toolbox.refresh()
             await self.commands()
-            for (plugin, hook), error in self.plugins.broken_hooks.items():
-                if plugin in old[1] and (plugin, hook) not in old[1].broken_hooks:
+            for (plugin, hook), error in new.plugins._broken_hooks.items():
+                if plugin in old.plugins and (plugin, hook) not in old.plugins._broken_hooks:
                     raise AgentError(f"the plugin {plugin} fails in {hook}: {error}")
         except Exception as error:
-            await self._reopen_with(*old)
-            raise ConfigError(f"Nothing was reloaded, because {describe(error)}") from error
+            await self._reopen_with(old)
+            raise ConfigError(f"Nothing was reloaded, because {describe_error(error)}") from error
         finally:
             self.reloading = False
 
-    async def _reopen_with(self, settings: Settings, plugins: Plugins) -> None:
+    async def _reopen_with(self, loaded: Loaded) -> None:
         await self._close()
-        await self.agent.adopt(settings, plugins)
-        self.settings = self.policy.settings = self.agent.settings.child({}, inherit=self.settings)
-        self._open_services = await self.agent.open_services()
-        await self._open(await self._load(self.id, True))
+        await self.agent._adopt(loaded)
+        self.settings._move_under(loaded.settings)
+        self._hooks.plugins, self.rights._catalog = loaded.plugins, loaded.catalog
+        await self._open(self.id, await self._load(self.id))
 
-    async def _load(self, session_id: str, may_exist: bool) -> Log:
+    def _chosen_store(self) -> SessionStore:
+        return self._store or (self.parent.log.store if self.parent else self.service(SessionStore))
+
+    async def _load(self, session_id: str) -> Sequence[Entry]:
+        return await self._chosen_store().load(self.user, session_id)
+
+    async def _open(self, session_id: str, entries: Sequence[Entry]) -> None:
+        self.id = self.events._session_id = session_id
+        self.resumed, self._is_open = bool(entries), True
         info = SessionInfo(session_id, self.user, str(self.project), self.parent.id if self.parent else "")
-        log = Log(self._store or (self.parent.log.store if self.parent else self.service(SessionStore)), info)
-        if may_exist:
-            await log.load()
-        return log
-
-    async def _open(self, log: Log) -> None:
-        self.log, self.id, self.resumed = log, log.info.id, log.head is not None
-        self.prefix.reset()
+        self.log._open(self._chosen_store(), info, entries, self.agent._loaded.entry_owners)
         if self.resumed:  # its history may name files there
-            self._readable_spill_dir()
+            self.workspace._allow_spill_dir()
         try:
             await self._lifespans.enter()
-            if self.agent.check_tool_names and not self.parent:
-                await self.toolbox.check_names()
+            if self.agent._checks_tool_names and not self.parent:
+                await self.toolbox._check_names(self.agent._rules_in_flags())
         except BaseException:
             await self._close()
             raise
-        self.report_warnings()
+        self.events._report_warnings()
 
     async def _close(self) -> None:
         await self._lifespans.exit()
-        self.report_warnings()
+        self.events._report_warnings()
         await self.events.drain()
         self.state.clear()
+        self._is_open = False
+
+    def _require_open(self) -> None:
+        """Otherwise no lifespan has run, and one may have been about to narrow the session's rights."""
+        if not self._is_open:
+            raise AgentError(NOT_OPEN)
 
     # Running
 
     @property
     def running(self) -> bool:
+        """Whether a run is under way."""
         return self._run_lock.locked()
 
     @property
     def pending(self) -> tuple[Pending, ...]:
         """The calls that wait for `resume`."""
-        return tuple(filter(is_waiting, self.log.unanswered()[2].values()))
+        return self.log.pending
 
     async def run(self, prompt: str | Message, *, files: Iterable[File] = (), output_type: Any = None) -> RunResult:
-        """Send a prompt as it is, and work until the model answers or the run pauses."""
+        """Send a prompt as it is, and work until there is an answer or the run pauses. A second run waits its turn.
+
+        Args:
+            prompt: Any calls that are pending are abandoned for it.
+            files: Paths or attachments that go with it.
+            output_type: A type that pydantic validates, or a JSON Schema, for the result's `output`.
+
+        Raises:
+            AgentError: `ConfigError`, `ProviderError`, `StoreError` or `LimitExceeded`. The session can go on.
+        """
         message = prompt if isinstance(prompt, Message) else user_message(self, prompt, files)
         if not (message.text.strip() or message.attachments):
             raise ConfigError("The prompt is empty. Say what you want done.")
@@ -191,55 +253,69 @@ class Session(ServiceUser):
     async def resume(
         self, answers: Mapping[str, Any] | None = None, *, output_type: Any = None, spent: Json | None = None
     ) -> RunResult:
-        """Continue a run that paused or was cut off. `answers` maps each pending call's id to its answer.
+        """Continue a run that paused or was cut off. No finished call runs again.
 
-        `spent`, shaped like `budget.spent()`, is what the limits count from, as after a crash.
+        Args:
+            answers: By each pending call's id. An approval takes True, "yes" or an `Approval`; other text refuses.
+            output_type: As for `run`.
+            spent: What the limits count from, as after a crash, in the shape of `budget.spent()`.
+
+        Raises:
+            AgentError: As for `run`, or `ConfigError` for an answer that no call waits for.
         """
+        self._require_open()
         waiting = [pending.call_id for pending in self.pending]
         if unknown := [call_id for call_id in answers or () if call_id not in waiting]:
             raise ConfigError(f"No call {unknown[0]} waits for an answer. Waiting: {', '.join(waiting) or 'none'}.")
         return await self._run(None, answers or {}, output_type, spent)
 
     async def submit(self, line: str, *, extra: str = "") -> RunResult:
-        """Handle what a person typed: a slash command, or a prompt with `@paths`. `extra` is appended as it is."""
+        """Handle what a person typed: a slash command, or a prompt with `@paths`. `extra` is appended as it is.
+
+        Raises:
+            AgentError: As for `run`, or the command is unknown or fails.
+        """
+        self._require_open()
         files = await mentioned_files(self, line)
-        prompt = await dispatch(self, *command) if (command := split_command(line)) else line
+        prompt = await dispatch(await self.commands(), self, *command) if (command := split_command(line)) else line
         if prompt is None:
             return RunResult(session_id=self.id)
         return await self.run("\n\n".join(filter(None, (prompt, extra))), files=files)
 
-    def stream(self, prompt: str | Message, **options: Any) -> AsyncGenerator[Event, None]:
+    def stream(
+        self, prompt: str | Message, *, files: Iterable[File] = (), output_type: Any = None
+    ) -> AsyncGenerator[Event, None]:
         """The events of `run`, ending with `RunEnded`. Leaving early cancels the run."""
-        return self.events_of(lambda: self.run(prompt, **options))
-
-    def events_of(self, start: Callable[[], Awaitable[RunResult]]) -> AsyncGenerator[Event, None]:
-        """The same for any way to start a run, such as `lambda: session.resume(answers)`."""
-        return self.events.stream(start, self._run_lock)
+        return self.events.stream(lambda: self.run(prompt, files=files, output_type=output_type))
 
     async def _run(
         self, prompt: Message | None, answers: Mapping[str, Any], output_type: Any, spent: Json | None = None
     ) -> RunResult:
+        self._require_open()
         if self.running and (context := current_call.get()) and context.session is self:
             raise AgentError("A tool cannot start a run of its own session. Use session.child() or follow_up().")
         async with self._run_lock:
             if prompt is None and self.pending and not spent:
-                spent = next((entry.data for entry in reversed(self.entries("spent"))), None)
+                spent = next((entry.data for entry in reversed(self.entries(SPENT))), None)
             self.budget = self._new_budget(spent)
-            self.prefix.stale = True
-            self.events.open_calls.clear()
+            self.refresh()
+            self.events._announced.clear()
             return await run(self, prompt, answers, output_type)
 
     def steer(self, text: str, origin: str = "") -> None:
-        """Add a message before the next request. One from a person also skips the calls that have not started."""
-        self.inbox.steering.append(user_message(self, text, origin=origin))
+        """Add a message before the next request. A plugin gives its name as `origin`.
+
+        One from a person also skips the calls that have not started.
+        """
+        self.inbox.steer(user_message(self, text, origin=origin))
 
     def follow_up(self, text: str, origin: str = "") -> None:
-        """Add a message once the model has finished."""
-        self.inbox.follow_ups.append(user_message(self, text, origin=origin))
+        """Add a message once the answer has come, and go on. A plugin gives its name as `origin`."""
+        self.inbox._follow_ups.append(user_message(self, text, origin=origin))
 
     def inform(self, text: str, origin: str) -> None:
-        """Tell the model something with the next request, without causing one."""
-        self.inbox.context.append(user_message(self, self.mask(text), origin=origin))
+        """Tell the model something with the next request, without causing one. `origin` is the plugin's name."""
+        self.inbox._context.append(user_message(self, self.mask(text), origin=origin))
 
     # The log
 
@@ -248,96 +324,71 @@ class Session(ServiceUser):
         """The current branch as the model sees it, with a summary in place of what it stands for."""
         return self.log.messages
 
-    @property
-    def usage(self) -> Usage:
-        """All that this conversation and its children have spent."""
-        return self.log.usage
-
-    async def add(self, message: Message) -> Entry:
-        entry = await self.log.append("message", message)
-        if message.usage and self.parent:
-            await self.parent._record_usage(message.usage)
-        self.emit(MessageAdded(message))
-        return entry
-
     async def append(self, kind: str, data: Any) -> Entry:
-        """Store a plugin's JSON data. The kind "summary" takes {"text", "keep_from": an entry's id or None}."""
-        entry = await self.log.append(kind, data)
-        if kind == "summary":
-            await self.rebuild()
-        return entry
+        """Store a plugin's JSON data in the log. Raises `ConfigError` if the kind is another's; see `EntryKind`."""
+        return await self.log.append(kind, data)
 
     def entries(self, kind: str | None = None) -> list[Entry]:
-        """The current branch, less the messages that a summary stands for."""
-        return [entry for entry in self.log.window if kind in (None, entry.kind)]
-
-    async def history(self) -> list[Entry]:
-        """The whole current branch, from the store."""
-        return branch_of(await self.log.tree(), self.log.head) if self.log.head else []
+        """The current branch, or its entries of one kind, less the messages that a summary stands for."""
+        return self.log.entries(kind)
 
     async def move_to(self, entry_id: str | None) -> None:
         """Continue after that entry, or from the very start. Nothing is deleted."""
         await self.log.move_to(entry_id)
-        self.prefix.reset()
-
-    async def _record_usage(self, usage: Usage) -> None:
-        await self.log.append("usage", usage)
-        if self.parent:
-            await self.parent._record_usage(usage)
 
     # The model
 
     @property
     def model(self) -> Model:
-        """Assign a name or a `Model` to change it."""
-        return self._fixed_model or self.resolve_model(self.settings["model"])
+        """The model that answers. Assign a name or a `Model` to change it. Raises `ConfigError` if there is none."""
+        return self.models._current()
 
     @model.setter
     def model(self, model: str | Model) -> None:
-        self._fixed_model = None if isinstance(model, str) else model
-        self.settings["model"] = model if isinstance(model, str) else None
+        self.models._choose(model)
 
-    def resolve_model(self, name: str) -> Model:
-        return self._services.model(name, self.settings)
-
-    def model_info(self, model: Model | None = None) -> ModelInfo:
-        return model_info(self, model or self.model)
-
-    async def context_window(self, model: Model | None = None) -> int:
-        model = model or self.model
-        known = self.settings["model_context_length"] or await model.context_window(self)
-        return known or self.model_info(model).context_window or DEFAULT_WINDOW
-
-    def request(self) -> Request:
-        """The request for the conversation as it stands."""
-        settings, prefix = self.settings, self.prefix
-        options = (settings["temp"], settings["max_tokens"], settings["stream"])
-        return Request(self.model, prefix.system, tuple(self.messages), prefix.tools, *options, emit=self.emit)
+    async def next_request(self) -> Request:
+        """The request for the conversation as it stands, before any middleware."""
+        model, settings, start = self.model, self.settings, self.system_prompt
+        if start._built_for is None:
+            await start._update(model)
+        return Request(
+            model,
+            start.text,
+            tuple(self.messages),
+            start.tools,
+            temperature=settings[core_settings.TEMP],
+            max_tokens=settings[core_settings.MAX_TOKENS],
+            stream=settings[core_settings.STREAM],
+            emit=self.emit,
+        )
 
     def refresh(self) -> None:
         """Ask for the prompt sections again before the next request; changes arrive as a message."""
-        self.prefix.stale = True
-
-    async def rebuild(self) -> None:
-        """Build the system prompt and tool list anew, at the price of the provider's cache."""
-        self.prefix.reset()
-        with contextlib.suppress(ConfigError):  # with no model yet, the next step builds it or says why not
-            await self.prefix.update(self.model)
+        self.system_prompt._stale = True
 
     async def complete(
         self, prompt: str | Sequence[Message], *, system: str = "", model: str | Model | None = None, **options: Any
     ) -> Message:
-        """Ask a model once: charged, but outside the history. `options` are fields of `Request`."""
-        messages = [user_message(self, prompt)] if isinstance(prompt, str) else prompt
-        chosen = self.resolve_model(model) if isinstance(model, str) else model or self.model
-        self._renew_idle_budget()
-        options = {"purpose": "side", "stream": self.settings["stream"]} | options
-        reply = await send(self, Request(chosen, system, messages, **options))
-        await self._record_usage(reply.usage or Usage())
-        return reply
+        """Ask a model once: on the run's budget, but outside the history.
 
-    def _new_budget(self, spent: Json | None = None) -> Budget:
-        return Budget(self.settings, self.parent.budget if self.parent else None, spent)
+        Args:
+            prompt: Text, or a whole history.
+            system: The system prompt. The session's own is not sent.
+            model: By default the session's.
+            **options: Other fields of `Request`, such as `max_tokens`.
+
+        Raises:
+            AgentError: `ProviderError`, `LimitExceeded`, or `ConfigError` if there is no such model.
+        """
+        self._require_open()
+        messages = [user_message(self, prompt)] if isinstance(prompt, str) else prompt
+        chosen = self.models.resolve(model) if isinstance(model, str) else model or self.model
+        self._renew_idle_budget()
+        options = {"purpose": "side", "stream": self.settings[core_settings.STREAM], **options}
+        reply = await self.models._send(Request(chosen, system, messages, **options), self.budget)
+        await self.log._charge(reply.usage or Usage())
+        return reply
 
     @contextlib.contextmanager
     def one_budget(self) -> Iterator[None]:
@@ -349,33 +400,20 @@ class Session(ServiceUser):
         finally:
             self._budget_holders -= 1
 
+    def _new_budget(self, spent: Json | None = None) -> Budget:
+        return Budget(self.settings, self.parent.budget if self.parent else None, spent)
+
     def _renew_idle_budget(self) -> None:
         if not (self.running or self._budget_holders):  # the last run's spending must not block a command
             self.budget = self._new_budget()
 
-    # Tools and rights
-
-    async def tools(self) -> Mapping[str, Tool]:
-        """The tools that are not wholly refused, deferred ones included."""
-        tools = await self.toolbox.refresh()
-        self.report_warnings()
-        return tools
+    # Acting
 
     async def commands(self) -> Mapping[str, Command]:
-        return await all_commands(self)
-
-    def add_tool(self, candidate: Any, *, grant: bool = True) -> Callable[[], None]:
-        """Add a tool to this session alone, by default with a bare grant. Returns a function that removes it."""
-        tool = as_tool(candidate)
-        self.toolbox.own[tool.name] = tool
-        if grant:
-            self.policy.own_tools.add(tool.name)
-
-        def remove() -> None:
-            self.toolbox.own.pop(tool.name, None)
-            self.policy.own_tools.discard(tool.name)
-
-        return remove
+        """The slash commands, by name."""
+        found = self._hooks.by_name("command", await self._hooks.collect("register_commands"))
+        self.events._report_warnings()
+        return found
 
     async def call_tool(
         self,
@@ -386,93 +424,100 @@ class Session(ServiceUser):
         resumed: Pending | None = None,
         answer: Any = None,
     ) -> ToolResult:
-        """Call a tool through the gate, outside the history.
+        """Call a tool through the gate, outside the history. A failure or refusal is a result, with its `outcome`.
 
-        `approved` is True if a person asked for this call, or the `asked` of an `ApprovalPause` that got a yes.
-        `resumed` and `answer` go to a tool that had paused.
+        Args:
+            name: The tool's name.
+            arguments: As a model would give them.
+            approved: True if a person asked for this call, or the `asked` of an `ApprovalPause` that got a yes.
+            resumed: The pause that the tool raised before, if any.
+            answer: The answer to it.
+
+        Raises:
+            Suspend: The tool or the approver paused.
+            AgentError: `LimitExceeded` or `StoreError`.
         """
+        self._require_open()
         await self.toolbox.refresh()
         self._renew_idle_budget()
-        context = ToolContext(self, unwrap(ToolCall(f"call_{new_id()}", name, arguments or {})), resumed, answer)
-        context.preapproved = approved is True
+        context = ToolContext(self, unwrap_call(ToolCall(f"call_{new_id()}", name, arguments or {})), resumed, answer)
+        context._preapproved = approved is True
         if outer := current_call.get():
-            context.approved = outer.approved
+            context._approved = outer._approved
         if not isinstance(approved, bool):
-            context.approved.update(approved)
+            context._approved.update(approved)
         return await perform(context)
 
     async def authorize(self, *effects: Effect) -> None:
-        """Pass effects found on the way through the gate, asking if need be. Raises `Refused`."""
+        """Pass effects found on the way through the gate, asking if need be. Raises `Refused` or `Suspend`."""
         await authorize(self, effects)
 
     def permits(self, effect: Effect) -> bool:
-        """Whether the effect would run with no question. For filtering, and safe in a thread."""
+        """Whether the effect would run with no question, as part of the current call. Safe in a thread."""
         return judge(self, effect).action == "run"
 
     def restrict(
         self, *deny: str, allow: Iterable[str] | None = None, read_only: bool = False, reason: str = ""
     ) -> Callable[[], None]:
-        """Narrow the rights of this session and its children. Returns a function that lifts the restriction."""
-        limit = Restriction(parse_rules(deny), None if allow is None else parse_rules(allow), read_only, reason)
-        self.policy.restrictions.append(limit)
-        return lambda: self.policy.restrictions.remove(limit) if limit in self.policy.restrictions else None
+        """Narrow the rights of this session and its children.
+
+        Args:
+            *deny: Rules to refuse, such as "bash(git push *)".
+            allow: Rules outside which all is refused.
+            read_only: Refuse whatever could change something.
+            reason: What the model is told of a refusal.
+
+        Returns:
+            A function that lifts the restriction.
+
+        Raises:
+            ConfigError: A rule cannot be read.
+        """
+        return self.rights._restrict(deny, allow, read_only, reason)
 
     def child(self, name: str, id: str | None = None, *, agent: Agent | None = None, **options: Any) -> Session:
-        """A conversation of its own that shares this one's budget and has at most its rights."""
-        if self.depth >= DEEPEST_CHILD:
+        """A conversation of its own that shares this one's budget and has at most its rights.
+
+        Args:
+            name: What its `ChildEvent`s are called.
+            id: A stored child to continue.
+            agent: Another agent for it to belong to.
+            **options: As for `Agent.session`.
+
+        Raises:
+            AgentError: Sessions already nest 16 deep.
+        """
+        if self._depth >= DEEPEST_CHILD:
             raise AgentError(f"Sessions nest at most {DEEPEST_CHILD} deep.")
         self._renew_idle_budget()
         child = Session(agent or self.agent, id, user=self.user, name=name, parent=self, **options)
         call_id = context.call.id if (context := current_call.get()) else ""
-        child.subscribe(lambda event: self.emit(ChildEvent(name, call_id, event)))
+        child.events.subscribe(lambda event: self.emit(ChildEvent(name, call_id, event)))
         return child
 
-    # Surroundings
-
-    @property
-    def plugins(self) -> Plugins:
-        return self.agent.plugins
-
     def emit(self, event: Event) -> None:
+        """Tell front ends and observers. Safe from any thread."""
         self.events.emit(event)
 
-    def subscribe(self, listener: Listener) -> Callable[[], None]:
-        """Returns a function that unsubscribes."""
-        self.events.listeners.append(listener)
-        return lambda: self.events.listeners.remove(listener)
-
-    def report_warnings(self) -> None:
-        for text in self.agent.unreported_warnings():
-            self.emit(Notice(text))
+    def warn(self, text: str) -> None:
+        """Tell the person of a problem that stops nothing. The same text is said once in the agent's life."""
+        self._hooks.plugins.warn(text)
+        if self._is_open:
+            self.events._report_warnings()
 
     async def call_hook(self, hook: str, **arguments: Any) -> list[Any]:
         """Call a plugin's own hook, with this session as `session`. Returns the results that are not None."""
-        return await self.plugins.call(hook, session=self, **arguments)
-
-    @property
-    def _services(self) -> Services:
-        return self._open_services
+        return await self._hooks.call(hook, **arguments)
 
     def resolve(self, path: str | os.PathLike[str]) -> Path:
-        """The real path that the gate judges."""
+        """The real path that the gate judges: from the working folder, with `~` and links resolved."""
         return Path(os.path.realpath(os.path.join(self.cwd, os.path.expanduser(path))))
 
     def mask(self, value: T) -> T:
+        """Text, or JSON data, with each known secret replaced by `MASK`."""
         masked: T = self.agent.secrets.mask(value)
         return masked
 
-    def child_env(self) -> dict[str, str]:
-        """The environment for a child process: ours, less provider keys."""
-        return self.agent.secrets.child_env(self.settings["pass_env"])
-
     @property
-    def spill_dir(self) -> Path:
-        """A private folder for long output, which the model may read."""
-        from ..kit.files import private_dir
-
-        return private_dir(self._readable_spill_dir())
-
-    def _readable_spill_dir(self) -> Path:
-        folder = cache_dir() / "spill" / digest(f"{self.user}\0{self.id}".encode())[:16]
-        self.policy.allow_reading(folder)
-        return folder
+    def _services(self) -> Services:
+        return self._open_services or self.agent._services

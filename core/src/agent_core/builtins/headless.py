@@ -15,10 +15,8 @@ import orjson
 from agent_core import (
     Agent,
     AgentError,
-    ChildEvent,
     ConfigError,
     Event,
-    Flag,
     Frontend,
     Json,
     Notice,
@@ -31,7 +29,8 @@ from agent_core import (
     ToolEnded,
     ToolStarted,
     cancel_on_signals,
-    describe,
+    core_settings,
+    describe_error,
     hookimpl,
     printable,
     to_json,
@@ -40,17 +39,12 @@ from agent_core import (
 LARGEST_INPUT = 20_000_000
 
 
-@hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("output_format", str, "text", "What a single run prints.", choices=("text", "json", "stream-json")),
-        Setting("stdin_wait", float, 3.0, "Seconds to wait for piped input to begin, when there is also a prompt."),
-    ]
+STDIN_WAIT = Setting("stdin_wait", float, 3.0, "Seconds to wait for piped input to begin, when there is also a prompt.")
 
 
 @hookimpl
-def register_cli() -> list[Flag]:
-    return [Flag("-o --output-format", "output_format")]
+def register_settings() -> list[Setting[object]]:
+    return [STDIN_WAIT]
 
 
 @hookimpl
@@ -60,11 +54,11 @@ def register_services() -> list[Service]:
 
 class Headless:
     async def run(self, agent: Agent) -> int:
-        report = Report(agent.settings["output_format"])
+        report = Report(agent.settings[core_settings.OUTPUT_FORMAT])
         try:
             if agent.settings.trust.state in ("unknown", "changed") and not agent.settings.trust.trusted:
                 _say_what_is_ignored(agent, report)
-            prompt, piped = agent.settings["prompt"], read_piped_input(agent, report)
+            prompt, piped = agent.settings[core_settings.PROMPT], read_piped_input(agent, report)
             if not (prompt.strip() or piped.strip()):
                 raise ConfigError('There is no prompt. Pass one with -p "...", or run agent in a terminal.')
             cancel_on_signals()
@@ -75,7 +69,7 @@ class Headless:
         except asyncio.CancelledError:
             return report.finish(RunResult(status="cancelled", error="Interrupted."), 130)
         except AgentError as error:
-            return report.finish(RunResult(status="failed", error=describe(error)), error.exit_code)
+            return report.finish(RunResult(status="failed", error=describe_error(error)), error.exit_code)
         if result.pending:
             waits = "; ".join(pending.prompt or pending.tool for pending in result.pending)
             report.aside(f"The run is paused and needs an answer: {waits}")
@@ -106,7 +100,7 @@ def read_piped_input(agent: Agent, report: Report) -> str:
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # the event loop cannot act while we wait
     try:
         reader.start()
-        if not began.wait(wait := agent.settings["stdin_wait"] if agent.settings["prompt"] else None):
+        if not began.wait(wait := agent.settings[STDIN_WAIT] if agent.settings[core_settings.PROMPT] else None):
             report.aside(f"No input came in {wait:g} s; going on without it. Set AGENT_STDIN_WAIT to wait longer.")
             return ""
         reader.join()
@@ -130,9 +124,7 @@ class Report:
 
     def show(self, event: Event) -> None:
         self.session_id = event.session_id
-        inner = event
-        while isinstance(inner, ChildEvent):
-            inner = inner.event
+        inner = event.unwrapped
         if isinstance(inner, Notice):
             self.aside(inner.text)
         elif isinstance(inner, Retrying):

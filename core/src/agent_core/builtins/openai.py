@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agent_core import Endpoint, Model, Provider, Setting, Settings, WireProtocol, hookimpl
+from agent_core import Endpoint, Model, Provider, Settings, WireProtocol, core_settings, hookimpl
 
 _MODELS = ("gpt-5.5", "gpt-5.4-mini", "gpt-6-sol", "gpt-6-luna")
 
@@ -20,11 +20,11 @@ def _chat_model(name: str, endpoint: Endpoint) -> Model:
 
 
 def _at_openai(settings: Settings) -> bool:
-    return not settings["api_url"] or f"{settings['api_url']}/".startswith("https://api.openai.com/")
+    return not settings[core_settings.API_URL] or f"{settings['api_url']}/".startswith("https://api.openai.com/")
 
 
 def _default_model(settings: Settings) -> str | None:
-    return _MODELS[0] if settings["api_key"] and _at_openai(settings) else None
+    return _MODELS[0] if settings[core_settings.API_KEY] and _at_openai(settings) else None
 
 
 def _models(settings: Settings) -> tuple[str, ...]:
@@ -39,12 +39,3 @@ def register_providers() -> list[Provider]:
 @hookimpl
 def register_protocols() -> list[WireProtocol]:
     return [WireProtocol("openai", _chat_model)]
-
-
-@hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("api_keys", dict, None, "Keys by provider name.", secret=True, merge=True),
-        Setting("model_options", dict, None, "Request fields by model pattern; null removes one.", merge=True),
-        Setting("text_tool_calls", bool, False, "Describe tools in the prompt, for a model with no tool calling."),
-    ]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import typer
 
 from .._base.errors import ConfigError
-from .._config.settings import Setting
+from .._config.setting import Setting
 from .._contracts.contributions import Flag
 
 
@@ -20,7 +20,7 @@ class Parsed(NamedTuple):
 
 
 class Options:
-    def __init__(self, flags: Sequence[Flag], declared: Mapping[str, Setting], taken: Sequence[str] = ()) -> None:
+    def __init__(self, flags: Sequence[Flag], declared: Mapping[str, Setting[Any]], taken: Sequence[str] = ()) -> None:
         """A name in `taken`, or of an earlier flag, is left out."""
         self._declared, self._flags = declared, {}
         self.clashes: list[str] = []

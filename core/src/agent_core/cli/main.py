@@ -10,14 +10,14 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from .._base.errors import AgentError, suggestion
+from .._base.errors import AgentError, describe_error, suggestion
+from .._base.text import printable
 from .._base.version import describe_version
-from .._config.core_settings import FLAGS, SETTINGS
+from .._config import core_settings
 from .._contracts.contributions import Flag, Frontend, Subcommand
-from .._contracts.ui import printable
 from .._host.discovery import plugin_name, prefer_quick_scan
-from .._host.plugins import describe
 from .._runtime.agent import Agent
+from .main_flags import FLAGS
 
 SUBCOMMANDS = (
     Subcommand("tool", "agent_core.cli.tool:app", "List the tools, or run one with no model."),
@@ -44,7 +44,7 @@ def run(argv: Sequence[str]) -> int:
         if os.environ.get("AGENT_DEBUG"):
             raise
         unexpected = "" if isinstance(error, AgentError | OSError) else " (set AGENT_DEBUG=1 for the traceback)"
-        print(printable(f"Error: {describe(error)}{unexpected}"), file=sys.stderr)
+        print(printable(f"Error: {describe_error(error)}{unexpected}"), file=sys.stderr)
         return error.exit_code if isinstance(error, AgentError) else 1
 
 
@@ -55,7 +55,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     # These must answer even if a plugin's import hangs.
     can_skip_slow_plugins = completing or argv[:1] == ["plugins"] or any(word in ("-h", "--help") for word in argv)
     import_timeout = _IMPORT_TIMEOUT if can_skip_slow_plugins else None
-    agent = Agent(plugins=None, import_patience=import_timeout, **_plugin_choices(argv))
+    agent = Agent(plugins=None, import_timeout=import_timeout, **_plugin_choices(argv))
     if not (argv or completing):  # nothing to parse, so the prompt need not wait for typer
         _warn_of_misspelt_names(agent)
         return asyncio.run(_run_frontend(agent))
@@ -108,7 +108,7 @@ def _plugin_choices(argv: Sequence[str]) -> dict[str, Any]:
         return {}
     from .flags import Options
 
-    options = Options(FLAGS, {setting.name: setting for setting in SETTINGS})
+    options = Options(FLAGS, {setting.name: setting for setting in core_settings.ALL})
     values = options.parse(argv, ignore_unknown_options=True, resilient_parsing=True).settings
     return {name: values[name] for name in ("trust", "plugin_paths", "disabled_plugins") if name in values}
 
@@ -122,6 +122,6 @@ def _resume_garbage_collection() -> None:
 
 async def _run_frontend(agent: Agent) -> int:
     _resume_garbage_collection()
-    agent.check_tool_names = True
+    agent._checks_tool_names = True
     async with agent:
         return await agent.service(Frontend).run(agent)

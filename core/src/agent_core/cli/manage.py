@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from .._base.errors import ConfigError
+from .._base.text import format_table, printable
+from .._config import core_settings
 from .._config.settings import read_config
-from .._contracts.ui import format_table, printable
 from .._runtime.agent import Agent
 from ..wire.endpoints import URL_CONSENT
 
@@ -33,7 +34,9 @@ def trust(
     url = read_config(settings.files["project"]).get("api_url") if base_url else None
     if base_url and not isinstance(url, str):
         raise ConfigError(f"{settings.files['project']} sets no api_url, so there is nothing to allow.")
-    settings.trust.decide(not revoke, None if revoke else settings.arguments.get("mode") and settings["mode"])
+    settings.trust.decide(
+        not revoke, None if revoke else settings.arguments.get("mode") and settings[core_settings.MODE]
+    )
     print(printable(f"{settings.project} is {'no longer' if revoke else 'now'} trusted."))
     if url and not revoke:
         settings.trust.give_consent(URL_CONSENT, url)

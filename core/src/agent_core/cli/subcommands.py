@@ -13,8 +13,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from .._base.errors import ConfigError, suggestion
+from .._base.text import printable
 from .._contracts.contributions import Flag, Subcommand
-from .._contracts.ui import printable
 from .._runtime.agent import Agent
 from .flags import Options
 
@@ -50,7 +50,7 @@ def run_subcommand(
             )
         command, arguments, name = _load(agent, words[0], subcommands), words[1:], f"agent {words[0]}"
         _accept_main_flags(agent, command, arguments, flags)
-    for warning in agent.unreported_warnings():
+    for warning in agent.plugins.take_warnings():
         print(printable(warning), file=sys.stderr)
     _stop_as_on_ctrl_c()
     try:

@@ -11,8 +11,10 @@ import typer
 
 from .._base.errors import ConfigError, suggestion
 from .._base.messages import Json, to_json
-from .._contracts.tools import Tool, ToolResult
-from .._contracts.ui import format_table, printable
+from .._base.results import ToolResult
+from .._base.text import format_table, printable
+from .._config import core_settings
+from .._contracts.tools import Tool
 from .._runtime.agent import Agent
 from .._runtime.session import Session
 from ..kit.terminal import run_in_session
@@ -26,8 +28,8 @@ def list_tools(ctx: typer.Context) -> None:
     """List the tools. With -o json, their schemas too."""
     agent: Agent = ctx.obj
 
-    tools = run_in_session(agent, Session.tools).values()
-    if agent.settings["output_format"] != "text":
+    tools = run_in_session(agent, lambda session: session.toolbox.refresh()).values()
+    if agent.settings[core_settings.OUTPUT_FORMAT] != "text":
         print(json.dumps([{"name": t.name, "description": t.description, "schema": t.schema} for t in tools]))
         return
     traits = ("read_only", "destructive", "deferred")
@@ -51,18 +53,18 @@ def run(
         raise ConfigError("Give --input or --input-file, not both.")
     text = _read(input_file) if input_file else input
 
-    agent.check_tool_names = True
+    agent._checks_tool_names = True
 
     async def call(session: Session) -> tuple[str, ToolResult]:
-        tools = await session.tools()
+        tools = await session.toolbox.refresh()
         if not (tool := session.toolbox.get(name)):
             raise ConfigError(f"There is no tool called {name}.{suggestion(name, tools)} See `agent tool list`.")
         return session.id, await session.call_tool(name, _arguments(tool, text))
 
     session_id, result = run_in_session(agent, call)
-    if agent.settings["output_format"] != "text":
+    if agent.settings[core_settings.OUTPUT_FORMAT] != "text":
         print(json.dumps({"type": "result", "session_id": session_id, **to_json(result)}))
-    elif not (result.is_error and (result.details or {}).get("refused")):  # the notice has said it, with the remedy
+    elif result.outcome != "refused":  # the notice has said it, with the remedy
         print(printable(result.text).removesuffix("\n"), file=sys.stderr if result.is_error else sys.stdout)
     raise typer.Exit(int(result.is_error))
 

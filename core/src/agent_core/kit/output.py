@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from .._base.paths import cache_dir
+from .._base.text import printable
 from .._config.secrets import Secrets
-from .._contracts.ui import printable
 from .files import private_dir
 
 __all__ = ["LiveText", "Output", "readable", "spill_file"]
@@ -116,7 +116,7 @@ def spill_file(folder: Path, name: str) -> Path:
     """A new path in a session's spill folder. The folders of conversations long left alone are cleared away.
 
     Args:
-        folder: Usually `session.spill_dir`.
+        folder: Usually `session.workspace.spill_dir`.
         name: How the file's name ends, such as `page.html`.
 
     Returns:

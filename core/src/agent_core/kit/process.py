@@ -17,8 +17,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
+from .._base.results import ToolResult
 from .._contracts.executor import Executor, Launch, Process, Stream
-from .._contracts.tools import ToolResult
 from ._local import LocalProcess
 from .output import Output, readable
 
@@ -116,7 +116,7 @@ class Job:
 
     def __init__(self, process: Process, options: Options) -> None:
         session, limit = options.get("session"), options.get("limit", 30_000)
-        spill_dir, secrets = (lambda: session.spill_dir, session.agent.secrets) if session else (None, None)
+        spill_dir, secrets = (lambda: session.workspace.spill_dir, session.agent.secrets) if session else (None, None)
         self.stdout, self.stderr = Output(limit, spill_dir, secrets), Output(limit, spill_dir, secrets)
         self.exit_code: int | None = None
         self.timeout, self.timed_out = options.get("timeout"), False
@@ -215,7 +215,7 @@ async def start(argv: Sequence[str], *, stdin: bool = False, **options: Unpack[O
     session = options.get("session")
     env = options.get("env")
     if env is None:
-        env = {**(session.child_env() if session else os.environ), **UNATTENDED}
+        env = {**(session.workspace.child_env() if session else os.environ), **UNATTENDED}
     launch = Launch(
         argv,
         options.get("cwd") or (session.cwd if session else Path.cwd()),

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from .._base.errors import StoreError
+from .._base.errors import StoreError, check_version
 
 __all__ = ["Database", "Migration", "open_database"]
 
@@ -134,11 +134,8 @@ def _create(path: str) -> None:
 
 def _version(db: Database, newest: int) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > newest:
-        raise StoreError(
-            f"{db.path} was written by a newer version (format {version}; this one reads up to {newest}). "
-            "Upgrade to use it."
-        )
+    if version:  # a new file has none yet
+        check_version(db.path, version, newest)
     return version
 
 

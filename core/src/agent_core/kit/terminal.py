@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from .._base.events import Event, Notice
-from .._contracts.ui import UI, printable
+from .._base.text import printable
+from .._contracts.ui import UI
 from .._runtime.agent import Agent
 from .._runtime.session import Session
 

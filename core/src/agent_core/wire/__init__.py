@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._host.plugins import lazy_names
+from .._base.lazy import lazy_names
 
 if TYPE_CHECKING:
     from .chat import ChatModel
@@ -10,14 +10,17 @@ if TYPE_CHECKING:
     from .endpoints import (
         OPENAI_NAMES,
         OPENAI_URL,
+        URL_CONSENT,
         base_url,
         checked_key,
         checked_url,
         custom_url_key,
         explicit_key,
+        join_url,
         meant_for,
         openai_endpoint,
         provider_key,
+        url_needs_consent,
     )
     from .failures import failure_of
     from .model import ReplyReader, WireModel, data_url, encoded_tools, fragment, wire_id
@@ -29,7 +32,10 @@ else:
         endpoints=[
             "OPENAI_NAMES",
             "OPENAI_URL",
+            "URL_CONSENT",
             "base_url",
+            "join_url",
+            "url_needs_consent",
             "checked_key",
             "checked_url",
             "custom_url_key",
@@ -45,6 +51,7 @@ else:
 __all__ = [
     "OPENAI_NAMES",
     "OPENAI_URL",
+    "URL_CONSENT",
     "ChatModel",
     "ChatReply",
     "ReplyReader",
@@ -58,8 +65,10 @@ __all__ = [
     "explicit_key",
     "failure_of",
     "fragment",
+    "join_url",
     "meant_for",
     "openai_endpoint",
     "provider_key",
+    "url_needs_consent",
     "wire_id",
 ]

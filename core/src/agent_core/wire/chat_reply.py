@@ -7,10 +7,10 @@ from typing import Any
 
 import orjson
 
+from .._base.calls import parse_call
 from .._base.errors import ProviderError
 from .._base.events import Event, ReasoningDelta, TextDelta
 from .._base.messages import Json, Message, Usage
-from .._runtime.calls.toolbox import parse_call
 from .failures import failure_of
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from .._base.errors import ConfigError, ProviderError
 from .._base.events import Notice
 from .._base.messages import Json, Message
+from .._config import core_settings
 from .tool_schemas import Untranslatable, translated
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ class Dialect:
         return first
 
     def prepare(self, request: Request, session: Session) -> Request:
-        quirks = self.quirks | {"text_calls"} if session.settings["text_tool_calls"] else self.quirks
+        quirks = self.quirks | {"text_calls"} if session.settings[core_settings.TEXT_TOOL_CALLS] else self.quirks
         if "text_calls" in quirks:
             from .text_calls import as_text
 
@@ -134,7 +135,7 @@ class Dialect:
 
     def _options(self, session: Session) -> Json:
         chosen: Json = {}
-        for pattern, options in session.settings["model_options"].items():
+        for pattern, options in session.settings[core_settings.MODEL_OPTIONS].items():
             if not isinstance(options, dict):
                 raise ConfigError(
                     f'model_options must give each model an object, as in {{"{pattern}": {{"seed": 1}}}}.'

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from .._base.errors import ConfigError
+from .._config import core_settings
 from .._contracts.providers import Endpoint
 
 if TYPE_CHECKING:
     from .._config.settings import Settings
 
-URL_CONSENT = "api_url"  # the topic under which the trust store keeps it
+URL_CONSENT = "api_url"
+"""The topic for `trust.give_consent` that lets a project's base URL receive the user's key."""
 OPENAI_URL = "https://api.openai.com/v1"
 """The base URL of OpenAI's own API."""
 OPENAI_NAMES = ("openai/", "gpt-", "chatgpt-", "o1", "o3", "o4", "ft:gpt-")
@@ -29,10 +31,10 @@ def base_url(settings: Settings) -> str:
     Raises:
         ConfigError: It is not an HTTP or HTTPS URL.
     """
-    return checked_url(settings["api_url"], settings.source("api_url"))
+    return checked_url(settings[core_settings.API_URL], settings.origin(core_settings.API_URL))
 
 
-def checked_url(url: str, source: str) -> str:
+def checked_url(url: str, source: object) -> str:
     """A base URL without its last slash, and with `/v1` added if it has no path.
 
     Args:
@@ -68,9 +70,9 @@ def join_url(base: str, path: str) -> str:
 def url_needs_consent(settings: Settings) -> bool:
     """Whether the project chose the URL, and the user has not agreed to send their key there."""
     return (
-        settings.origin("api_url").kind == "project"
-        and settings.origin("api_key").kind not in ("project", "default")
-        and not settings.trust.has_consent(URL_CONSENT, settings["api_url"])
+        settings.origin(core_settings.API_URL).kind == "project"
+        and settings.origin(core_settings.API_KEY).kind not in ("project", "default")
+        and not settings.trust.has_consent(URL_CONSENT, settings[core_settings.API_URL])
     )
 
 
@@ -85,7 +87,7 @@ def custom_url_key(settings: Settings) -> str:
             f"This project's settings would send your API key to {settings['api_url']}. "
             "Allow that with `agent trust --base-url`, or choose a URL yourself with -u."
         )
-    return checked_key(settings["api_key"], f"api_key ({settings.source('api_key')})")
+    return checked_key(settings[core_settings.API_KEY], f"api_key ({settings.origin('api_key')})")
 
 
 def explicit_key(settings: Settings) -> str:
@@ -96,7 +98,7 @@ def explicit_key(settings: Settings) -> str:
     Raises:
         ConfigError: As `custom_url_key` does.
     """
-    stored = settings.origin("api_key").kind not in ("argument", "session", "env")
+    stored = settings.origin(core_settings.API_KEY).kind not in ("argument", "session", "env")
     return "" if stored or _from_openai_variable("api_key", settings) else custom_url_key(settings)
 
 
@@ -120,7 +122,7 @@ def provider_key(owner: str, variables: Iterable[str], is_own: Callable[[str], b
     for variable in variables:
         if key := settings.environ.get(variable, ""):
             return checked_key(key, variable)
-    return checked_key(str(settings["api_keys"].get(owner) or ""), f"api_keys.{owner}")
+    return checked_key(str(settings[core_settings.API_KEYS].get(owner) or ""), f"api_keys.{owner}")
 
 
 def _from_openai_variable(setting: str, settings: Settings) -> bool:
@@ -144,9 +146,9 @@ def meant_for(setting: str, is_own: Callable[[str], bool], settings: Settings) -
     if kind == "default" or _from_openai_variable(setting, settings):
         return False
     # A key with neither a model nor a URL is for the default model, which is OpenAI's.
-    unnamed = "" if setting == "api_key" and not settings["api_url"] else settings["model"]
+    unnamed = "" if setting == "api_key" and not settings[core_settings.API_URL] else settings[core_settings.MODEL]
     if kind == "session" and setting != "api_key":  # as with /provider, which is for the model in use
-        return is_own(settings["model"])
+        return is_own(settings[core_settings.MODEL])
     return is_own(settings.model_given_with(setting) or unnamed)
 
 
@@ -177,7 +179,7 @@ def openai_endpoint(name: str, settings: Settings) -> Endpoint | None:
         raise ConfigError(f"The model {name} needs a key. Set OPENAI_API_KEY or pass -k.")
     url = url or OPENAI_URL
     owner = "openai" if url == OPENAI_URL else ""
-    return Endpoint(url, key, settings["protocol"].lower() or "openai", owner, name.removeprefix("openai/"))
+    return Endpoint(url, key, settings[core_settings.PROTOCOL].lower() or "openai", owner, name.removeprefix("openai/"))
 
 
 def checked_key(key: str, source: str) -> str:

@@ -11,6 +11,7 @@ import orjson
 from .._base.errors import ProviderError
 from .._base.events import Event, Notice, TextDelta
 from .._base.messages import Attachment, Json, Message
+from .._config import core_settings
 from .._contracts.models import Model, Request
 from .._contracts.providers import Endpoint
 from .context_window import ServerWindow
@@ -119,7 +120,7 @@ class WireModel(Model):
             self.headers,
             orjson.dumps(body),
             reply.add,
-            idle_timeout=session.settings["idle_timeout"],
+            idle_timeout=session.settings[core_settings.IDLE_TIMEOUT],
             stream=request.stream,
         )
         if not (whole or reply.finished):

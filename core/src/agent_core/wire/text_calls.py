@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from .._base.calls import parse_call
 from .._base.messages import Message, ToolCall
-from .._runtime.calls.toolbox import parse_call
 
 if TYPE_CHECKING:
     from .._contracts.models import Request

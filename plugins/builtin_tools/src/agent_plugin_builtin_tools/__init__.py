@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 
-from agent_core import Effect, Json, Session, Tool, ToolContext, ToolResult, hookimpl, tool
+from agent_core import Effect, EntryKind, Json, RuleAlias, Session, Tool, ToolContext, ToolResult, hookimpl, tool
+
+SEEN_ENTRY = EntryKind("file_seen")
 
 
 def _existing(session: Session, path: str) -> str:
@@ -31,7 +33,7 @@ def _writes(session: Session, arguments: Json) -> list[Effect]:
 def _edits(session: Session, arguments: Json) -> list[Effect]:
     # A failed edit quotes the file, so what may not be read may not be edited.
     reading = Effect("read", arguments["path"])
-    denied = session.policy.judge("", reading).action == "refuse"
+    denied = session.rights.judge(reading).action == "refuse"
     return [*_writes(session, arguments), *([reading] if denied else [])]
 
 
@@ -98,3 +100,13 @@ async def find(session: Session, glob: str, path: str = "") -> ToolResult:
 @hookimpl(tryfirst=True)
 def register_tools() -> list[Tool]:
     return [read, write, edit, grep, find]
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [SEEN_ENTRY]
+
+
+@hookimpl
+def register_policy() -> list[RuleAlias]:
+    return [RuleAlias("edit", "write")]

@@ -36,7 +36,7 @@ async def preview(session: Session, arguments: Json) -> str:
     try:
         change = _plan(path, arguments, seen)
     except ToolError as error:
-        if session.policy.judge("", Effect("read", arguments["path"])).action == "run":
+        if session.rights.judge(Effect("read", arguments["path"])).action == "run":
             raise  # Nobody need be asked about a change that cannot be made.
         # The error may quote the file, which the model must not see without a yes.
         return f"This change cannot be made. If you allow it, the model is told:\n{error}"
@@ -74,10 +74,10 @@ def _keep_copy(session: Session, path: Path, content: bytes) -> str:
     """What the model has not seen, it cannot put back. The model may read the copy, so a secret gets none."""
     from agent_core.kit.output import spill_file
 
-    verdict = session.policy.judge("", Effect("read", str(path), indirect=True))
+    verdict = session.rights.judge(Effect("read", str(path), indirect=True))
     if verdict.sensitive or verdict.action == "refuse":
         return " You had not read all of it."
-    atomic_write(copy := spill_file(session.spill_dir, path.name), content, private=True)
+    atomic_write(copy := spill_file(session.workspace.spill_dir, path.name), content, private=True)
     return f" You had not read all of it; restore what should have stayed from {copy}"
 
 

@@ -63,7 +63,7 @@ class _Search:
         if not any((folder / ".git").exists() for folder in (self._folder, *self._folder.parents)):
             options = [*options, "--no-require-git"]
         argv = [_ripgrep(), *_COMMON, *options, target]
-        job = await start(argv, cwd=self._folder, env=self._session.child_env(), on_output=self._receive)
+        job = await start(argv, cwd=self._folder, env=self._session.workspace.child_env(), on_output=self._receive)
         waits = [asyncio.ensure_future(job.wait()), asyncio.ensure_future(self._full.wait())]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)

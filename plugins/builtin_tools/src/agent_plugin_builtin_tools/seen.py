@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from agent_core import Json, Session, ToolContext
 
+from . import SEEN_ENTRY
+
 ABSENT = "absent"
-_KIND = "file_seen"
+_DETAIL = "file_seen"  # the same record, in a result's details
 
 
 class Seen(NamedTuple):
@@ -28,24 +30,26 @@ def stamp_of(data: bytes | None) -> str:
 
 def remember(context: ToolContext, seen: Seen) -> Json:
     """Returns what the result's details must carry."""
-    if context.call.id not in context.session.log.call_ids:  # A plugin's call leaves no message.
+    if not context.session.log.has_call(context.call.id):  # A plugin's call leaves no message.
         context.session.state.setdefault("builtin_tools", {})[seen.path] = seen
-    return {_KIND: seen._asdict()}
+    return {_DETAIL: seen._asdict()}
 
 
 async def remember_shown(session: Session, seen: Seen) -> None:
     """Record the content that a person is being asked about."""
-    await session.append(_KIND, seen._asdict())
+    await session.append(SEEN_ENTRY, seen._asdict())
 
 
 async def last_seen(session: Session, path: Path, context: ToolContext | None = None) -> Seen | None:
-    by_model = context is not None and context.call.id in session.log.call_ids
+    by_model = context is not None and session.log.has_call(context.call.id)
     unlogged: Seen | None = session.state.get("builtin_tools", {}).get(str(path))
     if unlogged and not by_model:
         return unlogged
-    for entry in reversed(await session.history() if session.entries("summary") else session.entries()):
+    for entry in reversed(await session.log.branch() if session.entries("summary") else session.entries()):
         record = (
-            (entry.data.details or {}).get(_KIND) if entry.kind == "message" else entry.kind == _KIND and entry.data
+            (entry.data.details or {}).get(_DETAIL)
+            if entry.kind == "message"
+            else entry.kind == SEEN_ENTRY and entry.data
         )
         if record and record["path"] == str(path):
             return Seen(record["path"], record["stamp"], record["encoding"], record.get("whole", False))

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from agent_core import Command, Entry, Session, Setting, Tool, ToolCall, ToolResult, hookimpl
+from agent_core import Command, Entry, EntryKind, Session, Setting, Tool, ToolCall, ToolResult, hookimpl
+
+SNAPSHOTS_ENTRY = EntryKind("snapshots")
+REWIND_ENTRY = EntryKind("rewind")
+
+
+CHECKPOINTS = Setting("checkpoints", bool, True, "Snapshot files around changes, for /undo.")
+CHECKPOINT_MAX_FILE_MB = Setting("checkpoint_max_file_mb", float, 10.0, "Larger files are left out of snapshots.")
+CHECKPOINT_DAYS = Setting("checkpoint_days", float, 30.0, "Days for which automatic snapshots are kept.", minimum=1)
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("checkpoints", bool, True, "Snapshot files around changes, for /undo."),
-        Setting("checkpoint_max_file_mb", float, 10.0, "Larger files are left out of snapshots."),
-        Setting("checkpoint_days", float, 30.0, "Days for which automatic snapshots are kept.", minimum=1),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [CHECKPOINTS, CHECKPOINT_MAX_FILE_MB, CHECKPOINT_DAYS]
 
 
 @hookimpl
 async def wrap_execute(
     session: Session, call: ToolCall, tool: Tool, proceed: Callable[[], Awaitable[ToolResult]]
 ) -> ToolResult:
-    if tool.read_only or not session.settings["checkpoints"]:
+    if tool.read_only or not session.settings[CHECKPOINTS]:
         return await proceed()
     from .capture import capture
 
@@ -51,3 +55,8 @@ def project_moved(session: Session, old: str) -> None:
     source, target = folder_for(session.user, old), folder_for(session.user, str(session.project))
     if source.exists() and not target.exists():
         source.rename(target)
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [SNAPSHOTS_ENTRY, REWIND_ENTRY]

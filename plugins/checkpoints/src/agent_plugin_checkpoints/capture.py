@@ -6,7 +6,20 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 
-from agent_core import AgentError, Effect, Notice, Session, StoreError, Tool, ToolCall, ToolResult, describe, resolve
+from agent_core import (
+    AgentError,
+    Effect,
+    Notice,
+    Session,
+    StoreError,
+    Tool,
+    ToolCall,
+    ToolResult,
+    describe_error,
+    resolve,
+)
+
+from . import SNAPSHOTS_ENTRY
 
 
 async def capture(
@@ -20,7 +33,7 @@ async def capture(
         return await proceed()
 
     from .shadow import Shadow, TooLarge
-    from .steps import KIND, Step
+    from .steps import Step
 
     root = family[-1]  # a sub-agent's changes belong to the turn that started it
     shadow, state = Shadow(root), root.state.setdefault("checkpoints", {})
@@ -35,7 +48,7 @@ async def capture(
         if state.get("warned") != why:
             state["warned"] = why
             root.emit(Notice(f"/undo will not cover what {call.name} changes: {why}"))
-        await root.append(KIND, Step(step.id, missed={f"whatever {call.name} changed": why.rstrip(".")}))
+        await root.append(SNAPSHOTS_ENTRY, Step(step.id, missed={f"whatever {call.name} changed": why.rstrip(".")}))
 
     before = None
     try:
@@ -46,27 +59,29 @@ async def capture(
     except (AgentError, OSError) as error:
         if isinstance(error, TooLarge):
             state["too_large"] = str(error)
-        await give_up(describe(error))
+        await give_up(describe_error(error))
     finally:
         root.ui.status("checkpoints", "")
     if before is None:
         if paths == []:
-            await root.append(KIND, step)
+            await root.append(SNAPSHOTS_ENTRY, step)
         return await proceed()
 
     # Stored first, so that even a call that is killed half-way can be undone.
-    await root.append(KIND, step.beginning(before))
+    await root.append(SNAPSHOTS_ENTRY, step.beginning(before))
     try:
         return await proceed()
     finally:
         try:
             done = step.between(before, await shadow.snapshot(paths))
             shadow.remember(done)
-            await root.append(KIND, done)
+            await root.append(SNAPSHOTS_ENTRY, done)
         except StoreError:
             raise
         except (AgentError, OSError) as error:
-            root.emit(Notice(f"No snapshot was taken after {call.name}, so /undo will ask first: {describe(error)}"))
+            root.emit(
+                Notice(f"No snapshot was taken after {call.name}, so /undo will ask first: {describe_error(error)}")
+            )
 
 
 async def _changing_effects(session: Session, call: ToolCall, tool: Tool) -> list[Effect]:

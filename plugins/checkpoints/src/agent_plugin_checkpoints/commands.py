@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from agent_core import AgentError, ConfigError, Entry, Session, command, suggestion
 
+from . import CHECKPOINTS, REWIND_ENTRY
 from .plan import History, Plan, plan_restoring, plan_undoing
 from .restore import carry_out
 from .shadow import Named, Shadow
@@ -38,7 +39,7 @@ def _brief(entry: Entry) -> str:
 def _last_rewind(branch: Sequence[Entry]) -> Entry | None:
     """The latest undo or restore, if the conversation has not gone on since."""
     last = next((entry for entry in reversed(branch) if entry.kind in ("rewind", "message")), None)
-    return last if last and last.kind == "rewind" else None
+    return last if last and last.kind == REWIND_ENTRY else None
 
 
 async def _rewind(
@@ -47,14 +48,14 @@ async def _rewind(
     step, report = await carry_out(session, Shadow(session), make_plan, force)
     origin = session.log.head
     await session.move_to(head)
-    await session.append("rewind", {"from": origin, "step": step, "checkpoint": name})
+    await session.append(REWIND_ENTRY, {"from": origin, "step": step, "checkpoint": name})
     return report
 
 
 async def _undo_from(session: Session, branch: Sequence[Entry], start: int, force: bool) -> None:
     steps = steps_in(branch[start:])
     report = await _rewind(session, lambda: plan_undoing(Shadow(session), steps), force, branch[start].parent)
-    if not session.settings["checkpoints"]:
+    if not session.settings[CHECKPOINTS]:
         report += "\nSnapshots are switched off (the setting checkpoints), so other changes to files remain."
     session.ui.print(f"Went back to before: {_brief(branch[start])}\n{report}\n/redo reverses this.")
 
@@ -70,7 +71,7 @@ async def _reverse(session: Session, rewind: Entry, force: bool) -> None:
 async def undo(session: Session, args: str) -> None:
     """Take back the last turn: its messages, and what it did to files."""
     count, force = _arguments(session, args)
-    branch = await session.history()
+    branch = await session.log.branch()
     starts, rewind = _turn_starts(branch), _last_rewind(branch)
     if rewind and rewind.data["checkpoint"] and not count:
         await _reverse(session, rewind, force)
@@ -86,7 +87,7 @@ async def undo(session: Session, args: str) -> None:
 async def redo(session: Session, args: str) -> None:
     """Reverse the last /undo or checkpoint restore."""
     _, force = _arguments(session, args)
-    if not (rewind := _last_rewind(await session.history())):
+    if not (rewind := _last_rewind(await session.log.branch())):
         raise AgentError("There is nothing to redo: the last thing in this conversation was no undo or restore.")
     await _reverse(session, rewind, force)
 
@@ -108,7 +109,7 @@ def _numbered_turns(branch: Sequence[Entry]) -> dict[str, int]:
 @command(hint="[last|CHECKPOINT]", complete=lambda session, typed: ["last", *_names(session)])
 async def diff(session: Session, args: str) -> None:
     """Show how the files that the agent changed differ from before."""
-    shadow, branch = Shadow(session), await session.history()
+    shadow, branch = Shadow(session), await session.log.branch()
     starts = {"": 0, "last": max(_turn_starts(branch), default=0), **_numbered_turns(branch)}
     if args in starts:
         history = await History.of(shadow, steps_in(branch[starts[args] :]))
@@ -147,7 +148,7 @@ async def _create(session: Session, name: str, force: bool) -> None:
 
 
 async def _list(session: Session, name: str, force: bool) -> None:
-    branch = await session.history()
+    branch = await session.log.branch()
     rows = [
         (number, branch[start].time, f"before: {_brief(branch[start])}")
         for number, start in _numbered_turns(branch).items()
@@ -162,7 +163,7 @@ async def _list(session: Session, name: str, force: bool) -> None:
 
 
 async def _restore(session: Session, name: str, force: bool) -> None:
-    shadow, branch = Shadow(session), await session.history()
+    shadow, branch = Shadow(session), await session.log.branch()
     if name in (turns := _numbered_turns(branch)):
         return await _undo_from(session, branch, turns[name], force)
     wanted, safety = _named(session, name), await _present(session, SAFETY_NAME)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from agent_core import AgentError, Session, data_dir
 from agent_core.kit.files import atomic_write, private_dir
 
+from . import CHECKPOINT_DAYS, CHECKPOINT_MAX_FILE_MB
 from .git import Repository, nul_joined, nul_split
 from .permissions import Permissions
 from .skipping import CACHES, DEPENDENCIES, Skipping
@@ -53,13 +54,13 @@ def folder_for(user: str, project: str) -> Path:
 class Shadow(Repository):
     def __init__(self, session: Session) -> None:
         super().__init__(folder_for(session.user, str(session.project)), session.project)
-        self._settings = session.settings
+        self._settings, self._rights = session.settings, session.rights
 
     async def snapshot(self, paths: Sequence[str] | None = None) -> Snapshot:
         """Record the given paths, or the whole project. Other paths stay as the last snapshot had them."""
         if paths is None and Path.home().resolve().is_relative_to(self.root):
             raise TooLarge("a whole home folder is never snapshotted. Start the agent in a project's folder.")
-        skipping = Skipping(str(self.root), self._settings["checkpoint_max_file_mb"])
+        skipping = Skipping(str(self.root), self._settings[CHECKPOINT_MAX_FILE_MB], self._rights.is_secret)
         skipping.watch_repository()
         own = ("/" + re.sub(r"([][*?\\])", r"\\\1", folder) for folder in skipping.own_folders)
         async with self.locked([*CACHES, *(f"{name}/" for name in DEPENDENCIES), *own]):
@@ -135,7 +136,7 @@ class Shadow(Repository):
         if stamp.exists() and stamp.stat().st_mtime > now - _DAY:
             return
         stamp.touch()
-        oldest = now - self._settings["checkpoint_days"] * _DAY
+        oldest = now - self._settings[CHECKPOINT_DAYS] * _DAY
         expired = [path for path in self.folder.glob("refs/auto/*") if path.stat().st_mtime < oldest]
         for path in (*expired, *(path for path in self.folder.glob("journal/*") if path.stat().st_mtime < oldest)):
             path.unlink()

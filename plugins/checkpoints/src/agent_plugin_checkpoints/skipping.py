@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Callable
 
-from agent_core import cache_dir, config_dir, data_dir, is_secret_path
+from agent_core import cache_dir, config_dir, data_dir
 
 from .steps import Skipped
 
@@ -17,7 +18,8 @@ _WATCHED_ENTRIES = 200  # of one ignored folder
 
 
 class Skipping:
-    def __init__(self, root: str, largest_mb: float) -> None:
+    def __init__(self, root: str, largest_mb: float, is_secret: Callable[[str], bool]) -> None:
+        self._is_secret = is_secret
         self._root, self._largest_mb = os.path.join(root, ""), largest_mb
         own = (os.path.join(os.path.realpath(folder), "") for folder in (data_dir(), cache_dir(), config_dir()))
         self.own_folders = tuple(
@@ -44,7 +46,7 @@ class Skipping:
         is_link = stat.S_ISLNK(info.st_mode)
         if not (is_link or stat.S_ISREG(info.st_mode)) or path.startswith(self.own_folders):
             return False
-        if is_secret_path(path) or path == ".agent/config.json":
+        if self._is_secret(path) or path == ".agent/config.json":
             self.ignore(path, "may hold secrets")
         elif info.st_size > self._largest_mb * 10**6:
             self.ignore(path, f"over {self._largest_mb:g} MB")

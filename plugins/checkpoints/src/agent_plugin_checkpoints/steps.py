@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from agent_core import Entry
 
-KIND = "snapshots"  # of the log's entries
+from . import SNAPSHOTS_ENTRY
 
 
 class Skipped(NamedTuple):
@@ -55,4 +55,4 @@ class Step(NamedTuple):
 
 def steps_in(entries: Iterable[Entry]) -> list[Step]:
     """In order of beginning, each as it was last recorded."""
-    return list({entry.data["id"]: Step(**entry.data) for entry in entries if entry.kind == KIND}.values())
+    return list({entry.data["id"]: Step(**entry.data) for entry in entries if entry.kind == SNAPSHOTS_ENTRY}.values())

@@ -6,8 +6,20 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from agent_core import Command, Message, ProviderError, Request, Session, Setting, Tool, hookimpl, hookspec
+from agent_core import (
+    Command,
+    Message,
+    ProviderError,
+    Request,
+    Session,
+    Setting,
+    Tool,
+    core_settings,
+    hookimpl,
+    hookspec,
+)
 
+from .declarations import AUTO_COMPRESS, AUTO_COMPRESS_THRESHOLD
 from .meter import Meter
 
 
@@ -22,23 +34,13 @@ def register_hookspecs() -> list[Any]:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("auto_compress", bool, True, "Summarise the history when the window fills.", env=("AUTO_COMPRESS",)),
-        Setting(
-            "auto_compress_threshold",
-            float,
-            75.0,
-            "Percentage of the window at which to summarise.",
-            env=("AUTO_COMPRESS_THRESHOLD",),
-            minimum=1,
-        ),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [AUTO_COMPRESS, AUTO_COMPRESS_THRESHOLD]
 
 
 @hookimpl(tryfirst=True)  # outermost, so that other middleware works on the compacted request
 async def wrap_model(session: Session, request: Request, proceed: Callable[[Request], Awaitable[Message]]) -> Message:
-    if request.purpose != "step" or not session.settings["auto_compress"]:
+    if request.purpose != "step" or not session.settings[AUTO_COMPRESS]:
         return await proceed(request)
     if await Meter.of(session).is_due(request):
         from .automatic import make_room
@@ -58,7 +60,9 @@ async def wrap_model(session: Session, request: Request, proceed: Callable[[Requ
 def register_tools(session: Session) -> list[Tool]:
     """They cost no prompt space until there is something to look up, unless a rule might name them."""
     compacted = session.messages and session.messages[0].origin == "summary"
-    if not (compacted or session.settings["allowed_tools"] or session.settings["disallowed_tools"]):
+    if not (
+        compacted or session.settings[core_settings.ALLOWED_TOOLS] or session.settings[core_settings.DISALLOWED_TOOLS]
+    ):
         return []
     from .history import DEFERRED_TOOLS, TOOLS
 

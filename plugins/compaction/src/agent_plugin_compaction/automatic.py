@@ -18,7 +18,7 @@ async def make_room(session: Session, request: Request) -> Request:
     meter = Meter.of(session)
     try:
         if await compact(session, request, "threshold"):
-            request = _current(session, request)
+            request = await _current(session, request)
     except CompactionFailed as failure:
         session.emit(Notice(str(failure)))
     used, window = meter.used(request), await meter.window(request.model)
@@ -38,7 +38,7 @@ async def recover(
                 break
         except CompactionFailed as failure:
             raise ProviderError(f"{error} {failure}", "overflow", status=error.status) from None
-        request = _current(session, request)
+        request = await _current(session, request)
         try:
             return await proceed(request)
         except ProviderError as again:
@@ -54,6 +54,6 @@ async def recover(
     )
 
 
-def _current(session: Session, request: Request) -> Request:
-    fresh = session.request()
+async def _current(session: Session, request: Request) -> Request:
+    fresh = await session.next_request()
     return replace(request, system=fresh.system, messages=fresh.messages, tools=fresh.tools)

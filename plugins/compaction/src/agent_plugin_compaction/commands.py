@@ -5,18 +5,22 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from agent_core import AgentError, ConfigError, Message, Request, Session, command, estimate_tokens, format_table
+from agent_core import (
+    AgentError,
+    ConfigError,
+    Message,
+    Session,
+    command,
+    core_settings,
+    estimate_tokens,
+    format_table,
+)
 
 from .compact import compact
+from .declarations import AUTO_COMPRESS
 from .meter import Meter, prefix_tokens, tool_tokens
 
 _BAR = 16
-
-
-async def _next_request(session: Session) -> Request:
-    if not session.request().system:
-        await session.rebuild()
-    return session.request()
 
 
 @command(name="compact", hint="[FOCUS]", aliases=("compress",))
@@ -24,7 +28,7 @@ async def compact_command(session: Session, args: str) -> None:
     """Summarise the conversation so far, to free the context window (also /compress)."""
     if session.running:
         raise AgentError("A run is in progress. Stop it, or wait for it to end.")
-    if not (session.messages and await compact(session, await _next_request(session), "manual", args)):
+    if not (session.messages and await compact(session, await session.next_request(), "manual", args)):
         session.ui.print("There is nothing to gain: a summary would be no shorter. The conversation is unchanged.")
 
 
@@ -34,8 +38,8 @@ async def contextlength(session: Session, args: str) -> None:
     meter, settings = Meter.of(session), session.settings
     if args:
         tokens = None if args.lower() == "auto" else _tokens(args)
-        settings.save("model_context_length", tokens)
-        settings["model_context_length"] = tokens
+        settings.save(core_settings.MODEL_CONTEXT_LENGTH, tokens)
+        settings[core_settings.MODEL_CONTEXT_LENGTH] = tokens
         meter.forget()
     saved = " This is saved for every model; /contextlength auto undoes it." if args and tokens else ""
     session.ui.print(f"The context window is {await meter.window(session.model):,} tokens.{saved}")
@@ -56,7 +60,7 @@ def _category(message: Message) -> str:
 @command
 async def context(session: Session, args: str) -> None:
     """Show what fills the context window."""
-    meter, request = Meter.of(session), await _next_request(session)
+    meter, request = Meter.of(session), await session.next_request()
     tools = tool_tokens(request.tools)
     parts = Counter({"Instructions": prefix_tokens(request) - tools, "Tools": tools})
     for message in request.messages:
@@ -68,7 +72,7 @@ async def context(session: Session, args: str) -> None:
         for name, tokens in (scaled | {"Free": max(window - used, 0)}).items()
     ]
     limit = await meter.limit(request)
-    when = f"Compacts at {limit:,}." if session.settings["auto_compress"] else "Automatic compaction is off."
+    when = f"Compacts at {limit:,}." if session.settings[AUTO_COMPRESS] else "Automatic compaction is off."
     session.ui.print(f"About {used:,} of {window:,} tokens ({used / window:.0%}). {when}\n{format_table((), rows)}")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from agent_core import Entry, Json, Message, Notice, Request, Session, describe, estimate_tokens
+from agent_core import Entry, Json, Message, Notice, Request, Session, describe_error, estimate_tokens
 
 from .events import CompactionEnded, CompactionStarted
 from .history import TOOLS
@@ -51,18 +51,17 @@ async def compact(session: Session, request: Request, reason: str, focus: str = 
         if cut == len(entries) and entries[-1].data.role == "tool":
             parts.append(f"Your latest calls and their results, shortened:\n{_shortened(entries, room)}")
         keep_from = entries[cut].id if cut < len(entries) else None
-        data = {"text": "\n\n".join(parts), "keep_from": keep_from, "summary": text, "request": asked}
         if reason == "manual" and _size_in_context("\n\n".join(parts), first=not previous) >= replaced:
             session.emit(CompactionEnded(reason, before, before, 0, len(entries), "The summary was no shorter."))
             return False
-        await session.append("summary", data)
+        await session.log.summarise("\n\n".join(parts), keep_from, {"summary": text, "request": asked})
     except BaseException as error:
-        why = describe(error) if isinstance(error, Exception) else "Interrupted."
+        why = describe_error(error) if isinstance(error, Exception) else "Interrupted."
         session.emit(CompactionEnded(reason, before, before, 0, len(entries), why))
         raise
     finally:
         session.ui.status("compaction", "")
-    after = meter.used(session.request())
+    after = meter.used(await session.next_request())
     session.emit(CompactionEnded(reason, before, after, cut, len(entries) - cut))
     report = f"Compacted {cut} messages: about {before:,} tokens in context are now {after:,}. Nothing was deleted."
     if reason == "manual":
@@ -101,7 +100,7 @@ def _choose_cut(session: Session, entries: Sequence[Entry], budget: int, largest
     unread = len(entries)
     while unread and entries[unread - 1].data.role != "assistant":
         unread -= 1
-    if session.log.unanswered()[0]:  # paused calls must stay in sight, or they could not be resumed
+    if session.log.unanswered:  # paused calls must stay in sight, or they could not be resumed
         return min(within_budget, unread - 1)
     fresh = [entry.data for entry in entries[unread:]]
     if any(message.role == "tool" for message in fresh):

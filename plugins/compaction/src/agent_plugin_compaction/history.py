@@ -14,7 +14,7 @@ _LONGEST_PAGE = 16_000
 
 
 async def _messages(session: Session) -> list[Entry]:
-    return [entry for entry in await session.history() if entry.kind == "message"]
+    return [entry for entry in await session.log.branch() if entry.kind == "message"]
 
 
 def _is_lookup(entry: Entry) -> bool:

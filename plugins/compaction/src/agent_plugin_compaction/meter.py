@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from agent_core import Message, Model, Request, Session, Tool, estimate_tokens
+from agent_core import Message, Model, Request, Session, Tool, core_settings, estimate_tokens
+
+from .declarations import AUTO_COMPRESS_THRESHOLD
 
 # Below this, finding out the window (a server may have to be asked) is not worth it.
 _SURELY_FITS = 500
@@ -41,7 +43,7 @@ class Meter:
         return max(self._reported, self._estimate + self._prefix[1])
 
     async def window(self, model: Model) -> int:
-        believed = await self._session.context_window(model)  # Ollama tells it only once the model is loaded
+        believed = await self._session.models.context_window(model)  # Ollama tells it only once the model is loaded
         return min(believed, self._learned.get(model, believed))
 
     def learn(self, model: Model, window: int) -> None:
@@ -54,14 +56,16 @@ class Meter:
 
     async def limit(self, request: Request) -> int:
         window = await self.window(request.model)
-        threshold = int(window * self._session.settings["auto_compress_threshold"] / 100)
+        threshold = int(window * self._session.settings[AUTO_COMPRESS_THRESHOLD] / 100)
         return min(threshold, max(window - (request.max_tokens or 0), window // 2))
 
     async def is_due(self, request: Request) -> bool:
         if len(self._session.messages) < 2:
             return False
         used = self.used(request)
-        if used < self.quiet_until or (used < _SURELY_FITS and not self._session.settings["model_context_length"]):
+        if used < self.quiet_until or (
+            used < _SURELY_FITS and not self._session.settings[core_settings.MODEL_CONTEXT_LENGTH]
+        ):
             return False
         return used >= await self.limit(request)
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from agent_core import Setting, Subcommand, hookimpl, lazy_names
+from agent_core import EntryKind, Setting, Subcommand, hookimpl, lazy_names
 
 if TYPE_CHECKING:
     from .jobs import Jobs
@@ -14,9 +14,16 @@ else:
 __all__ = ["Job", "Jobs", "Worker"]
 
 
+CALL_ENTRY = EntryKind("job_call")
+LIMIT_ENTRY = EntryKind("job_limit")
+
+
+JOBS_URL = Setting("jobs_url", str, "", "PostgreSQL URL or SQLite file that holds the jobs.", secret=True)
+
+
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [Setting("jobs_url", str, "", "PostgreSQL URL or SQLite file that holds the jobs.", secret=True)]
+def register_settings() -> list[Setting[object]]:
+    return [JOBS_URL]
 
 
 @hookimpl
@@ -25,3 +32,8 @@ def register_cli() -> list[Subcommand]:
         Subcommand("jobs", "agent_plugin_durable.cli:app", "Submit, schedule, approve and cancel durable jobs."),
         Subcommand("worker", "agent_plugin_durable.cli:worker", "Run jobs from the queue."),
     ]
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [CALL_ENTRY, LIMIT_ENTRY]

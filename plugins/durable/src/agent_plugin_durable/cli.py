@@ -15,10 +15,11 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, TypeVar
 
 import typer
-from agent_core import Agent, ConfigError, Json, data_dir, format_table, new_id, printable, to_json
+from agent_core import Agent, ConfigError, Json, core_settings, data_dir, format_table, new_id, printable, to_json
 from agent_core.kit.files import private_dir
 from agent_plugin_workflows import load
 
+from . import JOBS_URL
 from .jobs import DEFAULT_QUEUE, Jobs
 from .records import Job, Status
 from .worker import Worker
@@ -149,7 +150,7 @@ def worker(
     logger = logging.getLogger(__package__)
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
-    settings = agent.settings.arguments | {"plugins": agent.settings["plugins"]}
+    settings = agent.settings.arguments | {"plugins": agent.settings[core_settings.PLUGINS]}
 
     async def work(jobs: Jobs) -> None:
         subject = Worker(jobs, queue=queue, concurrency=concurrency, lease=lease, grace=grace, **settings)
@@ -163,7 +164,7 @@ def worker(
 
 
 def _with_jobs(agent: Agent, work: Callable[[Jobs], Awaitable[T]]) -> T:
-    with Jobs(agent.settings["jobs_url"]) as jobs:
+    with Jobs(agent.settings[JOBS_URL]) as jobs:
 
         async def main() -> T:
             return await work(jobs)
@@ -220,4 +221,4 @@ def _described(job: Job) -> str:
 
 
 def _print(agent: Agent, data: Any, text: str) -> None:
-    print(printable(text) if agent.settings["output_format"] == "text" else json.dumps(to_json(data)))
+    print(printable(text) if agent.settings[core_settings.OUTPUT_FORMAT] == "text" else json.dumps(to_json(data)))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sa
-from agent_core import ConfigError, StoreError, data_dir
+from agent_core import ConfigError, StoreError, check_version, data_dir
 from agent_core.kit.sqlite import open_database
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 from sqlalchemy.dialects import postgresql, sqlite
@@ -129,8 +129,8 @@ class Database:
         version = 0
         with contextlib.suppress(StoreError):  # no table yet, or no database
             version = self.rows(sa.select(sa.func.max(formats.c.version)))[0][0] or 0
-        if version > FORMAT:
-            raise StoreError(f"{self._shown} was written by a newer version. Upgrade to use it.")
+        if version:
+            check_version(self._shown, version, FORMAT)
         if version:
             return
         DBOS.migrate(self.url)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from agent_core import Agent, Json, LimitExceeded, Model, Session, describe, pause_for_approval, to_json
+from agent_core import Agent, Executor, Json, LimitExceeded, Model, Session, describe_error, pause_for_approval, to_json
 from agent_plugin_workflows import load, runnable
 
 from . import spending
@@ -39,7 +39,7 @@ class Runner:
                 session.state["durable"] = job.id  # which tells a workflow not to repeat what was cut off
                 return await _continue(session, job, claim.row.answers or {})
         except (Exception, SystemExit) as error:
-            text = " ".join([describe(error), *getattr(error, "__notes__", ())])
+            text = " ".join([describe_error(error), *getattr(error, "__notes__", ())])
             return "failed", {"error": agent.secrets.mask(text) if agent else text}
 
     def _agent(self, job: Job) -> Agent:
@@ -59,7 +59,7 @@ class Runner:
             denied, allowed = (session.settings.setting(key).parse(given.get(key, []), "job") for key in _LIMITS)
             if denied or allowed:
                 session.restrict(*denied, allow=allowed or None)
-        if (self._settings.get("sandbox") or job.settings.get("sandbox")) and not session.agent.settings.get("sandbox"):
+        if (self._settings.get("sandbox") or job.settings.get("sandbox")) and not session.service(Executor).confined:
             session.restrict("bash", reason="the job is sandboxed, and its agent lacks sandbox=True")
         own = session.agent.settings.arguments
         unset = {name for name in session.settings.declared.keys() & self._settings.keys() if own.get(name) is None}
@@ -76,7 +76,7 @@ async def _continue(session: Session, job: Job, answers: Json) -> tuple[str, Jso
     spending.count_calls(session)
     try:
         if any(message.origin in ("", "summary") for message in session.messages):
-            given = {call_id: answers[pause] for call_id, pause in _pauses(session).items() if pause in answers}
+            given = {call_id: answers[pause] for call_id, pause in session.log.pause_ids().items() if pause in answers}
             result = await session.resume(given, spent=await spending.spent(session))
         else:
             result = await session.run(job.prompt)
@@ -85,10 +85,4 @@ async def _continue(session: Session, job: Job, answers: Json) -> tuple[str, Jso
         raise
     outcome = {"text": result.text, "output": result.output, "error": result.error, "pending": result.pending}
     status = result.status if result.status in ("done", "paused") else "failed"
-    return status, to_json(outcome | {"usage": session.usage, "pauses": _pauses(session)})
-
-
-def _pauses(session: Session) -> dict[str, str]:
-    """For each call that waits, the log entry in which it asked."""
-    newest = {entry.data["call_id"]: entry.id for entry in session.entries("pause")}
-    return {each.call_id: newest[each.call_id] for each in session.pending}
+    return status, to_json(outcome | {"usage": session.log.usage, "pauses": session.log.pause_ids()})

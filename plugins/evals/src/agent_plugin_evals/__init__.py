@@ -29,14 +29,19 @@ else:
 __all__ = ["Metric", "Outcome", "Report", "Score", "compare", "evaluate", "load_set", "optimize"]
 
 
+EVAL_JUDGE_MODEL = Setting(
+    "eval_judge_model", str, "", "The model that judges and plays users; by default the agent's."
+)
+
+
 @hookimpl
 def register_hookspecs() -> list[Any]:
     return [hookspecs]
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [Setting("eval_judge_model", str, "", "The model that judges and plays users; by default the agent's.")]
+def register_settings() -> list[Setting[object]]:
+    return [EVAL_JUDGE_MODEL]
 
 
 @hookimpl

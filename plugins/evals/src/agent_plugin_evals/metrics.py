@@ -95,7 +95,7 @@ class Check(Strict):
 async def _check(outcome: Outcome, check: Check) -> Score:
     session = outcome.session
     for effect in session.service(CommandParser).effects(session, check.command):
-        verdict = session.policy.judge("", effect)
+        verdict = session.rights.judge(effect)
         if verdict.action == "refuse" or verdict.sensitive:
             raise AgentError(f"The check command is refused: {effect.target}: {verdict.reason}.")
     write_files(session.cwd, check.files)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from agent_core import Agent, AgentError, ConfigError
 
+from . import EVAL_JUDGE_MODEL
 from .loading import Source, load_set
 from .results import Report
 from .runner import ask, evaluate
@@ -134,7 +135,7 @@ async def _propose(agent: Agent, prompt: str, practice: Report, useless: list[st
         for trial in [trial for trial in case.trials if trial.status == "failed"][:1]
     ]
     brief = {"instructions": prompt, "failures": failures[:_MOST_FAILURES_SHOWN], "did_not_help": useless}
-    model = agent.resolve_model(agent.settings.get("eval_judge_model", ""))
+    model = agent.resolve_model(agent.settings.get(EVAL_JUDGE_MODEL))
     reply, _ = await ask(agent, model, _INSTRUCTIONS, json.dumps(brief, ensure_ascii=False, indent=1))
     found = re.search(r"<prompt>(.*)</prompt>", reply, re.DOTALL)
     return (found[1] if found else reply).strip() or prompt

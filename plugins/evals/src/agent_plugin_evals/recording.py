@@ -18,7 +18,6 @@ from .sets import FORMAT_VERSION
 from .snapshot import Snapshot
 
 # How the loop answers a call that never ran to its end.
-_NOT_RUN = ("Not run:", "Interrupted while running", "No result was recorded")
 
 
 class Recorded(NamedTuple):
@@ -84,10 +83,9 @@ def _turns(messages: Sequence[Message]) -> list[Json]:
             reply = {"text": message.text, "calls": list(waiting.values())}
             turns[-1]["replay"].append({key: value for key, value in reply.items() if value})
         elif recorded := waiting.get(message.call_id):
-            refused = bool((message.details or {}).get("refused"))
             flags = {
                 "error": message.is_error,
-                "skipped": refused or (message.is_error and message.text.startswith(_NOT_RUN)),
+                "skipped": message.outcome not in ("ok", "failed"),
             }
             recorded |= {"result": message.text} | {name: True for name, is_set in flags.items() if is_set}
     return turns

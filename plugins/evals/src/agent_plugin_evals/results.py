@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal, Self
 
-from agent_core import ConfigError
+from agent_core import ConfigError, check_version
 from pydantic import BaseModel, Field, computed_field
 
 from .documents import read_document
@@ -183,7 +183,7 @@ class Report(BaseModel):
             ConfigError: The file cannot be read, is not a report, or has another version of the format.
         """
         data = read_document(Path(path))
-        if isinstance(data, dict) and str(data.get("version", FORMAT_VERSION)) != str(FORMAT_VERSION):
-            raise ConfigError(f"{path} was written by a newer version. Upgrade this one.")
+        if isinstance(data, dict):
+            check_version(path, data.get("version", FORMAT_VERSION), FORMAT_VERSION, ConfigError)
         with explained(f"{path} is not what `agent eval run --json` writes"):
             return cls.model_validate(data)

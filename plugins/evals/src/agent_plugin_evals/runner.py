@@ -22,11 +22,13 @@ from agent_core import (
     ProviderError,
     Session,
     cancel_and_wait,
-    describe,
+    core_settings,
+    describe_error,
     in_thread,
     new_id,
 )
 
+from . import EVAL_JUDGE_MODEL
 from .loading import Source, load_set
 from .metrics import metrics_of
 from .replay import Replay, map_text
@@ -82,11 +84,11 @@ class Runner:
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
 
     async def run(self, on_trial: Callable[[Trial], None] = lambda trial: None, ui: UI | None = None) -> Report:
-        await self._agent.open_services()
+        await self._agent.open()
         if any(not (case.is_replay or case.is_trace) for case in self._set.cases):
             async with _bare_session(self._agent, self._agent.resolve_model(), ui) as session:
                 self._model_name = session.model.name
-                await session.context_window()  # a model that must first be loaded does so on no case's clock
+                await session.models.context_window()  # a model that must first be loaded does so on no case's clock
         blueprint = Blueprint(self._agent, await self._skill_roots() | self._settings)
         queue = (each for _ in range(self._repeats) for each in self._plans)
 
@@ -144,7 +146,7 @@ class Runner:
         except Exception as error:
             if isinstance(error, ConfigError) or (isinstance(error, ProviderError) and error.kind in ("auth", "quota")):
                 raise  # every other case would fail in the same way
-            trial.status, trial.reason = "error", describe(error)
+            trial.status, trial.reason = "error", describe_error(error)
         finally:
             if self._keep:
                 trial.workspace = str(root)
@@ -157,7 +159,7 @@ class Runner:
         """A case may lower the user's limit on steps, but not raise it."""
         if plan.case.is_replay:  # the recording bounds it, and holds no summaries
             return {"auto_compress": False, "max_steps": 10**9, "max_repeats": 10**9}
-        allowed = self._settings.get("max_steps") or self._agent.settings["max_steps"]
+        allowed = self._settings.get("max_steps") or self._agent.settings[core_settings.MAX_STEPS]
         return {"max_steps": min(allowed, plan.case.max_steps or allowed)}
 
     def _presentable(self, text: str) -> str:
@@ -165,7 +167,7 @@ class Runner:
 
     async def _ask_judge(self, system: str, prompt: str) -> str:
         agent = self._agent
-        text, tokens = await ask(agent, agent.resolve_model(agent.settings.get("eval_judge_model", "")), system, prompt)
+        text, tokens = await ask(agent, agent.resolve_model(agent.settings.get(EVAL_JUDGE_MODEL)), system, prompt)
         self._judge_tokens += tokens
         return text
 
@@ -173,11 +175,9 @@ class Runner:
 @asynccontextmanager
 async def _bare_session(agent: Agent, model: Model, ui: UI | None = None) -> AsyncIterator[Session]:
     """With the user's settings but none of their plugins, so that none of those acts on it."""
-    async with Agent(model, cwd=agent.cwd, ui=ui) as bare:
-        given = agent.settings.arguments.items()
-        bare.settings.apply({name: value for name, value in given if name in bare.settings.declared})
-        async with bare.session() as session:
-            yield session
+    bare = agent.derive(model=model, ui=ui, tools=(), plugins=(), approver=None, store=None, runner=None, services=None)
+    async with bare, bare.session() as session:
+        yield session
 
 
 async def ask(agent: Agent, model: Model, system: str, prompt: str) -> tuple[str, int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agent_core import AgentError, ConfigError, Json, Session, Usage, describe, resolve, suggestion
+from agent_core import AgentError, ConfigError, Json, Session, Usage, describe_error, resolve, suggestion
 from pydantic import TypeAdapter
 
 from .documents import as_data
@@ -97,7 +97,7 @@ class Expectation(NamedTuple):
         except AgentError:
             raise
         except Exception as error:
-            raise AgentError(f"The metric {self.metric.name} failed: {describe(error)}") from error
+            raise AgentError(f"The metric {self.metric.name} failed: {describe_error(error)}") from error
         value, reason = given if isinstance(given, Score) else Score(given)
         if not isinstance(value, int | float) or not 0 <= value <= 1:
             raise AgentError(f"The metric {self.metric.name} must give a score from 0 to 1, not {value!r:.60}.")

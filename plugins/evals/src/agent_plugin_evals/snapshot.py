@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
-from agent_core import Agent, ConfigError, Effect, Entry, Json, ToolError, is_secret_path, parse_call
+from agent_core import Agent, ConfigError, Effect, Entry, Json, ToolError, parse_call
 from agent_core.kit import process
 
 SMALL_PROJECT = (200, 2**20)  # files and bytes up to which all is taken, and not only what the conversation names
@@ -23,7 +23,7 @@ class Snapshot:
     def __init__(self, agent: Agent, project: Path, cwd: Path, entries: Sequence[Entry]) -> None:
         self._agent, self._project, self._cwd, self._entries = agent, project, cwd, entries
         self._messages = [entry.data for entry in entries if entry.kind == "message"]
-        self._policy = agent.session().policy
+        self._rights = agent.session().rights
         self.warnings: list[str] = []
 
     async def take(self, start: Path | None, include: Sequence[str], leave_out: Sequence[Path]) -> Json:
@@ -53,8 +53,8 @@ class Snapshot:
         return {name: self._stored(root / name, earlier.get(name)) for name in names}
 
     def _may_copy(self, name: str) -> bool:
-        denied = self._policy.judge("", Effect("read", str(self._project / name))).action == "refuse"
-        return not (denied or is_secret_path(name))
+        denied = self._rights.judge(Effect("read", str(self._project / name))).action == "refuse"
+        return not (denied or self._rights.is_secret(name))
 
     def _stored(self, path: Path, earlier: bytes | None) -> str | Json:
         content = path.read_bytes() if earlier is None else earlier

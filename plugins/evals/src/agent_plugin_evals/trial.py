@@ -69,7 +69,7 @@ class Attempt:
     async def run(self, session: Session) -> None:
         """Fill in `trial`. What is no fault of the agent is raised."""
         case, trial = self._plan.case, self.trial
-        session.subscribe(self._observe)
+        session.events.subscribe(self._observe)
         session.state["evals"] = case.state or {}
         if self._replay:
             self._replay.protect_origin(session)
@@ -86,9 +86,9 @@ class Attempt:
                 raise
             unfinished = f"It did not finish in {case.timeout:g} s."
         finally:
-            trial.tokens, trial.cost = session.usage.total_tokens, session.usage.cost
+            trial.tokens, trial.cost = session.log.usage.total_tokens, session.log.usage.cost
         if not unfinished:
-            whole = replace(self._last, calls=self._calls, usage=session.usage, steps=trial.steps)
+            whole = replace(self._last, calls=self._calls, usage=session.log.usage, steps=trial.steps)
             await self._score(self._plan.at_end, whole)
         trial.metrics = [self._averaged(name, scores) for name, scores in self._scores.items()]
         failures = [
@@ -120,7 +120,7 @@ class Attempt:
 
     async def _run(self, session: Session, turn: Turn) -> None:
         replay, asked = self._replay, list[str]()
-        stop = session.subscribe(lambda event: asked.extend(_call_ids(event)))
+        stop = session.events.subscribe(lambda event: asked.extend(_call_ids(event)))
         try:
             if replay:
                 replay.start_turn(turn.replay or ())

@@ -18,18 +18,12 @@ from agent_core import (
     Provider,
     Request,
     Session,
-    SessionStore,
     hookimpl,
 )
 
 from .replay import Replay
 from .sets import Case, File
 
-# Settings that may name a file relative to the user's working folder.
-_PATH_SETTINGS = (
-    *("plugin_paths", "system_prompt", "append_system_prompt", "skill_roots", "prompts", "agent_dirs"),
-    *("rag_path", "local_dir"),
-)
 # Rights to the user's own folders stay behind, and so does what chooses the model, plugins or conversation.
 _NOT_CARRIED = (
     *("add_dirs", "sandbox_writable", "model", "api_url", "api_key", "protocol"),
@@ -69,7 +63,7 @@ def _worktree_link(folder: str, names: list[str]) -> list[str]:
     return [".git"] if os.path.isfile(os.path.join(folder, ".git")) else []
 
 
-class _Borrowed(Model):
+class _UnclosedModel(Model):
     """A model that the case's agent may use but not close."""
 
     def __init__(self, model: Model) -> None:
@@ -82,58 +76,45 @@ class _Borrowed(Model):
         return await self._model.context_window(session)
 
 
-class _Lender:
+class _UsersModels:
     """Other models, such as a sub-agent's, come from the user's agent with its keys. A replay reaches none."""
 
     def __init__(self, agent: Agent, model: Model) -> None:
-        self._lend = (lambda name: model) if isinstance(model, Replay) else agent.resolve_model
+        self._resolve = (lambda name: model) if isinstance(model, Replay) else agent.resolve_model
 
     @hookimpl
     def register_providers(self) -> list[Provider]:
-        return [Provider("evaluation", lambda name, settings: _Borrowed(self._lend(name)), priority=10**6)]
+        return [Provider("evaluation", lambda name, settings: _UnclosedModel(self._resolve(name)), priority=10**6)]
 
 
 class Blueprint:
-    """The user's agent, to be built again in any folder. The environment and the user's file apply by themselves."""
+    """The user's agent, to be made again in any folder. The environment and the user's file apply by themselves."""
 
     def __init__(self, agent: Agent, overrides: Json) -> None:
         self._agent = agent
         loaded = [info for info in agent.plugins.infos if info.status == "loaded"]
         self._plugins = [info.plugin if info.source == "object" else info.name for info in loaded]
         self.settings = self._carried() | overrides
-        for name in _PATH_SETTINGS:
-            if value := self.settings.get(name) or agent.settings.get(name):
-                self.settings[name] = self._absolute(value)
+        for name, setting in agent.settings.declared.items():
+            if setting.path and name not in _NOT_CARRIED and (value := self.settings.get(name) or agent.settings[name]):
+                self.settings[name] = agent.settings.anchored(name, value)
         if of_project := [info.plugin.__file__ for info in loaded if info.source == "project"]:
             paths = [file.removesuffix(f"{os.sep}__init__.py") for file in of_project]
             self.settings["plugin_paths"] = [*paths, *self.settings.get("plugin_paths", ())]
 
     def _carried(self) -> Json:
+        """The flags, and the settings of the user's project, which a scratch folder does not have."""
         settings = self._agent.settings
         carried = {name: value for name, value in settings.arguments.items() if value is not None}
         for name in settings.stored("project").keys() & settings.declared.keys():
-            if settings.source(name) == "project" or settings.declared[name].merge:
+            if settings.origin(name).kind == "project" or settings.declared[name].merge:
                 carried[name] = settings[name]
         return {name: value for name, value in carried.items() if name not in _NOT_CARRIED}
-
-    def _absolute(self, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [self._absolute(each) for each in value]
-        path = os.path.join(self._agent.cwd, os.path.expanduser(value))
-        return path if os.path.exists(path) else value
 
     def build(self, model: Model, cwd: Path, state: Path, plugin: object, **settings: Any) -> Agent:
         agent = self._agent
         forced: Json = _FORCED | {"state_dir": state} | settings
-        built = Agent(
-            model,
-            tools=agent.tools,
-            plugins=[*self._plugins, _Lender(agent, model), plugin],
-            cwd=cwd,
-            name=agent.name,
-            store=MemoryStore(),
-            services={key: value for key, value in agent.given_services.items() if key is not SessionStore},
-            **self.settings | {name: value for name, value in forced.items() if name in agent.settings.declared},
-        )
-        built.secrets.add(agent.settings["api_key"])
-        return built
+        changes = dict.fromkeys(name for name in _NOT_CARRIED if name in agent.settings.declared) | self.settings
+        changes |= {name: value for name, value in forced.items() if name in agent.settings.declared}
+        changes |= {"model": model, "plugins": [*self._plugins, _UsersModels(agent, model), plugin]}
+        return agent.derive(cwd=cwd, store=MemoryStore(), approver=None, ui=None, **changes)

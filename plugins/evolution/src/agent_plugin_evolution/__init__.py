@@ -19,6 +19,16 @@ __all__ = ["Evolution", "Revision"]
 requires = ("skills",)
 
 
+EVOLUTION = Setting("evolution", bool, False, "Review finished conversations and propose skills.")
+EVOLUTION_MODEL = Setting("evolution_model", str, "", "The model that reviews; by default the agent's.")
+EVOLUTION_MIN_TOOL_CALLS = Setting(
+    "evolution_min_tool_calls", int, 4, "Tool calls that make a conversation worth a review."
+)
+EVOLUTION_EVAL_SET = Setting("evolution_eval_set", str, "", "The evaluation set that a revision must pass.")
+EVOLUTION_MIN_SCORE = Setting("evolution_min_score", float, 0.8, "The least score on that set.")
+EVOLUTION_WAIT = Setting("evolution_wait", float, 20.0, "Seconds that the end of the program waits for a review.")
+
+
 def home_of(user: str) -> Path:
     import hashlib
 
@@ -26,14 +36,14 @@ def home_of(user: str) -> Path:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
+def register_settings() -> list[Setting[object]]:
     return [
-        Setting("evolution", bool, False, "Review finished conversations and propose skills."),
-        Setting("evolution_model", str, "", "The model that reviews; by default the agent's."),
-        Setting("evolution_min_tool_calls", int, 4, "Tool calls that make a conversation worth a review."),
-        Setting("evolution_eval_set", str, "", "The evaluation set that a revision must pass."),
-        Setting("evolution_min_score", float, 0.8, "The least score on that set."),
-        Setting("evolution_wait", float, 20.0, "Seconds that the end of the program waits for a review."),
+        EVOLUTION,
+        EVOLUTION_MODEL,
+        EVOLUTION_MIN_TOOL_CALLS,
+        EVOLUTION_EVAL_SET,
+        EVOLUTION_MIN_SCORE,
+        EVOLUTION_WAIT,
     ]
 
 
@@ -53,8 +63,12 @@ def register_skill_roots(session: Session) -> list[Path]:
 def _is_on(session: Session) -> bool:
     """A program that names this plugin has asked for it. Being installed, or among "all", is not enough."""
     settings = session.settings
-    named = "evolution" in (settings.arguments.get("plugins") or ()) and settings.source("evolution") == "default"
-    return bool(settings["evolution"] or named) and not (session.parent or settings.get("no_session"))
+    named = "evolution" in (settings.arguments.get("plugins") or ()) and settings.origin(EVOLUTION).kind == "default"
+    if session.parent or not (settings[EVOLUTION] or named):
+        return False
+    from agent_plugin_sessions import NO_SESSION
+
+    return not settings.get(NO_SESSION)
 
 
 @hookimpl

@@ -6,9 +6,9 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from agent_core import Agent, AgentError, Event, RunEnded, Session, cancel_and_wait, describe
+from agent_core import Agent, AgentError, Event, RunEnded, Session, cancel_and_wait, describe_error
 
-from . import home_of
+from . import EVOLUTION_MIN_TOOL_CALLS, EVOLUTION_WAIT, home_of
 from .library import WAITING, Library
 from .transcript import is_worth_a_review, transcript
 
@@ -24,7 +24,7 @@ def watch(session: Session) -> Iterator[None]:
 
     if session.ui.interactive and home_of(session.user).is_dir():
         _catch_up(session)
-    unsubscribe = session.subscribe(observe)
+    unsubscribe = session.events.subscribe(observe)
     try:
         yield
     finally:
@@ -32,7 +32,7 @@ def watch(session: Session) -> Iterator[None]:
     messages = session.messages
     start = earlier if earlier <= len(messages) else 0  # a summary has shortened the history
     if statuses[-1:] not in ([], ["paused"]) and is_worth_a_review(
-        messages, start, session.settings["evolution_min_tool_calls"]
+        messages, start, session.settings[EVOLUTION_MIN_TOOL_CALLS]
     ):
         with closing(Library(session.user)) as library:
             library.enqueue(session.id, project, session.mask(transcript(messages)), statuses[-1] != "done")
@@ -52,7 +52,7 @@ def _catch_up(session: Session) -> None:
             if library.queued(str(session.project)):
                 session.shared(Reviews).request(session.user)
     except AgentError as error:
-        session.plugins.warn(str(error))
+        session.warn(str(error))
 
 
 class Reviews:
@@ -79,12 +79,12 @@ class Reviews:
             try:
                 await Evolution(self._agent, self._users[0]).review()
             except Exception as error:
-                self._agent.plugins.warn(f"A conversation could not be reviewed: {describe(error)}")
+                self._agent.plugins.warn(f"A conversation could not be reviewed: {describe_error(error)}")
             del self._users[0]
 
     async def aclose(self) -> None:
         task = self._start()  # the end of `asyncio.run` cancels every task before it closes the agent
         try:
-            await asyncio.wait([task], timeout=self._agent.settings["evolution_wait"])
+            await asyncio.wait([task], timeout=self._agent.settings[EVOLUTION_WAIT])
         finally:
             await cancel_and_wait(task)

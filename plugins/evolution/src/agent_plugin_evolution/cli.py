@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 from agent_core import AgentError, format_table, printable
 
+from . import EVOLUTION
 from .evolution import Evolution
 from .library import WAITING, Revision
 
@@ -65,7 +66,7 @@ def list_revisions(
     """List the active revisions and those that wait for you."""
     if found := _evolution(context).revisions(*(() if everything else ("active", *WAITING))):
         _print_table(found)
-    elif context.obj.settings["evolution"]:
+    elif context.obj.settings[EVOLUTION]:
         print("No revision is active or waiting.")
     else:
         print("No revision is active or waiting. Reviews are off: pass --evolve, or set evolution to true.")

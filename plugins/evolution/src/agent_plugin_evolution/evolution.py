@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from agent_core import UI, Agent, ConfigError, MemoryStore, Session, SessionStore, branch_of, describe
+from agent_core import UI, Agent, ConfigError, MemoryStore, Session, SessionStore, branch_of, describe_error
 from agent_plugin_skills import find_skills
 
 from . import gates, trial
@@ -139,7 +139,7 @@ class Evolution:
                 try:
                     made += await self._review(library, job)
                 except Exception as error:
-                    self.errors.append(self._agent.secrets.mask(describe(error)))
+                    self.errors.append(self._agent.secrets.mask(describe_error(error)))
                     library.release(job, self.errors[-1])
                 except BaseException:
                     library.release(job)
@@ -150,7 +150,7 @@ class Evolution:
             return [library.get(each.id) for each in made]
 
     async def _enqueue_stored(self, library: Library, conversation: str) -> None:
-        await self._agent.open_services()
+        await self._agent.open()
         entries = branch_of(await self._agent.service(SessionStore).load(self._user, conversation))
         if not (messages := [entry.data for entry in entries if entry.kind == "message"]):
             raise ConfigError(f"There is no conversation {conversation}. Give a whole id from `agent sessions list`.")
@@ -170,7 +170,7 @@ class Evolution:
             proposals: list[Draft | str] = [*reviewed.skills, *reviewed.updates, *reviewed.deletions]
             made = [self._propose(library, session, job, each, learned, others) for each in proposals[:MOST_PROPOSALS]]
             outcome = f"{len(made)} proposed" if made else gates.redact(session, reviewed.skip_reason) or "nothing new"
-            library.finish(job, f"{outcome[:300]} ({session.usage.total_tokens:,} tokens)")
+            library.finish(job, f"{outcome[:300]} ({session.log.usage.total_tokens:,} tokens)")
         return made
 
     def _propose(

@@ -11,6 +11,8 @@ from agent_core import AgentError, Session
 from agent_core.kit.frontmatter import dump
 from pydantic import BaseModel, BeforeValidator, ValidationError, model_validator
 
+from . import EVOLUTION_MODEL
+
 _INSTRUCTIONS = """You review a finished conversation of an AI agent, to save procedures that will help in later tasks.
 Most conversations teach nothing new: then give only a skip_reason. Save a procedure only if it worked, would recur, \
 and is not obvious, or if the user corrected the agent. Leave out secrets, personal data and one-off details. \
@@ -76,7 +78,7 @@ async def review(session: Session, transcript: str, learned: Mapping[str, str], 
     known = {"learned_skills": names[:200], "related_learned_skills": shown, "other_skills": others[:200]}
     prompt, complaint = f"{json.dumps(known, ensure_ascii=False)}\n\nTranscript:\n{transcript}", ""
     for _ in range(2):
-        model = session.settings["evolution_model"] or None
+        model = session.settings[EVOLUTION_MODEL] or None
         text = (await session.complete(prompt + complaint, system=_INSTRUCTIONS, model=model, purpose="evolution")).text
         try:
             return Review.model_validate_json(text[text.find("{") : text.rfind("}") + 1])

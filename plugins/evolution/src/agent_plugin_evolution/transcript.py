@@ -18,7 +18,7 @@ _CORRECTION = re.compile(
 
 def is_worth_a_review(messages: Sequence[Message], start: int, least_calls: int) -> bool:
     """After enough calls, a correction by the user, or an error that was overcome, from `start` on."""
-    results = [each for each in messages[start:] if each.role == "tool" and not (each.details or {}).get("refused")]
+    results = [each for each in messages[start:] if each.role == "tool" and each.outcome != "refused"]
     failures = [each.is_error for each in results]
     recovered = True in failures and False in failures[failures.index(True) :]
     first_reply = next((index for index, each in enumerate(messages) if each.role == "assistant"), len(messages))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agent_core import Agent, AgentError
 
+from . import EVOLUTION_EVAL_SET, EVOLUTION_MIN_SCORE
 from .library import Finding, Revision
 
 GATE = "evaluation"
@@ -15,7 +16,7 @@ NOT_RUN = Finding(GATE, "held", "It has not been evaluated yet.")
 
 
 def eval_set(agent: Agent) -> Path | None:
-    given = agent.settings["evolution_eval_set"]
+    given = agent.settings[EVOLUTION_EVAL_SET]
     return agent.settings.project / Path(given).expanduser() if given else None
 
 
@@ -24,7 +25,7 @@ async def measure(agent: Agent, cases: Path, published: Path, revision: Revision
     from agent_plugin_evals import evaluate
 
     settings = agent.settings
-    named_for_this_project = settings.source("evolution_eval_set") == "argument" or settings.trust.trusted
+    named_for_this_project = settings.origin(EVOLUTION_EVAL_SET).kind == "argument" or settings.trust.trusted
     if cases.is_relative_to(settings.project) and not named_for_this_project:
         return Finding(GATE, "held", "The set's checks are this project's code. Allow them with `agent trust`.")
     with tempfile.TemporaryDirectory(prefix="agent-evolution-") as scratch:
@@ -43,6 +44,6 @@ async def measure(agent: Agent, cases: Path, published: Path, revision: Revision
             return Finding(GATE, "held", f"The set could not be run: {error}")
     if errors := before.summary.errors + after.summary.errors:
         return Finding(GATE, "held", f"{errors} trials could not be scored.")
-    least = max(agent.settings["evolution_min_score"], before.score)
+    least = max(agent.settings[EVOLUTION_MIN_SCORE], before.score)
     note = f"{after.name} scores {after.score:.0%} with it and {before.score:.0%} without; it needs {least:.0%}."
     return Finding(GATE, "passed" if after.score >= least - 1e-9 else "held", note)

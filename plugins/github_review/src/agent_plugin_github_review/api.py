@@ -10,9 +10,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
-from agent_core import Agent, AgentError, Json
+from agent_core import Agent, AgentError, Json, core_settings
 from agent_core.kit.http import Http, read_limited
 
+from . import GITHUB_API_URL_SETTING, GITHUB_REVIEW_TOKEN
 from .deliveries import PullRequest
 
 ATTEMPTS = 5
@@ -34,12 +35,12 @@ class GitHubError(AgentError):
 class GitHub:
     def __init__(self, agent: Agent) -> None:
         settings, self._http = agent.settings, agent.shared(Http)
-        self.url: str = settings["github_api_url"].rstrip("/")
-        tokens = (settings["github_review_token"], *map(settings.environ.get, ("GITHUB_TOKEN", "GH_TOKEN")))
+        self.url: str = settings[GITHUB_API_URL_SETTING].rstrip("/")
+        tokens = (settings[GITHUB_REVIEW_TOKEN], *map(settings.environ.get, ("GITHUB_TOKEN", "GH_TOKEN")))
         self.token: str = next(filter(None, tokens), "").strip()
         self._headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
         self._headers |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        self._retry_delay: float = settings["retry_delay"]
+        self._retry_delay: float = settings[core_settings.RETRY_DELAY]
         self._not_before = 0.0
 
     async def files(self, pull: PullRequest) -> list[Json]:

@@ -6,9 +6,9 @@ import json
 import tempfile
 from pathlib import Path
 
-from agent_core import Agent, AgentError, ConfigError, Json, Session, SessionStore, printable
+from agent_core import Agent, AgentError, ConfigError, Json, Session, SessionStore, core_settings, printable
 
-from . import REVIEW_ENTRY, REVIEW_TOOLS
+from . import GITHUB_REVIEW_POST, REVIEW_ENTRY, REVIEW_TOOLS
 from .api import GitHub, GitHubError
 from .checkout import Checkout
 from .deliveries import Deliveries, Job, PullRequest
@@ -46,7 +46,7 @@ async def review(agent: Agent, github: GitHub, deliveries: Deliveries, job: Job)
         written = await _write(agent, github, job)
         deliveries.keep_review(job.delivery, json.dumps(written))
         print(printable(f"# {job.pull}\n\n{written['whole']}\n"), flush=True)
-    if agent.settings["github_review_post"]:
+    if agent.settings[GITHUB_REVIEW_POST]:
         await _post(github, job, written)
 
 
@@ -57,9 +57,9 @@ async def _write(agent: Agent, github: GitHub, job: Job) -> Json:
         reviewer = _reviewer(agent, folder)  # while the folder is empty, so that no trust can make its files settings
         commit = await checkout.fetch(github, job.pull)
         files = await github.files(job.pull)
-        seconds = reviewer.settings["max_seconds"] or LONGEST_REVIEW
+        seconds = reviewer.settings[core_settings.MAX_SECONDS] or LONGEST_REVIEW
         session = reviewer.session(job.session, approver=lambda request: False, max_seconds=seconds, **_CONFINED)
-        session.policy.strict = True
+        session.rights.strict = True
         session.restrict(allow=REVIEW_TOOLS, reason="a review may only read")
         async with reviewer, session:
             if session.resumed:  # an attempt that was cut off
@@ -78,23 +78,21 @@ async def _write(agent: Agent, github: GitHub, job: Job) -> Json:
 
 
 def _reviewer(agent: Agent, folder: str) -> Agent:
-    reviewer = Agent(
-        agent.fixed_model,
+    return agent.derive(
         name="reviewer",
         cwd=folder,
+        tools=(),
         plugins=[name for name in _PLUGINS if name == "builtin_tools" or name in agent.plugins],
         store=agent.service(SessionStore),
         trust=False,
-        system_prompt=_SYSTEM,
+        system_prompt=agent.settings.anchored(
+            "system_prompt", agent.settings.arguments.get("system_prompt") or _SYSTEM
+        ),
     )
-    flags = {name: value for name, value in agent.settings.arguments.items() if name in reviewer.settings.declared}
-    reviewer.settings.apply({name: value for name, value in flags.items() if value is not None and name != "trust"})
-    reviewer.secrets.add(agent.settings["github_review_token"])
-    return reviewer
 
 
 async def _prompt(session: Session, pull: PullRequest, files: list[Json]) -> tuple[str, list[str]]:
-    diff, left_out = render_diff(files, min(LARGEST_DIFF, 2 * await session.context_window()))
+    diff, left_out = render_diff(files, min(LARGEST_DIFF, 2 * await session.models.context_window()))
     rest = f"\n\nAlso changed, but too large to show; read them if you can: {_names(left_out)}" if left_out else ""
     described = f"<description>\n{pull.description[:10_000]}\n</description>"
     return f"Review {pull}: {pull.title}\n\n{described}\n\n<diff>\n{diff}\n</diff>{rest}", left_out

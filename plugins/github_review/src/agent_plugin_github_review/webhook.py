@@ -9,10 +9,17 @@ import re
 import sys
 from urllib.parse import parse_qs
 
-from agent_core import Agent, ConfigError, Settings, cancel_and_wait, cancel_on_signals, describe, printable
+from agent_core import Agent, ConfigError, Settings, cancel_and_wait, cancel_on_signals, describe_error, printable
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
+from . import (
+    GITHUB_REVIEW_POST,
+    GITHUB_WEBHOOK_ADDR,
+    GITHUB_WEBHOOK_REPO,
+    GITHUB_WEBHOOK_SECRET_ENV,
+    GITHUB_WEBHOOK_SECRET_SETTING,
+)
 from .api import GitHub
 from .deliveries import Deliveries, Job, PullRequest
 from .reviewer import check_model, review
@@ -47,8 +54,8 @@ def _log(text: str) -> None:
 
 
 def _secret(settings: Settings) -> str:
-    variable = settings["github_webhook_secret_env"]
-    secret: str = settings.environ.get(variable, "") if variable else settings["github_webhook_secret"]
+    variable = settings[GITHUB_WEBHOOK_SECRET_ENV]
+    secret: str = settings.environ.get(variable, "") if variable else settings[GITHUB_WEBHOOK_SECRET_SETTING]
     if not secret.strip():
         raise ConfigError(f"Put the webhook's secret in the variable {variable or 'GITHUB_WEBHOOK_SECRET'}.")
     return secret.strip()
@@ -57,10 +64,10 @@ def _secret(settings: Settings) -> str:
 class Receiver:
     def __init__(self, agent: Agent) -> None:
         self._agent, self._secret, self._github = agent, _secret(agent.settings), GitHub(agent)
-        self._repositories = {str(name).lower() for name in agent.settings["github_webhook_repo"]}
+        self._repositories = {str(name).lower() for name in agent.settings[GITHUB_WEBHOOK_REPO]}
         for name in sorted(name for name in self._repositories if not re.match(_REPOSITORY, name)):
             raise ConfigError(f"{name!r} does not name a repository. Write it as OWNER/NAME.")
-        if agent.settings["github_review_post"] and not self._github.token:
+        if agent.settings[GITHUB_REVIEW_POST] and not self._github.token:
             raise ConfigError("--post needs a token that may write to pull requests. Put it in GITHUB_TOKEN.")
         self.deliveries = Deliveries()
         self._queue: asyncio.Queue[Job] = asyncio.Queue()
@@ -104,7 +111,7 @@ class Receiver:
             try:
                 await review(self._agent, self._github, self.deliveries, job)
             except Exception as error:
-                why = self._agent.secrets.mask(describe(error))
+                why = self._agent.secrets.mask(describe_error(error))
                 self.deliveries.mark(job.delivery, "failed")
                 _log(f"The review of {job.pull} failed: {why}\nTo try again, redeliver the webhook.")
             else:
@@ -136,7 +143,7 @@ async def listen(agent: Agent) -> None:
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        address = agent.settings["github_webhook_addr"]
+        address = agent.settings[GITHUB_WEBHOOK_ADDR]
         host, _, port = address.rpartition(":")
         try:
             await web.TCPSite(runner, host.strip("[]") or "127.0.0.1", int(port)).start()

@@ -5,18 +5,32 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
-from agent_core import Command, Message, RunResult, Session, Setting, ToolCall, ToolResult, command, hookimpl
+from agent_core import (
+    Command,
+    Message,
+    RunResult,
+    Session,
+    Setting,
+    ToolCall,
+    ToolResult,
+    TrustedFile,
+    command,
+    hookimpl,
+)
 
 if TYPE_CHECKING:
     from .events import Events
+
+
+HOOKS = Setting("hooks", dict, None, "Shell commands to run at events such as PreToolUse.")
 
 
 def _declared(session: Session) -> list[tuple[str, Any]]:
     """Each source's hooks. They add up, so that a project cannot displace the user's guards."""
     settings = session.settings
     layers = [(scope, settings.stored(scope).get("hooks")) for scope in ("user", "project")]
-    if (source := settings.source("hooks")) not in ("user", "project"):
-        layers.append((source, settings["hooks"]))
+    if (origin := settings.origin(HOOKS)).kind not in ("user", "project"):
+        layers.append((str(origin), settings[HOOKS]))
     return [(source, value) for source, value in layers if value]
 
 
@@ -41,8 +55,8 @@ def list_hooks(session: Session, args: str) -> None:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [Setting("hooks", dict, None, "Shell commands to run at events such as PreToolUse.")]
+def register_settings() -> list[Setting[object]]:
+    return [HOOKS]
 
 
 @hookimpl
@@ -83,3 +97,8 @@ def wrap_tool(
 async def before_compact(session: Session, trigger: str) -> None:
     if events := _events(session):
         await events.before_compact(trigger)
+
+
+@hookimpl
+def register_policy() -> list[TrustedFile]:
+    return [TrustedFile(".agent/hooks")]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from agent_core import ConfigError, Session, suggestion
 
+from . import HOOKS
 from .dialects import CLAUDE_TOOLS, is_for_claude, source_text
 
 # Each event, with the words that a matcher may choose among. Tool events match tool names instead.
@@ -56,10 +57,10 @@ def parse(session: Session, declared: Iterable[tuple[str, Any]]) -> list[Hook]:
     names = {name.lower(): name for name in EVENTS}
     for source, value in declared:
         where = session.settings.files.get(source, source)
-        for written, groups in session.settings.setting("hooks").parse(value, source).items():
+        for written, groups in session.settings.setting(HOOKS).parse(value, source).items():
             if not (event := names.get(written.lower().replace("_", ""))):
                 hint = suggestion(written, EVENTS)
-                session.plugins.warn(f"There is no event {written}, so its hooks ({where}) never run.{hint}")
+                session.warn(f"There is no event {written}, so its hooks ({where}) never run.{hint}")
                 continue
             try:
                 hooks += _read(session, event, groups, source)
@@ -83,7 +84,7 @@ def _read(session: Session, event: str, groups: Any, source: str) -> Iterator[Ho
             raise ValueError(f"the matcher {matcher!r} is not a regular expression ({error})") from None
         for entry in _objects(group.get("hooks", [group])):
             if (kind := entry.get("type", "command")) != "command":
-                session.plugins.warn(f"A {event} hook of the type {kind} is skipped: only commands are supported.")
+                session.warn(f"A {event} hook of the type {kind} is skipped: only commands are supported.")
                 continue
             command, timeout = entry.get("command"), entry.get("timeout") or DEFAULT_TIMEOUT
             if not isinstance(command, str) or not command.strip():

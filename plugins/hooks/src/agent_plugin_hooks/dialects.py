@@ -100,6 +100,6 @@ def write_transcript(session: Session) -> Path:
             content = [{"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}]
         role = "assistant" if message.role == "assistant" else "user"
         lines.append(json.dumps({"type": role, "message": {"role": role, "content": session.mask(content)}}) + "\n")
-    path = session.spill_dir / "transcript.jsonl"
+    path = session.workspace.spill_dir / "transcript.jsonl"
     atomic_write(path, "".join(lines), private=True)
     return path

@@ -174,7 +174,7 @@ class Events:
         if questions:
             await self._ask(call, self.session.mask(f"a hook asks: {'; '.join(questions)}"))
         result = await proceed(call)
-        if (result.details or {}).get("refused"):
+        if result.outcome == "refused":
             if not self.session.approver:
                 self._notify("permission_denied", result.text)
         elif self._matching("PostToolUse", call.name):

@@ -6,7 +6,7 @@ import json
 import re
 from typing import NamedTuple
 
-from agent_core import Json, Notice, Session, ToolError
+from agent_core import Json, Notice, Session, ToolError, core_settings
 from agent_core.kit import process
 
 from .config import Hook
@@ -78,8 +78,8 @@ def _payload(session: Session, hook: Hook, fields: Json) -> Json:
 def _environment(session: Session, hook: Hook) -> dict[str, str]:
     env = {
         name: value
-        for name, value in session.child_env().items()
-        if name in session.settings["pass_env"]
+        for name, value in session.workspace.child_env().items()
+        if name in session.settings[core_settings.PASS_ENV]
         or not (_CREDENTIAL.search(name) or _URL_WITH_PASSWORD.search(value) or session.mask(value) != value)
     }
     for prefix in ("AGENT", "PIGO"):

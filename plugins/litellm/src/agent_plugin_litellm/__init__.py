@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from agent_core import Flag, ModelCatalog, Provider, Service, Setting, Subcommand, hookimpl
+from agent_core import Flag, ModelCatalog, Provider, Service, Setting, Subcommand, core_settings, hookimpl
 
 if TYPE_CHECKING:
     from agent_core import Agent, Message, Model, Request, Session, Settings
@@ -14,8 +14,13 @@ if TYPE_CHECKING:
 _KEY_VARIABLES = ("AWS_BEARER_TOKEN_BEDROCK", "AZURE_AD_TOKEN", "AZURE_OPENAI_AD_TOKEN", "WATSONX_APIKEY")
 
 
+FALLBACK_MODELS = Setting(
+    "fallback_models", list, None, "Models that take over, in order, on an outage or a spent quota."
+)
+
+
 def _resolve(name: str, settings: Settings) -> Model | None:
-    if name.startswith("openai/") or ("/" not in name and settings["api_url"]):
+    if name.startswith("openai/") or ("/" not in name and settings[core_settings.API_URL]):
         return None
     from .routing import resolve
 
@@ -39,8 +44,8 @@ def register_services() -> list[Service]:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [Setting("fallback_models", list, None, "Models that take over, in order, on an outage or a spent quota.")]
+def register_settings() -> list[Setting[object]]:
+    return [FALLBACK_MODELS]
 
 
 @hookimpl
@@ -55,7 +60,7 @@ def register_cli() -> list[Subcommand | Flag]:
 def wrap_model(
     session: Session, request: Request, proceed: Callable[[Request], Awaitable[Message]]
 ) -> Awaitable[Message]:
-    if not session.settings["fallback_models"]:
+    if not session.settings[FALLBACK_MODELS]:
         return proceed(request)
     from .fallback import with_fallbacks
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from agent_core import Agent, ConfigError, Message, Model, ProviderError, Request, Retrying, Session
 
+from . import FALLBACK_MODELS
+
 REST = 300  # seconds for which a failed model goes last, so that each step does not wait for it again
 _OUTAGES = ("unavailable", "quota", "rate_limit")
 
@@ -26,7 +28,7 @@ async def with_fallbacks(
         if failures:
             failed, error = failures[-1]
             reason = f"{failed.name} failed, so {model.name} takes over: {error}"
-            session.emit(Retrying(len(failures), len(session.settings["fallback_models"]), 0, reason))
+            session.emit(Retrying(len(failures), len(session.settings[FALLBACK_MODELS]), 0, reason))
         try:
             return await proceed(replace(request, model=model))
         except ProviderError as error:
@@ -50,11 +52,11 @@ def _candidates(session: Session, first: Model, until: dict[Model, float]) -> It
 
 def _configured(session: Session, first: Model) -> Iterator[Model]:
     yield first
-    for name in dict.fromkeys(map(str, session.settings["fallback_models"])):
+    for name in dict.fromkeys(map(str, session.settings[FALLBACK_MODELS])):
         try:
-            model = session.resolve_model(name)
+            model = session.models.resolve(name)
         except ConfigError as error:
-            session.plugins.warn(f"The fallback model {name} is skipped. {error}")
+            session.warn(f"The fallback model {name} is skipped. {error}")
         else:
             if model.name != first.name:
                 yield model

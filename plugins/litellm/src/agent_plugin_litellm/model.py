@@ -23,6 +23,7 @@ from agent_core import (
     ProviderError,
     Request,
     Session,
+    core_settings,
     in_thread,
 )
 from agent_core.wire import ChatModel, ChatReply, failure_of
@@ -111,7 +112,7 @@ class LiteLLMModel(ChatModel):
             raise ConfigError(f"model_options cannot set {given[0]}, since a key would follow it. Use -u URL.")
         self._litellm = self._litellm or await in_thread(_load_litellm)  # seconds, during which Ctrl-C must work
         await close_clients_with_loop(self._litellm)
-        wait = session.settings["idle_timeout"]
+        wait = session.settings[core_settings.IDLE_TIMEOUT]
         wait = wait if request.stream else max(wait, _UNSTREAMED_WAIT)
         reply = self.reply(request.emit)
         try:

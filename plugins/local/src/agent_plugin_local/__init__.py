@@ -14,6 +14,20 @@ _HIDDEN_TOOLS = ("grep", "find", "bash_output", "kill_bash", "todo", "task", "sk
 _HIDDEN_SECTIONS = ("environment", "skills", "agents", "mcp")
 
 
+LOCAL_DIR = Setting("local_dir", str, help="Where local models are kept; by default in the cache folder.", path=True)
+LOCAL_MAX_CONTEXT = Setting(
+    "local_max_context", int, DEFAULT_MAX_CONTEXT, "The most tokens a local model holds.", minimum=512
+)
+LOCAL_THREADS = Setting("local_threads", int, 0, "CPU threads of a local model; 0 for one per core.")
+LOCAL_SIMPLIFY = Setting("local_simplify", bool, True, "Give a small local model a short prompt and few tools.")
+LOCAL_HIDDEN = Setting(
+    "local_hidden",
+    list,
+    [*_HIDDEN_TOOLS, *_HIDDEN_SECTIONS],
+    "Tools and prompt sections that a small local model is not shown.",
+)
+
+
 def _resolve(name: str, settings: Settings) -> Model | None:
     if name != "local" and not name.startswith("local/"):
         return None
@@ -28,16 +42,5 @@ def register_providers() -> list[Provider]:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("local_dir", str, help="Where local models are kept; by default in the cache folder."),
-        Setting("local_max_context", int, DEFAULT_MAX_CONTEXT, "The most tokens a local model holds.", minimum=512),
-        Setting("local_threads", int, 0, "CPU threads of a local model; 0 for one per core."),
-        Setting("local_simplify", bool, True, "Give a small local model a short prompt and few tools."),
-        Setting(
-            "local_hidden",
-            list,
-            [*_HIDDEN_TOOLS, *_HIDDEN_SECTIONS],
-            "Tools and prompt sections that a small local model is not shown.",
-        ),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [LOCAL_DIR, LOCAL_MAX_CONTEXT, LOCAL_THREADS, LOCAL_SIMPLIFY, LOCAL_HIDDEN]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from agent_core import UI, Endpoint, Message, Model, ModelInfo, Request, Session
 from agent_core.wire import ChatModel
 
+from . import LOCAL_DIR, LOCAL_MAX_CONTEXT, LOCAL_SIMPLIFY, LOCAL_THREADS
 from .server import LocalServer
 from .simplify import simplify
 
@@ -23,7 +24,7 @@ class LocalModel(Model):
 
     async def complete(self, request: Request, session: Session) -> Message:
         server = await self._ready(session)
-        if server.small and session.settings["local_simplify"]:
+        if server.small and session.settings[LOCAL_SIMPLIFY]:
             request = simplify(request, session)
         endpoint = Endpoint(server.url, server.api_key, owner="local", quirks=("text_only",))
         return await _Chat(self.name, endpoint).complete(request, session)
@@ -57,11 +58,11 @@ async def _start(name: str, session: Session) -> LocalServer:
     settings, loop = session.settings, asyncio.get_running_loop()
     server = LocalServer(
         name,
-        models_dir=session.resolve(settings["local_dir"]) if settings["local_dir"] else None,
-        max_context=settings["local_max_context"],
-        threads=settings["local_threads"],
+        models_dir=session.resolve(settings[LOCAL_DIR]) if settings[LOCAL_DIR] else None,
+        max_context=settings[LOCAL_MAX_CONTEXT],
+        threads=settings[LOCAL_THREADS],
         cwd=session.cwd,
-        env=session.child_env() | {key: value for key, value in os.environ.items() if key.startswith("HF_")},
+        env=session.workspace.child_env() | {key: value for key, value in os.environ.items() if key.startswith("HF_")},
     )
     show_progress = _progress_bar(session.ui)
 

@@ -4,7 +4,9 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-from agent_core import Request, Session, Tool
+from agent_core import Request, Session, Tool, core_settings
+
+from . import LOCAL_HIDDEN
 
 PROMPT = "You are a helpful assistant. Use a tool when you need one, then answer briefly."
 MAX_TOKENS = 2048  # A small model can repeat itself until its window is full.
@@ -20,14 +22,14 @@ def simplify(request: Request, session: Session) -> Request:
     request = replace(request, max_tokens=request.max_tokens or MAX_TOKENS)
     if request.purpose != "step":
         return request
-    system = request.system.replace(session.prefix.system, _short_prompt(session), 1)
+    system = request.system.replace(session.system_prompt.text, _short_prompt(session), 1)
     return replace(request, system=system, tools=_few_tools(request, session) if request.tools else ())
 
 
 def _short_prompt(session: Session) -> str:
-    hidden = session.settings["local_hidden"]
-    sections = {name: text for name, text in session.prefix.sections.items() if name not in hidden}
-    if not session.settings["system_prompt"]:
+    hidden = session.settings[LOCAL_HIDDEN]
+    sections = {name: text for name, text in session.system_prompt.sections.items() if name not in hidden}
+    if not session.settings[core_settings.SYSTEM_PROMPT]:
         sections["base"] = PROMPT
     return "\n\n".join(sections.values())
 
@@ -36,11 +38,11 @@ def _few_tools(request: Request, session: Session) -> list[Tool]:
     """The basic tools, the user's own, and any other that the user has named."""
     asked = "\n".join(message.text for message in request.messages if message.role == "user" and not message.origin)
     offered = {tool.name: tool for tool in request.tools}
-    chosen = [name for name in offered if name not in session.settings["local_hidden"] or name in session.toolbox.own]
-    available = session.toolbox.tools | offered
-    if len(session.toolbox.tools) <= len(_BASIC_TOOLS):
-        chosen += session.toolbox.tools
-    chosen += [name for name in session.toolbox.tools if _is_named(name, asked)]
+    chosen = [name for name in offered if name not in session.settings[LOCAL_HIDDEN] or name in session.toolbox.own]
+    available = {**session.toolbox.offered, **offered}
+    if len(session.toolbox.offered) <= len(_BASIC_TOOLS):
+        chosen += session.toolbox.offered
+    chosen += [name for name in session.toolbox.offered if _is_named(name, asked)]
     return [
         _plain(available[name]) if name in _BASIC_TOOLS and name not in session.toolbox.own else available[name]
         for name in dict.fromkeys(chosen)

@@ -53,5 +53,5 @@ def lifespan(session: Session) -> None:
     if not session.parent and os.path.exists(data_dir() / RECORD_NAME):
         from .record import describe_lost
 
-        if problem := describe_lost(session.plugins.infos):
-            session.plugins.warn(problem)
+        if problem := describe_lost(session.agent.plugins.infos):
+            session.warn(problem)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-from agent_core import Agent, ConfigError, PluginInfo, format_table, plugin_name, printable, suggestion
+from agent_core import Agent, ConfigError, PluginInfo, core_settings, format_table, plugin_name, printable, suggestion
 from agent_core.kit.terminal import aside
 
 from . import record
@@ -76,7 +76,7 @@ def disable(ctx: typer.Context, name: str, project: InProject = False) -> None:
         raise ConfigError("Without manage, no command could enable it again. For one run, pass --no-plugin manage.")
     _refuse_if_named(agent, name, "required_plugins")
     if name not in _names(disabled := _stored(agent, "disabled_plugins", _scope(project))):
-        agent.settings.save("disabled_plugins", [*disabled, name], _scope(project))
+        agent.settings.save(core_settings.DISABLED_PLUGINS, [*disabled, name], _scope(project))
     _say(f"Disabled {name}.")
 
 
@@ -86,16 +86,20 @@ def enable(ctx: typer.Context, name: str, project: InProject = False) -> None:
     agent: Agent = ctx.obj
     settings, scope, name = agent.settings, _scope(project), _find(agent, name).name
     if name in _names(disabled := _stored(agent, "disabled_plugins", scope)):
-        settings.save("disabled_plugins", [each for each in disabled if plugin_name(each) != name] or None, scope)
-    if settings.source("plugins") == scope and not {"all", name} & _names(settings["plugins"]):
-        settings.save("plugins", [*settings["plugins"], name], scope)
-    if name in _names(settings["disabled_plugins"]):
+        settings.save(
+            core_settings.DISABLED_PLUGINS, [each for each in disabled if plugin_name(each) != name] or None, scope
+        )
+    if settings.origin(core_settings.PLUGINS).kind == scope and not {"all", name} & _names(
+        settings[core_settings.PLUGINS]
+    ):
+        settings.save(core_settings.PLUGINS, [*settings[core_settings.PLUGINS], name], scope)
+    if name in _names(settings[core_settings.DISABLED_PLUGINS]):
         raise ConfigError(
             f"{name} is still disabled by another source of disabled_plugins: "
             f"the {'user' if project else 'project'} settings, AGENT_DISABLED_PLUGINS or --no-plugin."
         )
-    if not {"all", name} & _names(settings["plugins"]):
-        raise ConfigError(f"{name} is still left out by the setting plugins ({settings.source('plugins')}).")
+    if not {"all", name} & _names(settings[core_settings.PLUGINS]):
+        raise ConfigError(f"{name} is still left out by the setting plugins ({settings.origin('plugins')}).")
     _say(f"Enabled {name}.")
 
 
@@ -166,7 +170,7 @@ def _find(agent: Agent, name: str) -> PluginInfo:
 
 def _refuse_if_named(agent: Agent, name: str, setting: str) -> None:
     if name in _names(agent.settings[setting]):
-        source = agent.settings.source(setting)
+        source = str(agent.settings.origin(setting))
         raise ConfigError(f"The setting {setting} ({source}) names {name}, so nothing would start. Take it out first.")
 
 

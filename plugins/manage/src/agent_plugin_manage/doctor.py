@@ -16,8 +16,9 @@ from agent_core import (
     Session,
     cache_dir,
     config_dir,
+    core_settings,
     data_dir,
-    describe,
+    describe_error,
     describe_version,
     resolve,
     suggestion,
@@ -50,9 +51,9 @@ async def examine(agent: Agent, connect: bool) -> list[Check]:
                 checks.append(await _model(session, connect))
                 checks += await _from_plugins(session, connect)
                 # Last, so that a plugin's check can first tell it to start no server for its list of tools.
-                checks.append(Check("tools", "ok", f"{len(await session.tools())} available"))
+                checks.append(Check("tools", "ok", f"{len(await session.toolbox.refresh())} available"))
         except Exception as error:
-            checks.append(Check("conversation", "fail", f"None can start: {describe(error)}"))
+            checks.append(Check("conversation", "fail", f"None can start: {describe_error(error)}"))
     checks += [Check("plugins", "warn", text) for text in agent.plugins.warnings if not _is_told(text, checks)]
     return [check._replace(detail=agent.secrets.mask(check.detail)) for check in checks]
 
@@ -92,8 +93,8 @@ def _keys(agent: Agent) -> Iterator[Check]:
     settings = agent.settings
     variables = sorted({name for provider in agent.providers for name in provider.key_variables})
     keys = {name: settings.environ.get(name) for name in variables}
-    if settings.origin("api_key").variable not in keys:
-        keys[f"api_key ({settings.source('api_key')})"] = settings["api_key"]
+    if settings.origin(core_settings.API_KEY).variable not in keys:
+        keys[f"api_key ({settings.origin('api_key')})"] = settings[core_settings.API_KEY]
     for name, key in keys.items():
         if key:
             try:
@@ -130,7 +131,7 @@ async def _model(session: Session, connect: bool) -> Check:
 
 async def _from_plugins(session: Session, connect: bool) -> list[Check]:
     checks = []
-    for implementation in session.plugins.implementations("doctor_checks"):
+    for implementation in session.agent.plugins.implementations("doctor_checks"):
         try:
             given = await resolve(implementation({"session": session, "connect": connect}))
             for subject, status, detail in given or ():
@@ -138,5 +139,5 @@ async def _from_plugins(session: Session, connect: bool) -> list[Check]:
                     raise AgentError(f"the status must be ok, warn or fail, not {status!r}")
                 checks.append(Check(str(subject), status, str(detail)))
         except Exception as error:
-            checks.append(Check(f"plugin {implementation.plugin}", "fail", f"Its check broke: {describe(error)}"))
+            checks.append(Check(f"plugin {implementation.plugin}", "fail", f"Its check broke: {describe_error(error)}"))
     return checks

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agent_core import ConfigError, PluginInfo, data_dir
+from agent_core import ConfigError, PluginInfo, check_version, data_dir
 
 from . import RECORD_NAME
 
@@ -20,8 +20,7 @@ def _environments() -> dict[str, Any]:
     file = data_dir() / RECORD_NAME
     try:
         stored = json.loads(file.read_bytes())
-        if stored["version"] != VERSION:
-            raise ConfigError(f"{file} was written by a newer version. Upgrade this one.")
+        check_version(file, stored["version"], VERSION, ConfigError)
         return {prefix: dict(record) for prefix, record in stored["environments"].items()}
     except FileNotFoundError:
         return {}

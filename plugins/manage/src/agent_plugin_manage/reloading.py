@@ -50,7 +50,7 @@ async def reload_session(session: Session) -> None:
 
 
 def _loaded(session: Session) -> set[str]:
-    return {info.name for info in session.plugins.infos if info.status == "loaded"}
+    return {info.name for info in session.agent.plugins.infos if info.status == "loaded"}
 
 
 def _follow_new_path_files() -> None:

@@ -9,18 +9,36 @@ from typing import TYPE_CHECKING
 from agent_core import (
     Command,
     PromptSection,
+    SensitivePath,
     Session,
     Setting,
     Subcommand,
     Tool,
     ToolCall,
     ToolResult,
+    TrustedFile,
     command,
+    core_settings,
     hookimpl,
 )
 
 if TYPE_CHECKING:
     from .roster import Roster
+
+
+MCP_SERVERS = Setting("mcp_servers", dict, None, "MCP servers by name, each with a command or a url.", merge=True)
+MCP_DISABLED = Setting("mcp_disabled", list, None, "MCP servers not to use.", merge=True)
+MCP_CONTEXT7 = Setting("mcp_context7", str, "ask", "Whether context7 may be downloaded.", choices=("ask", "on", "off"))
+MCP_FIRST_WAIT = Setting(
+    "mcp_first_wait", float, 5.0, "Seconds to wait, once, for a new MCP server's tools.", minimum=0
+)
+MCP_START_TIMEOUT = Setting(
+    "mcp_start_timeout", float, 60.0, "Seconds that an MCP server may take to start.", minimum=0.01
+)
+MCP_TIMEOUT = Setting("mcp_timeout", float, 300.0, "Seconds that an MCP call may stay silent.", minimum=0.01)
+MCP_INLINE_BYTES = Setting(
+    "mcp_inline_bytes", int, 3000, "MCP tools are deferred once their schemas together exceed this."
+)
 
 
 def roster_of(session: Session) -> Roster:
@@ -35,7 +53,7 @@ def roster_of(session: Session) -> Roster:
 
 
 def _in_use(session: Session) -> Roster | None:
-    return roster_of(session) if "mcp" in session.state or session.settings["mcp_servers"] else None
+    return roster_of(session) if "mcp" in session.state or session.settings[MCP_SERVERS] else None
 
 
 def _complete(session: Session, typed: str) -> list[str]:
@@ -53,16 +71,8 @@ async def mcp(session: Session, args: str) -> None:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("mcp_servers", dict, None, "MCP servers by name, each with a command or a url.", merge=True),
-        Setting("mcp_disabled", list, None, "MCP servers not to use.", merge=True),
-        Setting("mcp_context7", str, "ask", "Whether context7 may be downloaded.", choices=("ask", "on", "off")),
-        Setting("mcp_first_wait", float, 5.0, "Seconds to wait, once, for a new MCP server's tools.", minimum=0),
-        Setting("mcp_start_timeout", float, 60.0, "Seconds that an MCP server may take to start.", minimum=0.01),
-        Setting("mcp_timeout", float, 300.0, "Seconds that an MCP call may stay silent.", minimum=0.01),
-        Setting("mcp_inline_bytes", int, 3000, "MCP tools are deferred once their schemas together exceed this."),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [MCP_SERVERS, MCP_DISABLED, MCP_CONTEXT7, MCP_FIRST_WAIT, MCP_START_TIMEOUT, MCP_TIMEOUT, MCP_INLINE_BYTES]
 
 
 @hookimpl
@@ -73,7 +83,7 @@ def register_cli() -> list[Subcommand]:
 @hookimpl
 def lifespan(session: Session) -> None:
     settings = session.settings
-    context7 = settings["mcp_context7"] == "on" or (settings["mcp_context7"] == "ask" and session.ui.interactive)
+    context7 = settings[MCP_CONTEXT7] == "on" or (settings[MCP_CONTEXT7] == "ask" and session.ui.interactive)
     if context7 or (os.path.exists(session.project / ".mcp.json") and settings.trust.trusted):
         roster_of(session)
     if session.ui.interactive and (servers := _in_use(session)):
@@ -98,14 +108,14 @@ def register_commands(session: Session) -> list[Command]:
 
 @hookimpl
 async def register_prompt_sections(session: Session) -> list[PromptSection]:
-    if session.settings["no_tools"] or not (servers := _in_use(session)):
+    if session.settings[core_settings.NO_TOOLS] or not (servers := _in_use(session)):
         return []
     return [PromptSection("mcp", servers.prompt_section(), 60)]
 
 
 @hookimpl
 async def wrap_run(session: Session, proceed: Callable[[], Awaitable[object]]) -> object:
-    if not session.settings["no_tools"] and (servers := _in_use(session)):
+    if not session.settings[core_settings.NO_TOOLS] and (servers := _in_use(session)):
         await servers.discover_allowed()
     return await proceed()
 
@@ -125,3 +135,8 @@ async def doctor_checks(session: Session, connect: bool) -> list[tuple[str, str,
     from .doctor import check_servers
 
     return await check_servers(session, connect)
+
+
+@hookimpl
+def register_policy() -> list[TrustedFile | SensitivePath]:
+    return [TrustedFile(".mcp.json"), SensitivePath(".mcp.json")]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from agent_core import AgentError, ConfigError, Json, Session, suggestion
 
-from . import roster_of
+from . import MCP_DISABLED, MCP_SERVERS, roster_of
 from .config import describe_entry, is_context7, parse, split
 from .names import alias
 from .server import Server
@@ -47,7 +47,7 @@ async def add(session: Session, words: Sequence[str]) -> None:
         parse(entry, session.settings.environ)
     except ValueError as error:
         raise ConfigError(f"The MCP server {name} was not added: {error}.") from None
-    session.settings.save("mcp_servers", stored | {name: entry}, scope)
+    session.settings.save(MCP_SERVERS, stored | {name: entry}, scope)
     _set_disabled(session, name, False)
     if is_context7(entry):
         _save(session, "mcp_context7", "on")
@@ -103,7 +103,7 @@ async def remove(session: Session, name: str) -> None:
     if source in ("user", "project"):
         scope: Scope = "user" if source == "user" else "project"
         kept = {other: value for other, value in _stored(session, scope).items() if other != name}
-        session.settings.save("mcp_servers", kept, scope)
+        session.settings.save(MCP_SERVERS, kept, scope)
     elif source != "built in":
         raise ConfigError(f"{name} comes from {source}. Remove it there, or use `mcp disable {name}`.")
     if name == "context7" or is_context7(entry):
@@ -210,4 +210,4 @@ def _save(session: Session, setting: str, value: str) -> None:
 def _set_disabled(session: Session, name: str, disabled: bool) -> None:
     names = list(session.settings.stored("user").get("mcp_disabled") or ())
     if disabled != (name in names):
-        session.settings.save("mcp_disabled", [*names, name] if disabled else [n for n in names if n != name])
+        session.settings.save(MCP_DISABLED, [*names, name] if disabled else [n for n in names if n != name])

@@ -20,7 +20,7 @@ from agent_core import (
     ToolError,
     ToolResult,
     cancel_and_wait,
-    describe,
+    describe_error,
     printable,
 )
 from agent_core.kit.process import Output
@@ -28,7 +28,7 @@ from mcp import Client, types
 from mcp.client.oauth import AuthorizationRequiredError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from . import content, oauth, transports
+from . import MCP_START_TIMEOUT, MCP_TIMEOUT, content, oauth, transports
 from .elicitation import fill_in
 from .server import Server
 
@@ -47,7 +47,7 @@ async def use(server: Server, session: Session, action: Callable[[Connection], A
             await server.disconnect()
         connection = server.connection = server.connection or Connection(server, session)
         try:
-            await connection.ready(session.settings["mcp_start_timeout"])
+            await connection.ready(session.settings[MCP_START_TIMEOUT])
             server.error = ""
             return await connection.perform(session, action)
         except Exception as raised:
@@ -82,7 +82,7 @@ def _cause(error: BaseException) -> BaseException:
 
 
 def _words(error: BaseException) -> str:
-    return f"{str(error) if isinstance(error, MCPError) else describe(error):.2000}"
+    return f"{str(error) if isinstance(error, MCPError) else describe_error(error):.2000}"
 
 
 class Connection:
@@ -131,7 +131,7 @@ class Connection:
     def _new_client(self) -> Client:
         session, config = self._session, self._server.config
         if config.transport == "stdio":
-            env = session.child_env() | config.env
+            env = session.workspace.child_env() | config.env
             program, *args = config.argv
             if sys.platform == "win32":  # npx is npx.cmd
                 program = shutil.which(program) or program
@@ -211,7 +211,7 @@ class Connection:
     # Requests
 
     async def perform(self, session: Session, action: Callable[[Connection], Awaitable[T]]) -> T:
-        self._session, seconds = session, session.settings["mcp_timeout"]
+        self._session, seconds = session, session.settings[MCP_TIMEOUT]
         deadline = asyncio.timeout(seconds)
         try:
             async with deadline:
@@ -227,7 +227,7 @@ class Connection:
             self.served += 1
 
     def _postpone_deadlines(self, for_ever: bool = False) -> None:
-        when = asyncio.get_running_loop().time() + self._session.settings["mcp_timeout"]
+        when = asyncio.get_running_loop().time() + self._session.settings[MCP_TIMEOUT]
         for deadline in self._deadlines:
             if not deadline.expired():
                 deadline.reschedule(None if for_ever else when)

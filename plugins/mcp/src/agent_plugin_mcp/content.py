@@ -66,7 +66,7 @@ def from_blocks(session: Session, blocks: Iterable[Any], attach: bool = True) ->
                 attachments.append(Attachment(media_type, data))
                 texts.append(f"[{media_type} attached]")
             else:
-                path = session.spill_dir / f"mcp-{new_id()}{mimetypes.guess_extension(media_type) or '.bin'}"
+                path = session.workspace.spill_dir / f"mcp-{new_id()}{mimetypes.guess_extension(media_type) or '.bin'}"
                 path.write_bytes(base64.b64decode(data))
                 texts.append(f"[{media_type or 'Binary data'} saved to {path}]")
     return ToolResult("\n".join(texts), attachments=tuple(attachments))

@@ -7,12 +7,12 @@ import shutil
 
 from agent_core import Session, ToolError
 
-from . import roster_of
+from . import MCP_FIRST_WAIT, roster_of
 from .server import Server
 
 
 async def check_servers(session: Session, connect: bool) -> list[tuple[str, str, str]]:
-    session.settings["mcp_first_wait"] = 0  # `connect` alone decides whether a server starts
+    session.settings[MCP_FIRST_WAIT] = 0  # `connect` alone decides whether a server starts
     roster = roster_of(session)
     found = [(name, "fail", problem) for name, problem in roster.problems.items()]
     for name, server in roster.servers.items():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from agent_core import UI, Json, Shape, ToolError
+from agent_core import UI, DeclaredType, Json, ToolError
 from mcp import types
 
 _TRIES = 3
@@ -21,7 +21,7 @@ async def fill_in(ui: UI, server: str, params: Any) -> types.ElicitResult:
                 return types.ElicitResult(action="cancel")
             try:
                 if typed.strip():
-                    answers[name] = Shape(field).validate(_value(typed.strip(), field.get("type", "string")))
+                    answers[name] = DeclaredType(field).validate(_value(typed.strip(), field.get("type", "string")))
                 elif "default" in field:
                     answers[name] = field["default"]
                 elif name in schema.get("required", ()):

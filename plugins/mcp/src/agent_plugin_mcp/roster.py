@@ -7,8 +7,9 @@ import re
 from typing import Any
 
 import orjson
-from agent_core import Json, Notice, Session, Tool, ToolCall, ToolError
+from agent_core import Json, Notice, Session, Tool, ToolCall, ToolError, core_settings
 
+from . import MCP_CONTEXT7, MCP_DISABLED, MCP_FIRST_WAIT, MCP_INLINE_BYTES, MCP_SERVERS
 from .config import CONTEXT7, Config, is_context7, parse
 from .server import CONNECT, Pool, Server
 from .tools import overview, tools_of
@@ -31,7 +32,7 @@ class Roster:
 
     def follow_settings(self) -> None:
         settings = self._session.settings
-        now = (settings["mcp_servers"], settings["mcp_disabled"], settings["mcp_context7"], settings.trust.trusted)
+        now = (settings[MCP_SERVERS], settings[MCP_DISABLED], settings[MCP_CONTEXT7], settings.trust.trusted)
         if now == self._settings_seen:
             return
         self.entries = self._declared()
@@ -50,29 +51,29 @@ class Roster:
         settings = self._session.settings
         stored = {scope: settings.stored(scope).get("mcp_servers") for scope in ("project", "user")}
         entries: dict[str, tuple[str, Any]] = {}
-        for name, entry in settings["mcp_servers"].items():
+        for name, entry in settings[MCP_SERVERS].items():
             scopes = (scope for scope, held in stored.items() if isinstance(held, dict) and held.get(name) == entry)
             entries[name] = (next(scopes, "this run"), entry)
         for name, entry in self._pool.project_entries().items():
             if entries.get(name, ("user",))[0] == "user":
                 entries[name] = (".mcp.json", entry)
-        if settings["mcp_context7"] != "off":
+        if settings[MCP_CONTEXT7] != "off":
             entries.setdefault("context7", ("built in", CONTEXT7))
         return entries
 
     def is_disabled(self, name: str) -> bool:
         settings, entry = self._session.settings, self.entries[name][1]
-        if name in settings["mcp_disabled"] or (is_context7(entry) and settings["mcp_context7"] == "off"):
+        if name in settings[MCP_DISABLED] or (is_context7(entry) and settings[MCP_CONTEXT7] == "off"):
             return True
         return isinstance(entry, dict) and (entry.get("disabled") is True or entry.get("enabled") is False)
 
     def _admit(self, name: str, source: str, entry: Any) -> None:
         session, from_project = self._session, source in ("project", ".mcp.json")
         try:  # a project's entry cannot name the user's provider keys
-            config = parse(entry, session.child_env() if from_project else session.settings.environ)
+            config = parse(entry, session.workspace.child_env() if from_project else session.settings.environ)
         except ValueError as error:
             self.problems[name] = str(error)
-            session.plugins.warn(f"The MCP server {name} ({source}) cannot be used: {error}.")
+            session.warn(f"The MCP server {name} ({source}) cannot be used: {error}.")
             return
         self._mask_secrets(config)
         project = str(session.project) if from_project else ""
@@ -97,7 +98,7 @@ class Roster:
     def begin_first_looks(self) -> list[Server]:
         """Returns the servers that are wanted and whose tools are not known yet."""
         session = self._session
-        if session.settings["no_tools"] or not session.settings["mcp_first_wait"]:
+        if session.settings[core_settings.NO_TOOLS] or not session.settings[MCP_FIRST_WAIT]:
             return []
         unknown = [each for each in self.servers.values() if each.catalog is None and not each.needs_consent(session)]
         wanted = [s for s in unknown if _would_be_offered(session, s.prefix + CONNECT) or s.allowed_by_name(session)]
@@ -116,12 +117,12 @@ class Roster:
         if catalogs != self._catalogs_seen:  # lists compare identical items at once
             self._catalogs_seen = catalogs
             size = sum(len(orjson.dumps(catalog["tools"])) for catalog in catalogs if catalog)
-            deferred = size > self._session.settings["mcp_inline_bytes"]
+            deferred = size > self._session.settings[MCP_INLINE_BYTES]
             self._tools = [tool for server in servers for tool in tools_of(server, deferred, self._instruct)]
         return self._tools
 
     def _with_tools(self) -> list[Server]:
-        names = self._session.toolbox.tools
+        names = self._session.toolbox.offered
         return [server for server in self.offered() if any(name.startswith(server.prefix) for name in names)]
 
     def prompt_section(self) -> str:
@@ -160,7 +161,7 @@ class Roster:
                     return overview(server)
                 if call.name.startswith(server.prefix):
                     await server.look(session, call.name)
-                    await session.tools()
+                    await session.toolbox.refresh()
         return ""
 
     async def discover_allowed(self) -> None:
@@ -177,7 +178,7 @@ class Roster:
 
         if servers:
             await asyncio.gather(*map(attempt, servers))
-            await self._session.tools()
+            await self._session.toolbox.refresh()
 
 
 def _about(entry: Json) -> str:
@@ -185,4 +186,4 @@ def _about(entry: Json) -> str:
 
 
 def _would_be_offered(session: Session, name: str) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)) and session.policy.offers(Tool(print, name=name))
+    return bool(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)) and session.rights.offers(name)

@@ -11,16 +11,16 @@ from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from . import content
+from . import MCP_FIRST_WAIT, content
 
 
 async def serve_stdio(session: Session) -> None:
     one_at_a_time = asyncio.Lock()
-    session.settings["mcp_first_wait"] = 0  # no other server is used, so none is started
+    session.settings[MCP_FIRST_WAIT] = 0  # no other server is used, so none is started
 
     async def offered() -> dict[str, Tool]:
         # Other servers' tools are left out: the client can reach them itself, and one of them may be this server.
-        return {name: tool for name, tool in (await session.tools()).items() if not name.startswith("mcp__")}
+        return {name: tool for name, tool in (await session.toolbox.refresh()).items() if not name.startswith("mcp__")}
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(tool) for tool in (await offered()).values()])

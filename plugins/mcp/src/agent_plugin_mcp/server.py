@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import orjson
 from agent_core import Agent, Effect, Json, Session, ToolError, cache_dir, in_thread
 
-from . import names
+from . import MCP_CONTEXT7, MCP_FIRST_WAIT, names
 from .config import CONTEXT7, Config, is_context7, read_project_file
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Server:
             _store(self._cache, catalog)
 
     def needs_consent(self, session: Session) -> bool:
-        return is_context7(self.entry) and session.settings["mcp_context7"] != "on"
+        return is_context7(self.entry) and session.settings[MCP_CONTEXT7] != "on"
 
     async def use(self, session: Session, action: Callable[[Connection], Awaitable[T]], *, ask: bool = True) -> T:
         """Do something over a live connection. It is tried again only if the server is known not to have acted."""
@@ -74,15 +74,14 @@ class Server:
         """`python -m` and `npx` load code from their working folder, which an untrusted project must not supply."""
         if self.config.url or os.path.isabs(self.config.cwd) or session.settings.trust.trusted:
             return True
-        granted = [rule.tool for rule in session.policy.grants() if rule.tool.startswith(self.prefix.lower())]
+        granted = [rule.tool for rule in session.rights.grants if rule.tool.startswith(self.prefix.lower())]
         tools = (tool or self.prefix + CONNECT, *granted, *self.allowed_by_name(session))
-        return any(session.policy.judge(each, Effect("call")).action == "run" for each in tools)
+        return any(session.rights.judge(Effect("call"), tool=each).action == "run" for each in tools)
 
     def allowed_by_name(self, session: Session) -> list[str]:
         """Those of its tools that a list of allowed tools names."""
-        rules = (rule for limit in session.policy.limits() for rule in limit.allow or ())
-        own = [rule.tool for rule in rules if rule.tool.startswith(self.prefix.lower())]
-        return own + (self.allowed_by_name(session.parent) if session.parent else [])
+        rules = (rule for limit in session.rights.restrictions for rule in limit.allow or ())
+        return [rule.tool for rule in rules if rule.tool.startswith(self.prefix.lower())]
 
     async def look(self, session: Session, tool: str = "", *, ask: bool = True) -> None:
         """`discover`, for when nothing has passed the gate."""
@@ -116,7 +115,7 @@ class Server:
             except ToolError as error:
                 self._give_up(session, str(error))
 
-        self._wait_until = time.monotonic() + session.settings["mcp_first_wait"]
+        self._wait_until = time.monotonic() + session.settings[MCP_FIRST_WAIT]
         self._first_look = asyncio.create_task(look(), context=contextvars.Context())
 
     async def wait_for_first_look(self, session: Session) -> None:
@@ -129,7 +128,7 @@ class Server:
 
     def _give_up(self, session: Session, why: str) -> None:
         if self.catalog is None:
-            session.plugins.warn(session.mask(why))
+            session.warn(session.mask(why))
             _store(self._failure_file(session), {})
 
     def _failure_file(self, session: Session) -> Path:
@@ -173,8 +172,8 @@ async def _ask_for_context7(session: Session) -> None:
     question = f"Download and run context7 (`{CONTEXT7['command']}`)? It sends documentation queries to context7.com."
     if not await session.ui.confirm(question):
         raise ToolError("The user has not agreed to run context7. They can with `/mcp enable context7`.")
-    session.settings.save("mcp_context7", "on")
-    session.settings["mcp_context7"] = "on"
+    session.settings.save(MCP_CONTEXT7, "on")
+    session.settings[MCP_CONTEXT7] = "on"
 
 
 class Pool:

@@ -24,6 +24,11 @@ Scope = Literal["project", "user"]
 FILE_NAME = "memory.db"
 
 
+MEMORY_PROMPT_BYTES = Setting(
+    "memory_prompt_bytes", int, 1500, "Room in the system prompt for the newest memories; 0 for none."
+)
+
+
 def _memories(session: Session) -> Memories:
     from .store import Memories
 
@@ -101,14 +106,14 @@ def register_commands() -> list[Command]:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [Setting("memory_prompt_bytes", int, 1500, "Room in the system prompt for the newest memories; 0 for none.")]
+def register_settings() -> list[Setting[object]]:
+    return [MEMORY_PROMPT_BYTES]
 
 
 @hookimpl
 def register_prompt_sections(session: Session) -> list[PromptSection]:
-    budget = session.settings["memory_prompt_bytes"]
-    if not (budget and (session.settings.state_dir / FILE_NAME).exists() and session.policy.offers(memory_search)):
+    budget = session.settings[MEMORY_PROMPT_BYTES]
+    if not (budget and (session.settings.state_dir / FILE_NAME).exists() and session.rights.offers(memory_search.name)):
         return []
     return [PromptSection("memory", _memories(session).digest(budget), 70)]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from agent_core import Command, Effect, Json, PromptSection, Session, Tool, command, hookimpl, tool
+from agent_core import Command, Effect, ExemptFolder, Json, PromptSection, Session, Tool, command, hookimpl, tool
 
 if TYPE_CHECKING:
     from .notebook import Notebook
@@ -63,3 +63,8 @@ def register_commands() -> list[Command]:
 @hookimpl
 def register_prompt_sections(session: Session) -> list[PromptSection]:
     return _notebook(session).sections() if (session.project / FOLDER).is_dir() else []
+
+
+@hookimpl
+def register_policy() -> list[ExemptFolder]:
+    return [ExemptFolder(".agent/notes")]

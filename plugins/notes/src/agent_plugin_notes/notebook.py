@@ -32,7 +32,7 @@ class Notebook:
         """Bookkeeping, unless a link leads elsewhere or a rule forbids the write."""
         path = self._path(name)
         write = Effect("write", str(path))
-        ordinary = self._session.resolve(path) == path and self._session.policy.judge("", write).action != "refuse"
+        ordinary = self._session.resolve(path) == path and self._session.rights.judge(write).action != "refuse"
         return Effect("state", name) if ordinary else write
 
     def notes(self) -> list[Note]:
@@ -41,7 +41,7 @@ class Notebook:
             try:
                 found.append(self._read(path))
             except ToolError as error:
-                self._session.plugins.warn(str(error))
+                self._session.warn(str(error))
         return found
 
     def create(self, name: str, content: str) -> str:
@@ -106,7 +106,7 @@ class Notebook:
     def _read(self, path: Path) -> Note:
         session = self._session
         # The project may be untrusted, and a link in it could lead to a secret.
-        if session.policy.judge("", Effect("read", str(path)), [str(session.project)]).action != "run":
+        if session.rights.judge(Effect("read", str(path)), readable=[str(session.project)]).action != "run":
             raise ToolError(f"The note {path} is skipped: the permission rules do not let it be read.")
         try:
             if (info := path.stat()).st_size > 4 * LONGEST_NOTE:

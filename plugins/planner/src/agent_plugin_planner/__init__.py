@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from agent_core import lazy_names
+from agent_core import EntryKind, hookimpl, lazy_names
 
 if TYPE_CHECKING:
     from .decisions import AskHuman, CallTool, Decision, Fail, Finish, Planner, PlanRequest, Transition
@@ -40,3 +40,10 @@ __all__ = [
     "State",
     "Transition",
 ]
+
+LEDGER_ENTRY = EntryKind("ledger")
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [LEDGER_ENTRY]

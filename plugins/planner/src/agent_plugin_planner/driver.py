@@ -20,12 +20,14 @@ from agent_core import (
     Tool,
     ToolCall,
     ToolResult,
+    core_settings,
     resolve,
     to_json,
 )
 
+from . import LEDGER_ENTRY
 from .decisions import Decision, PlanRequest
-from .ledger import FORMAT, KIND, LedgerEntry, Run
+from .ledger import FORMAT, LedgerEntry, Run
 from .rules import State, check_known
 
 if TYPE_CHECKING:
@@ -41,9 +43,9 @@ class Stop(Exception):
 class Driver:
     def __init__(self, engine: Engine, session: Session, earlier: Driver | None = None) -> None:
         """`earlier` drove this session before, and has governed its tools already."""
-        self._engine, self._rules, self._session = engine, engine.rules, session
+        self._engine, self._rules, self.session = engine, engine.rules, session
         self.run = Run(session.id)
-        for entry in session.entries(KIND):
+        for entry in session.entries(LEDGER_ENTRY):
             self._follow(entry)
         self._approver = session.approver
         self._tools: dict[str, Tool] = earlier._tools if earlier else {}
@@ -53,11 +55,11 @@ class Driver:
     async def _record(self, type: str, /, **details: Any) -> None:
         state = self._rules.first if type == "run_started" else self.run.state
         data = {"format": FORMAT, "type": type, "state": state, "details": details}
-        self._follow(await self._session.append(KIND, data))
+        self._follow(await self.session.append(LEDGER_ENTRY, data))
 
     def _follow(self, entry: Entry) -> None:
         if entry.data.get("type") == "run_started":  # a conversation has a run for each prompt
-            self.run = Run(self._session.id)
+            self.run = Run(self.session.id)
         self.run.follow(entry)
 
     async def start(self, goal: str, variables: Json) -> None:
@@ -78,9 +80,11 @@ class Driver:
         await self._record("run_resumed", answer=answer)
 
     async def drive(self) -> Run:
-        session = self._session
-        if "cost" in self._rules.budgets and session.settings["max_cost"] is None:
-            session.settings["max_cost"] = self._rules.budgets["cost"]  # so the core refuses a model with no price
+        session = self.session
+        if "cost" in self._rules.budgets and session.settings[core_settings.MAX_COST] is None:
+            session.settings[core_settings.MAX_COST] = self._rules.budgets[
+                "cost"
+            ]  # so the core refuses a model with no price
         session.approver = self._approve
         try:
             with session.one_budget():
@@ -101,14 +105,14 @@ class Driver:
                 raise
 
     async def govern_tools(self) -> None:
-        session = self._session
-        offered = await session.tools()
+        session = self.session
+        offered = await session.toolbox.refresh()
         wanted = {name for names in self._rules.eligibility.values() for name in names}
         check_known("tool", [*wanted, *self._rules.costs], session.toolbox.known)
         for name in wanted & offered.keys() - self._tools.keys():
             own = name in session.toolbox.own  # a plugin's tool, such as bash, keeps its own idea of too long
             self._tools[name] = self._rules.governed(offered[name], self._engine.tool_timeout if own else None)
-            session.add_tool(self._tools[name], grant=False)
+            session.toolbox.add(self._tools[name], grant=False)
 
     async def _step(self) -> None:
         step = self.run.this_step()
@@ -159,7 +163,7 @@ class Driver:
             rules.transitions[run.state],
             {name: limit - run.spent.get(name, 0) for name, limit in rules.budgets.items()},
             run.variables,
-            self._session,
+            self.session,
             rules.eligibility,
         )
         decision = await resolve(self._engine.planner.plan(request))
@@ -184,7 +188,7 @@ class Driver:
         return {budget: amount for budget, amount in self._rules.price(tool).items() if budget not in paid}
 
     def _used(self) -> dict[str, float]:
-        return {"tokens": self._session.usage.total_tokens, "cost": self._session.usage.cost or 0}
+        return {"tokens": self.session.log.usage.total_tokens, "cost": self.session.log.usage.cost or 0}
 
     async def _charge_usage(self) -> None:
         """The log knows what the planner and any sub-agents have used, even across a crash."""
@@ -213,13 +217,13 @@ class Driver:
                 approved += pause["asked"]
                 refusal = refusal if entry.details["answer"] else "Refused by the user."
         if refusal:
-            result = ToolResult(refusal, is_error=True, details={"refused": True})
+            result = ToolResult.error(refusal, "refused")
         else:
             for budget, amount in self._unpaid(name).items():
                 await self._afford(budget, amount)
-            lift = self._session.restrict(allow=eligible, reason=f"it is not eligible in the state {self.run.state}")
+            lift = self.session.restrict(allow=eligible, reason=f"it is not eligible in the state {self.run.state}")
             try:
-                result = await self._session.call_tool(
+                result = await self.session.call_tool(
                     name, arguments, approved=approved, resumed=resumed, answer=answer
                 )
             except Suspend as raised:
@@ -232,7 +236,7 @@ class Driver:
             finally:
                 lift()
         details = result.details or {}
-        outcome = {"cached": details.get("cached", False), "fatal": details.get("refused", False)}
+        outcome = {"cached": details.get("cached", False), "fatal": result.outcome == "refused"}
         kind = "tool_error" if result.is_error else "tool_result"
         await self._record(kind, tool_name=name, input=arguments, text=result.text, data=result.data, **outcome)
 

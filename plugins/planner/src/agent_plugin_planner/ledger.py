@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from agent_core import Entry, Json, StoreError
+from agent_core import Entry, Json, check_version
 
-KIND = "ledger"
 FORMAT = 1
 
 
@@ -103,8 +102,7 @@ class Run:
         Raises:
             StoreError: A newer version wrote the entry.
         """
-        if entry.data["format"] > FORMAT:
-            raise StoreError(f"The run {self.id} was written by a newer version. Upgrade to use it.")
+        check_version(f"The run {self.id}", entry.data["format"], FORMAT)
         kind, details = entry.data["type"], entry.data["details"]
         self.ledger.append(LedgerEntry(entry.id, entry.time, kind, self.id, entry.data["state"], details))
         match kind:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from agent_core import Command, ConfigError, Flag, Session, Setting, hookimpl
 
+PROMPTS = Setting("prompts", list, None, "A template file, or a folder of them.", merge=True, path=True)
+PROMPT_TEMPLATES_ENABLED = Setting("prompt_templates_enabled", bool, True, "Offer prompt templates as commands.")
+
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("prompts", list, None, "A template file, or a folder of them.", merge=True),
-        Setting("prompt_templates_enabled", bool, True, "Offer prompt templates as commands."),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [PROMPTS, PROMPT_TEMPLATES_ENABLED]
 
 
 @hookimpl
@@ -25,8 +25,8 @@ def register_cli() -> list[Flag]:
 
 @hookimpl
 def lifespan(session: Session) -> Iterator[None]:
-    if not session.parent and session.settings.source("prompts") == "argument":
-        for given in session.settings.setting("prompts").parse(session.settings.arguments["prompts"], "argument"):
+    if not session.parent and session.settings.origin(PROMPTS).kind == "argument":
+        for given in session.settings.setting(PROMPTS).parse(session.settings.arguments["prompts"], "argument"):
             if not (path := session.resolve(given)).exists():
                 raise ConfigError(f"The prompt template {path} does not exist. Check --prompt-template.")
     yield
@@ -36,4 +36,4 @@ def lifespan(session: Session) -> Iterator[None]:
 def register_commands(session: Session) -> list[Command]:
     from .commands import commands_for
 
-    return commands_for(session) if session.settings["prompt_templates_enabled"] else []
+    return commands_for(session) if session.settings[PROMPT_TEMPLATES_ENABLED] else []

@@ -12,6 +12,7 @@ from agent_core import Effect, Session, config_dir
 from agent_core.kit import frontmatter
 from agent_core.kit.files import read_text
 
+from . import PROMPTS
 from .expansion import expand
 
 LARGEST_TEMPLATE = 1_000_000
@@ -41,25 +42,25 @@ def find_templates(session: Session) -> dict[str, Template]:
             template = _read(path)
         except (OSError, ValueError) as error:
             why = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else error
-            session.plugins.warn(f"The template {path} is skipped: {why}.")
+            session.warn(f"The template {path} is skipped: {why}.")
             continue
         if not os.path.samefile((winner := found.setdefault(template.name.lower(), template)).path, path):
-            session.plugins.warn(f"The template {path} is hidden by {winner.path}.")
+            session.warn(f"The template {path} is hidden by {winner.path}.")
     return found
 
 
 def _files(session: Session) -> Iterator[Path]:
-    for given in reversed(session.settings["prompts"]):
+    for given in reversed(session.settings[PROMPTS]):
         if (path := session.resolve(given)).exists():
             yield from _inside(path) if path.is_dir() else [path]
         else:  # an error here would take every slash command with it
-            session.plugins.warn(f"The prompt template {path} does not exist. Check the setting `prompts`.")
+            session.warn(f"The prompt template {path} does not exist. Check the setting `prompts`.")
     for path in _inside(session.project / ".agent/prompts"):
         # The project may be untrusted, and a link in it could lead to a secret.
-        if session.policy.judge("", Effect("read", str(path)), [str(session.project)]).action == "run":
+        if session.rights.judge(Effect("read", str(path)), readable=[str(session.project)]).action == "run":
             yield path
         else:
-            session.plugins.warn(f"The template {path} is skipped: the permission rules do not let it be read.")
+            session.warn(f"The template {path} is skipped: the permission rules do not let it be read.")
     for folder in ("prompts", "commands"):
         yield from _inside(config_dir() / folder)
 

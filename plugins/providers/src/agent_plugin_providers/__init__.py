@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agent_core import Command, Flag, Provider, Setting, WireProtocol, hookimpl
+from agent_core import Command, Flag, Provider, Setting, WireProtocol, core_settings, hookimpl
 
 from .presets import PRESETS, Preset, preset_of
 
@@ -19,8 +19,12 @@ __all__ = ["PRESETS", "THINKING_LEVELS", "Preset"]
 THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh")
 
 
+THINKING = Setting("thinking", str, "", "How hard the model thinks before it answers.", choices=THINKING_LEVELS)
+PROMPT_CACHE = Setting("prompt_cache", bool, True, "Ask the provider to cache the conversation between steps.")
+
+
 def _resolve_preset(preset: Preset, name: str, settings: Settings) -> Endpoint | None:
-    if preset_of(name, bare=not settings["api_url"]) is not preset:
+    if preset_of(name, bare=not settings[core_settings.API_URL]) is not preset:
         return None
     from .routing import preset_endpoint
 
@@ -28,8 +32,8 @@ def _resolve_preset(preset: Preset, name: str, settings: Settings) -> Endpoint |
 
 
 def _resolve_other(name: str, settings: Settings) -> Endpoint | None:
-    url = settings["api_url"]
-    if url.startswith("http://") and not settings["protocol"] and "/responses/" not in name:
+    url = settings[core_settings.API_URL]
+    if url.startswith("http://") and not settings[core_settings.PROTOCOL] and "/responses/" not in name:
         return None  # the core's own case, decided without another import
     from .routing import other_endpoint
 
@@ -94,19 +98,16 @@ def wrap_model(
     session: Session, request: Request, proceed: Callable[[Request], Awaitable[Message]]
 ) -> Awaitable[Message]:
     options = {}
-    if request.purpose == "step" and (level := session.settings["thinking"]):
+    if request.purpose == "step" and (level := session.settings[THINKING]):
         options["thinking"] = level
-    if not session.settings["prompt_cache"]:
+    if not session.settings[PROMPT_CACHE]:
         options["cache_key"] = ""
     return proceed(replace(request, options=options | request.options) if options else request)
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("thinking", str, "", "How hard the model thinks before it answers.", choices=THINKING_LEVELS),
-        Setting("prompt_cache", bool, True, "Ask the provider to cache the conversation between steps."),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [THINKING, PROMPT_CACHE]
 
 
 @hookimpl
@@ -115,15 +116,15 @@ def register_cli() -> list[Flag]:
 
 
 def _show_thinking(session: Session) -> None:
-    level = session.settings["thinking"]
+    level = session.settings[THINKING]
     session.ui.status("thinking", level and f"thinking {level}")
 
 
 def _thinking(session: Session, args: str) -> None:
     if level := args.strip():
-        session.settings["thinking"] = None if level == "default" else level
+        session.settings[THINKING] = None if level == "default" else level
         _show_thinking(session)
-    current = session.settings["thinking"] or "the model's default"
+    current = session.settings[THINKING] or "the model's default"
     session.ui.print(f"Thinking: {current}." + ("" if level else f" Levels: {', '.join(THINKING_LEVELS)}."))
 
 

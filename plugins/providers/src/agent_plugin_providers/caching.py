@@ -6,18 +6,20 @@ from collections.abc import Iterator
 
 from agent_core import Event, Session, StepEnded, Usage
 
+from . import PROMPT_CACHE
+
 
 def saving(session: Session) -> float | None:
     """Dollars saved on reads less the surcharge on writes, at the current model's prices."""
-    usage, info = session.usage, session.model_info()
+    usage, info = session.log.usage, session.models.info()
     paid, uncached = info.cost(usage), info.cost(Usage(usage.input_tokens, usage.output_tokens))
     return None if paid is None or uncached is None else uncached - paid
 
 
 def report(session: Session) -> str:
-    usage = session.usage
+    usage = session.log.usage
     if not (usage.cache_read_tokens or usage.cache_write_tokens):
-        return "No cache hits so far." + ("" if session.settings["prompt_cache"] else " prompt_cache is off.")
+        return "No cache hits so far." + ("" if session.settings[PROMPT_CACHE] else " prompt_cache is off.")
     text = (
         f"{usage.cache_read_tokens:,} of {usage.input_tokens:,} input tokens ({_share(usage)}) came from the cache, "
         f"and {usage.cache_write_tokens:,} were written to it."
@@ -36,9 +38,9 @@ def shown_in_status_line(session: Session) -> Iterator[None]:
         if isinstance(event, StepEnded) and event.usage.cache_read_tokens:
             saved = saving(session) or 0
             amount = f", saved ${saved:.2f}" if saved >= 0.01 else ""
-            session.ui.status("cache", f"cache {_share(session.usage)}{amount}")
+            session.ui.status("cache", f"cache {_share(session.log.usage)}{amount}")
 
-    unsubscribe = session.subscribe(update)
+    unsubscribe = session.events.subscribe(update)
     yield
     unsubscribe()
     session.ui.status("cache", "")

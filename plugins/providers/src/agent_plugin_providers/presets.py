@@ -6,7 +6,19 @@ from collections.abc import Sequence
 
 
 class Preset:
-    """`models` holds a few names to offer, the default first. `bare` holds how its names begin without a prefix."""
+    """A provider that is reached directly.
+
+    Attributes:
+        name: The prefix of its models' names.
+        label: What people call it.
+        url: Its API's base URL.
+        key_variables: The variables that may hold its key; none if it needs no key.
+        models: A few whole names to offer, the default first.
+        default_model: The first of them, or empty.
+        bare: How its models' names begin when they have no prefix.
+        protocol: The wire protocol that it speaks.
+        quirks: How its server is known to differ from that protocol.
+    """
 
     def __init__(
         self,

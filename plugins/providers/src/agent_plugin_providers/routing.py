@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from urllib.parse import urlsplit
 
-from agent_core import ConfigError, Endpoint, ModelInfo, Settings, is_private_host
+from agent_core import ConfigError, Endpoint, ModelInfo, Settings, core_settings, is_private_host
 from agent_core.wire import (
     OPENAI_URL,
     base_url,
@@ -29,7 +29,7 @@ def preset_endpoint(preset: Preset, name: str, settings: Settings) -> Endpoint:
         return preset_of(model) is preset
 
     name = name if "/" in name else f"{preset.name}/{name}"
-    protocol = (meant_for("protocol", is_own, settings) and settings["protocol"]) or preset.protocol
+    protocol = (meant_for("protocol", is_own, settings) and settings[core_settings.PROTOCOL]) or preset.protocol
     url = own_url = _own_url(preset, settings)
     if meant_for("api_url", is_own, settings) or _runs_locally(preset, settings):
         url = base_url(settings) or url
@@ -50,7 +50,7 @@ def preset_endpoint(preset: Preset, name: str, settings: Settings) -> Endpoint:
 
 def other_endpoint(name: str, settings: Settings) -> Endpoint | None:
     """For a name with no preset's prefix. None leaves it to the core, which serves any URL of the user's own."""
-    protocol, url = settings["protocol"].lower(), base_url(settings)
+    protocol, url = settings[core_settings.PROTOCOL].lower(), base_url(settings)
     wire_name = name.removeprefix("openai/")
     if name.startswith("openai/responses/"):
         protocol, wire_name = "responses", wire_name.removeprefix("responses/")
@@ -68,9 +68,9 @@ def other_endpoint(name: str, settings: Settings) -> Endpoint | None:
 def default_model(preset: Preset, settings: Settings) -> str | None:
     if url := base_url(settings):  # the user chose where their text goes
         return preset.default_model or None if url == preset.url else None
-    if explicit_key(settings) or (settings["api_key"] and preset.name not in _BEFORE_OPENAI):
+    if explicit_key(settings) or (settings[core_settings.API_KEY] and preset.name not in _BEFORE_OPENAI):
         return None
-    has_key = any(map(settings.environ.get, preset.key_variables)) or settings["api_keys"].get(preset.name)
+    has_key = any(map(settings.environ.get, preset.key_variables)) or settings[core_settings.API_KEYS].get(preset.name)
     return preset.default_model or None if has_key else None
 
 

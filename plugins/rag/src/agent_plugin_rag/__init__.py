@@ -24,6 +24,17 @@ __all__ = ["Embedder"]
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
+RAG_ENABLED = Setting(
+    "rag_enabled", bool, False, "Add passages from your documents to each prompt.", env=("RAG_ENABLED",)
+)
+RAG_PATH_SETTING = Setting(
+    "rag_path", str, "", "The folder of documents; the working folder by default.", env=("RAG_PATH",), path=True
+)
+RAG_SNIPPETS = Setting("rag_snippets", int, 5, "Passages for each prompt or search.", env=("RAG_SNIPPETS",))
+RAG_DENSE = Setting("rag_dense", bool, True, "Also search by meaning, with the dense extra.", env=("RAG_DENSE",))
+RAG_MODEL = Setting("rag_model", str, DEFAULT_MODEL, "The ONNX embedding model: a Hugging Face name or a folder.")
+
+
 class Embedder(Protocol):
     """An optional service that takes the place of the ONNX model. It is called from a worker thread."""
 
@@ -57,7 +68,7 @@ async def rag(session: Session, args: str) -> None:
 
 @hookimpl
 def register_tools(session: Session) -> list[Tool]:
-    return [rag_search] if session.settings["rag_enabled"] or session.settings["rag_path"] else []
+    return [rag_search] if session.settings[RAG_ENABLED] or session.settings[RAG_PATH_SETTING] else []
 
 
 @hookimpl
@@ -71,14 +82,8 @@ def register_cli() -> list[Subcommand]:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("rag_enabled", bool, False, "Add passages from your documents to each prompt.", env=("RAG_ENABLED",)),
-        Setting("rag_path", str, "", "The folder of documents; the working folder by default.", env=("RAG_PATH",)),
-        Setting("rag_snippets", int, 5, "Passages for each prompt or search.", env=("RAG_SNIPPETS",)),
-        Setting("rag_dense", bool, True, "Also search by meaning, with the dense extra.", env=("RAG_DENSE",)),
-        Setting("rag_model", str, DEFAULT_MODEL, "The ONNX embedding model: a Hugging Face name or a folder."),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [RAG_ENABLED, RAG_PATH_SETTING, RAG_SNIPPETS, RAG_DENSE, RAG_MODEL]
 
 
 # Innermost, so that it searches for the prompt as others have rewritten it, and not at all for one they block.
@@ -86,7 +91,7 @@ def register_settings() -> list[Setting]:
 async def wrap_run(
     session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
 ) -> RunResult:
-    if prompt and not prompt.origin and session.settings["rag_enabled"] and session.settings["rag_snippets"]:
+    if prompt and not prompt.origin and session.settings[RAG_ENABLED] and session.settings[RAG_SNIPPETS]:
         from .context import add_passages
 
         await add_passages(session, prompt.text)

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
-from agent_core import Agent, Session, printable
+from agent_core import Agent, Session, core_settings, printable
 from agent_core.kit.terminal import aside, run_in_session
 
+from . import RAG_SNIPPETS
 from .commands import describe_index
 from .library import Library
 from .store import Passage, Progress, Store
@@ -53,10 +54,10 @@ def search(
         library.refresh(store)
         for skipped, why in store.problems()[:5]:
             aside(f"Skipped {library.shown(skipped)}: {why}.")
-        return library.search(store, " ".join(query), limit or agent.settings["rag_snippets"] or 5)
+        return library.search(store, " ".join(query), limit or agent.settings[RAG_SNIPPETS] or 5)
 
     passages = _run(agent, path, job)
-    if agent.settings.get("output_format", "text") != "text":
+    if agent.settings[core_settings.OUTPUT_FORMAT] != "text":
         print(json.dumps([passage._asdict() for passage in passages]))
     elif passages:
         print(printable("\n\n".join(f"{passage.citation}\n{passage.text}" for passage in passages)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agent_core import ConfigError, Session
 
+from . import RAG_ENABLED
 from .library import Library
 from .store import Store
 
@@ -21,7 +22,7 @@ async def run(session: Session, args: str) -> None:
         case ["path", path]:
             root = Library(session, path.strip("\"'")).root
             _save(session, "rag_path", str(root))
-            hint = "" if session.settings["rag_enabled"] else "\nTurn it on with /rag on."
+            hint = "" if session.settings[RAG_ENABLED] else "\nTurn it on with /rag on."
             session.ui.print(f"RAG path set to: {root}{hint}")
         case [] | ["status"] | ["path"]:
             await _status(session)

@@ -6,6 +6,7 @@ import asyncio
 
 from agent_core import AgentError, Notice, Session, ToolError, ToolResult
 
+from . import RAG_SNIPPETS
 from .library import Library
 from .store import Passage, Store
 
@@ -21,7 +22,7 @@ async def add_passages(session: Session, prompt: str) -> None:
     if session.parent and session.parent.agent is session.agent:  # a sub-agent has the tool for this
         return
     try:
-        passages = await _find(session, prompt, session.settings["rag_snippets"])
+        passages = await _find(session, prompt, session.settings[RAG_SNIPPETS])
     except AgentError as error:
         session.emit(Notice(f"No documents were searched. {error}"))
         return
@@ -36,7 +37,7 @@ async def add_passages(session: Session, prompt: str) -> None:
 
 async def search_tool(session: Session, query: str, limit: int) -> ToolResult:
     try:
-        passages = await _find(session, query, limit if limit > 0 else session.settings["rag_snippets"] or 5)
+        passages = await _find(session, query, limit if limit > 0 else session.settings[RAG_SNIPPETS] or 5)
     except AgentError as error:  # as a StoreError, a damaged index would end the run
         raise ToolError(str(error)) from error
     text = "\n\n".join(map(_block, passages)) or "No passage matches. Try other words."

@@ -10,9 +10,9 @@ from contextlib import closing
 from importlib.util import find_spec
 from typing import TypeVar
 
-from agent_core import Agent, ConfigError, Effect, Notice, Session, describe, in_thread
+from agent_core import Agent, ConfigError, Effect, Notice, Session, describe_error, in_thread
 
-from . import Embedder
+from . import RAG_DENSE, RAG_MODEL, RAG_PATH_SETTING, Embedder
 from .fusion import fuse
 from .onnx import OnnxEmbedder
 from .store import Changes, Passage, Progress, Store, index_file
@@ -41,13 +41,13 @@ class Library:
 
     def __init__(self, session: Session, path: str = "", progress: Progress | None = None) -> None:
         self._session, self._show = session, progress
-        self.root = session.resolve(path or session.settings["rag_path"] or ".")
+        self.root = session.resolve(path or session.settings[RAG_PATH_SETTING] or ".")
         if not self.root.exists():
             raise ConfigError(f"The RAG path {self.root} does not exist. Set it with /rag path or RAG_PATH.")
         self.file = index_file(session.user, self.root)
         self._models = session.shared(_Models)
         self._stopped = threading.Event()
-        self.embedder = self._embedder() if session.settings["rag_dense"] else None
+        self.embedder = self._embedder() if session.settings[RAG_DENSE] else None
 
     async def work(self, job: Callable[[Store], T]) -> T:
         """Run `job` on the open index in a thread, which stops soon after this is cancelled."""
@@ -90,7 +90,7 @@ class Library:
         return path.removeprefix(os.path.join(self._session.cwd, ""))
 
     def _may_read(self, path: str) -> bool:
-        return self._session.policy.judge("", Effect("read", path), [str(self.root)]).action == "run"
+        return self._session.rights.judge(Effect("read", path), readable=[str(self.root)]).action == "run"
 
     def _progress(self, stage: str, done: int, total: int) -> None:
         if self._stopped.is_set():
@@ -103,7 +103,7 @@ class Library:
             return given
         if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub", "numpy"))):
             return None
-        name = self._session.settings["rag_model"]
+        name = self._session.settings[RAG_MODEL]
         name = str(self._session.resolve(name)) if name.startswith(".") else name
         return self._models.loaded.setdefault(name, OnnxEmbedder(name))
 
@@ -124,6 +124,6 @@ class Library:
             return nearest(store.db, embedder, query) if query else []
         except Exception as error:  # the model libraries raise many kinds, and keywords still work
             self._models.failed.add(embedder.name)
-            note = f"Searching by keywords only, because the model {embedder.name} failed: {describe(error):.300}"
+            note = f"Searching by keywords only, because the model {embedder.name} failed: {describe_error(error):.300}"
             self._session.emit(Notice(f"{note} Set rag_model to another, or rag_dense to false."))
             return []

@@ -21,8 +21,18 @@ from agent_core import (
     Tool,
     ToolContext,
     ToolResult,
+    core_settings,
     hookimpl,
     tool,
+)
+
+SANDBOX = Setting("sandbox", bool, False, "Confine commands to the workspace, and run them without asking.")
+SANDBOX_NETWORK = Setting("sandbox_network", bool, False, "Let sandboxed commands use the network.")
+SANDBOX_WRITABLE = Setting(
+    "sandbox_writable", list, None, "Another folder that sandboxed commands may write.", merge=True
+)
+RUN_FENCED_CODE = Setting(
+    "run_fenced_code", bool, False, "Run the Python and shell blocks of a reply through run_code."
 )
 
 
@@ -55,13 +65,8 @@ def register_tools() -> list[Tool]:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("sandbox", bool, False, "Confine commands to the workspace, and run them without asking."),
-        Setting("sandbox_network", bool, False, "Let sandboxed commands use the network."),
-        Setting("sandbox_writable", list, None, "Another folder that sandboxed commands may write.", merge=True),
-        Setting("run_fenced_code", bool, False, "Run the Python and shell blocks of a reply through run_code."),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [SANDBOX, SANDBOX_NETWORK, SANDBOX_WRITABLE, RUN_FENCED_CODE]
 
 
 @hookimpl
@@ -71,24 +76,24 @@ def register_cli() -> list[Flag]:
 
 @hookimpl
 def register_services(agent: Agent) -> list[Service]:
-    return [Service(Executor, _executor)] if agent.settings["sandbox"] else []
+    return [Service(Executor, _executor)] if agent.settings[SANDBOX] else []
 
 
 @hookimpl
 def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
-    if session.settings["sandbox"]:
-        network = "" if session.settings["sandbox_network"] else " There is no network."
+    if session.settings[SANDBOX]:
+        network = "" if session.settings[SANDBOX_NETWORK] else " There is no network."
         text = "Commands run in a sandbox: they can write only the workspace (not git's hooks or config) and $TMPDIR."
         hidden = " Secrets files are unreadable; if git stops at one, leave it out: git add -A -- ':!.env'."
         yield PromptSection("sandbox", text + network + hidden)
-    if session.settings["run_fenced_code"]:
+    if session.settings[RUN_FENCED_CODE]:
         text = "Fenced python and sh blocks in your reply are run, and you get their output. Fence other text as text."
         yield PromptSection("fenced_code", text)
 
 
 @hookimpl
 def lifespan(session: Session) -> Iterator[None]:
-    if session.settings["sandbox"]:
+    if session.settings[SANDBOX]:
         from .executor import require_sandbox
 
         require_sandbox(session)
@@ -104,7 +109,7 @@ async def wrap_run(
     session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
 ) -> RunResult:
     result = await proceed(prompt)
-    if not session.settings["run_fenced_code"] or session.settings["no_tools"]:
+    if not session.settings[RUN_FENCED_CODE] or session.settings[core_settings.NO_TOOLS]:
         return result
     from .snippets import run_fenced_code
 

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agent_core import Effect, Launch, Session, ToolError, cache_dir, config_dir, data_dir, is_secret_path, runs_as_code
+from agent_core import Effect, Launch, Session, ToolError, cache_dir, config_dir, data_dir
+
+from . import SANDBOX_NETWORK, SANDBOX_WRITABLE
 
 MOST_PROTECTED = 2000
 RUN_AS_CODE = (".git", ".mcp.json", ".agent", ".agents")
@@ -59,10 +61,10 @@ class Boundary:
 
 
 def survey(session: Session, launch: Launch, scratch: Path) -> Boundary:
-    workspace = [Path(root) for root in session.policy.workspace]
-    granted = [session.resolve(folder) for folder in (*session.settings["sandbox_writable"], *launch.writable)]
-    readable = [Path(folder) for folder in tuple(session.policy.readable)]
-    boundary = Boundary(scratch, session.settings["sandbox_network"], workspace, workspace + granted, readable)
+    workspace = [Path(root) for root in session.rights.workspace]
+    granted = [session.resolve(folder) for folder in (*session.settings[SANDBOX_WRITABLE], *launch.writable)]
+    readable = [Path(folder) for folder in tuple(session.rights.readable)]
+    boundary = Boundary(scratch, session.settings[SANDBOX_NETWORK], workspace, workspace + granted, readable)
     home = Path.home()
     ours = [config_dir(), data_dir(), cache_dir() / "spill"]
     boundary.hidden.update(_existing([*ours, *(home / name for name in CREDENTIALS)]))
@@ -90,29 +92,21 @@ def _takes_commits(session: Session, boundary: Boundary, git: Path) -> bool:
     # A hidden folder looks empty, and `git commit -a` would record its files as deleted.
     blind = any(path.is_dir() and path.is_relative_to(git.parent) for path in boundary.hidden)
     parts = [entry.path for entry in _entries(git) if entry.name not in GIT_SETTINGS]
-    denied = any(session.policy.judge("", Effect("write", part)).action == "refuse" for part in parts)
+    denied = any(session.rights.judge(Effect("write", part)).action == "refuse" for part in parts)
     return not (linked or blind or denied)
 
 
 class _Surveyor:
     def __init__(self, session: Session, boundary: Boundary) -> None:
-        self._policy, self._boundary = session.policy, boundary
+        self._rights, self._boundary = session.rights, boundary
         # Judging a path is slow, so every path is judged only where a rule could refuse one.
-        self._has_path_rules = False
-        policy = session.policy
-        while True:
-            for limit in policy.limits():
-                self._has_path_rules |= any(
-                    rule.tool in ("read", "write", "edit") and rule.pattern for rule in limit.deny
-                )
-            if policy.parent is None:
-                break
-            policy = policy.parent
+        denials = (rule for restriction in session.rights.restrictions for rule in restriction.deny)
+        self._has_path_rules = any(rule.kind in ("read", "write") and rule.pattern for rule in denials)
 
     def hide_if_unreadable(self, path: str) -> bool:
-        if not (self._has_path_rules or is_secret_path(os.path.basename(path))):
+        if not (self._has_path_rules or self._rights.is_secret(os.path.basename(path))):
             return False
-        verdict = self._policy.judge("", Effect("read", path, indirect=True))
+        verdict = self._rights.judge(Effect("read", path, indirect=True))
         # `.env` is also a common name for a virtual environment.
         secret = verdict.sensitive and not os.path.exists(os.path.join(path, "pyvenv.cfg"))
         if unreadable := secret or verdict.action == "refuse":
@@ -125,7 +119,7 @@ class _Surveyor:
             for entry in _entries(pending.pop()):
                 if self.hide_if_unreadable(entry.path):
                     continue
-                if (entry.name[0] == "." and runs_as_code(entry.name)) or self._write_denied(entry.path):
+                if self._rights.runs_as_code(entry.name) or self._write_denied(entry.path):
                     self._boundary.frozen.update(_existing([Path(entry.path)]))
                 if entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_SEARCHED:
                     pending.append(entry.path)
@@ -133,7 +127,7 @@ class _Surveyor:
     def _write_denied(self, path: str) -> bool:
         if not self._has_path_rules or not self._boundary.frozen.isdisjoint(Path(path).parents):
             return False
-        return self._policy.judge("", Effect("write", path, indirect=True)).action == "refuse"
+        return self._rights.judge(Effect("write", path, indirect=True)).action == "refuse"
 
 
 def _existing(candidates: Iterable[Path]) -> list[Path]:

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from agent_core import ConfigError, Executor, Launch, Process, Session
+from agent_core import ConfigError, Executor, Launch, Process, Session, core_settings
 from agent_core.kit.process import LocalExecutor
 
 from . import bubblewrap, seatbelt
@@ -29,7 +29,7 @@ def require_sandbox(session: Session) -> None:
         raise ConfigError("The sandbox is on for this session only. Set it for the whole agent: Agent(sandbox=True).")
     if isinstance(session.service(Executor), SandboxExecutor):
         _program(os.environ.get("PATH", os.defpath))
-        for root in session.policy.workspace:
+        for root in session.rights.workspace:
             if Path.home().resolve().is_relative_to(root):
                 raise ConfigError(
                     f"A sandbox that may write {root} would expose your whole home folder. "
@@ -64,7 +64,7 @@ class SandboxExecutor:
             session.state["sandbox"] = tempfile.TemporaryDirectory(prefix="agent-sandbox-", ignore_cleanup_errors=True)
         scratch = Path(session.state["sandbox"].name).resolve()
         boundary = await asyncio.to_thread(survey, session, launch, scratch)
-        passed = session.settings["pass_env"]
+        passed = session.settings[core_settings.PASS_ENV]
         env = {name: value for name, value in launch.env.items() if name in passed or session.mask(value) == value}
         program = _program(os.environ.get("PATH", os.defpath))
         with ExitStack() as held:

@@ -67,7 +67,7 @@ async def run_fenced_code(
             try:
                 ran = await session.call_tool("run_code", {"code": code, "language": language})
             except Suspend:
-                ran = ToolResult("Not run: it needs approval. Call run_code with it instead.", is_error=True)
+                ran = ToolResult.error("Not run: it needs approval. Call run_code with it instead.", "skipped")
             reports.append(f"Output of code block {number}:\n{ran.text}")
             if ran.is_error:
                 reports += ["The later blocks were not run."] * (number < len(blocks))

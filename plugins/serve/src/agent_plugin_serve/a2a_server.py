@@ -21,6 +21,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from . import SERVE_DRAIN_SECONDS
 from .a2a_tasks import LiveTask, TaskStore, Update, set_status
 from .access import USER, Rejected
 from .content import Part, answer_for, encoded, file_part, prompt_of
@@ -208,6 +209,6 @@ def routes(host: Host, handler: Handler, needs_token: bool) -> list[Route]:
         url = str(request.url.replace(query="")).removesuffix(CARD_PATH) + RPC_PATH
         return JSONResponse(agent_card_to_dict(agent_card(host.agent, url, needs_token)))
 
-    grace = host.settings["serve_drain_seconds"] + 5  # the drain ends these streams, and says so in them
+    grace = host.settings[SERVE_DRAIN_SECONDS] + 5  # the drain ends these streams, and says so in them
     rpc = create_jsonrpc_routes(handler, RPC_PATH, _Caller(), enable_v0_3_compat=True, shutdown_grace_period=grace)
     return [Route(CARD_PATH, card), *rpc]

@@ -14,6 +14,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from . import SERVE_ALLOWED_HOSTS, SERVE_HOST, SERVE_MAX_REQUEST_BYTES, SERVE_ORIGINS, SERVE_TOKEN, SERVE_TOKENS
+
 Authenticate = Callable[[Request], str | Awaitable[str | None] | None]
 USER = "agent.user"  # the key in the ASGI scope
 
@@ -34,12 +36,12 @@ class Tokens:
     """Maps a request's bearer token to its user. `generated` is the token that was made for want of any."""
 
     def __init__(self, settings: Settings) -> None:
-        named = settings["serve_tokens"]
+        named = settings[SERVE_TOKENS]
         if not all(isinstance(token, str) and token.strip() for token in named.values()):
             raise ConfigError('serve_tokens must map names to tokens, as in {"ada": "a long random text"}.')
-        self.generated = "" if named or settings["serve_token"].strip() else _kept_token()
+        self.generated = "" if named or settings[SERVE_TOKEN].strip() else _kept_token()
         by_user = {f"user:{name}": token.strip() for name, token in named.items()}
-        if token := settings["serve_token"].strip() or self.generated:
+        if token := settings[SERVE_TOKEN].strip() or self.generated:
             by_user[f"token:{_digest(token)[:24]}"] = token
         self.users, self.values = list(by_user), list(by_user.values())
         if not all(token.isascii() and token.isprintable() for token in self.values):
@@ -82,7 +84,7 @@ def _host_name(authority: str) -> str:
 
 
 def origins_in(settings: Settings) -> list[str]:
-    return [str(origin).lower().rstrip("/") for origin in settings["serve_origins"]]
+    return [str(origin).lower().rstrip("/") for origin in settings[SERVE_ORIGINS]]
 
 
 class Guard:
@@ -90,9 +92,9 @@ class Guard:
 
     def __init__(self, app: ASGIApp, settings: Settings, authenticate: Authenticate, public: Collection[str]) -> None:
         self._app, self._authenticate, self._public = app, authenticate, public
-        self._hosts = {"localhost", *map(_host_name, (settings["serve_host"], *settings["serve_allowed_hosts"]))} - {""}
+        self._hosts = {"localhost", *map(_host_name, (settings[SERVE_HOST], *settings[SERVE_ALLOWED_HOSTS]))} - {""}
         self._origins = origins_in(settings)
-        self._largest: int = settings["serve_max_request_bytes"]
+        self._largest: int = settings[SERVE_MAX_REQUEST_BYTES]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -12,7 +12,7 @@ from typing import Any
 
 from acp import PROTOCOL_VERSION, Client, RequestError, run_agent
 from acp import schema as acp
-from agent_core import Agent, AgentError, ConfigError, Json, cancel_on_signals, describe_version
+from agent_core import Agent, AgentError, ConfigError, Json, cancel_on_signals, core_settings, describe_version
 
 from .acp_conversation import Conversation
 from .acp_updates import replay
@@ -89,7 +89,7 @@ class EditorServer:
             await self.close_session(session_id)
             raise RequestError(-32002, f"There is no stored conversation {session_id}. Start a new one.")
         await conversation.send(
-            replay(session, [each.data for each in await session.history() if each.kind == "message"])
+            replay(session, [each.data for each in await session.log.branch() if each.kind == "message"])
         )
         return acp.LoadSessionResponse(modes=self._ready(conversation))
 
@@ -103,7 +103,7 @@ class EditorServer:
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> acp.SetSessionModeResponse:
         with _reported():
-            self._find(session_id).session.settings["mode"] = mode_id
+            self._find(session_id).session.settings[core_settings.MODE] = mode_id
         return acp.SetSessionModeResponse()
 
     async def close_session(self, session_id: str, **_: Any) -> None:
@@ -142,4 +142,6 @@ class EditorServer:
         self._announcing.add(task := asyncio.create_task(announce()))
         task.add_done_callback(self._announcing.discard)
         modes = [acp.SessionMode(id=id, name=name) for id, name in _MODES.items()]
-        return acp.SessionModeState(current_mode_id=conversation.session.settings["mode"], available_modes=modes)
+        return acp.SessionModeState(
+            current_mode_id=conversation.session.settings[core_settings.MODE], available_modes=modes
+        )

@@ -86,7 +86,7 @@ class RunResponse(Response):
             raise run.rejection
         last += [*translator.close(), *self._state_change()]
         if translator.sent_discarded_text:  # a retry began the reply anew
-            last.append(ui.MessagesSnapshotEvent(messages=ui_messages(await run.session.history())))
+            last.append(ui.MessagesSnapshotEvent(messages=ui_messages(await run.session.log.branch())))
         last += translator.finish(request.thread_id, request.run_id, run.result)
         await self._send(send, _wire(last), more=False)
 
@@ -115,7 +115,7 @@ def routes(host: Host) -> list[Route]:
         async with host.session(request.scope[USER], thread.thread_id) as session:
             events = [
                 ui.RunStartedEvent.model_validate(ids),
-                ui.MessagesSnapshotEvent(messages=ui_messages(await session.history())),
+                ui.MessagesSnapshotEvent(messages=ui_messages(await session.log.branch())),
                 ui.StateSnapshotEvent(snapshot=saved_state(session)["state"]),
                 ui.RunFinishedEvent.model_validate(ids | {"outcome": outcome(session.pending)}),
             ]

@@ -21,7 +21,7 @@ from agent_core import (
     TextDelta,
     ToolProgress,
     new_id,
-    unwrap,
+    unwrap_call,
 )
 
 from .agui_input import FRONT_END
@@ -106,7 +106,7 @@ class Translator:
                 yield from self._say(message.text)
             parent = self._text or new_id()
             yield from self.close()
-            for call in map(unwrap, message.calls):
+            for call in map(unwrap_call, message.calls):
                 yield ui.ToolCallStartEvent(tool_call_id=call.id, tool_call_name=call.name, parent_message_id=parent)
                 yield ui.ToolCallArgsEvent(tool_call_id=call.id, delta=encoded(call.arguments))
                 yield ui.ToolCallEndEvent(tool_call_id=call.id)

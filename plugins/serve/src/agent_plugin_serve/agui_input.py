@@ -23,21 +23,20 @@ from agent_core import (
     ToolError,
     ToolResult,
     to_json,
-    unwrap,
+    unwrap_call,
 )
 
+from . import STATE_ENTRY, TURN_ENTRY
 from .access import Rejected
 from .content import Part, answer_for, encoded, file_part, prompt_of
 from .state import shared_state
 
 FRONT_END = "front_end"  # the kind of pause that waits for a front-end tool
-TURN = "ag_ui_turn"  # precedes a prompt: {"ids": the client's ids of its messages}
-STATE = "ag_ui_state"  # {"state": as last left, "told": a digest of the context that the model last got}
 MOST_TOOLS = 128
 
 
 def saved_state(session: Session) -> Json:
-    saved = session.entries(STATE)
+    saved = session.entries(STATE_ENTRY)
     return saved[-1].data if saved else {"state": {}, "told": ""}
 
 
@@ -81,14 +80,14 @@ class Turn:
             return await (session.run(prompt) if prompt else session.resume(answers))
         finally:
             if (now := {"state": to_json(self.state), "told": told}) != saved:
-                await session.append(STATE, now)
+                await session.append(STATE_ENTRY, now)
 
     async def _add_tools(self, session: Session) -> None:
         tools = self._request.tools or []
         if len(tools) > MOST_TOOLS:
             raise ConfigError(f"A request may bring up to {MOST_TOOLS} tools.")
         if tools:
-            await session.tools()
+            await session.toolbox.refresh()
         for tool in tools:
             if session.toolbox.get(tool.name):
                 raise ConfigError(f"The agent has its own tool called {tool.name}. Rename the front end's.")
@@ -98,7 +97,7 @@ class Turn:
             made = Tool(
                 self._call, name=tool.name, description=tool.description or tool.name, schema=schema, read_only=True
             )
-            session.add_tool(made, grant=False)
+            session.toolbox.add(made, grant=False)
 
     async def _call(self, /, _context: ToolContext, **arguments: Any) -> ToolResult:
         """A front-end tool. Its result comes with a later request."""
@@ -121,12 +120,12 @@ class Turn:
         for pending in self._answered(session):
             result = self._result(session, pending.call_id)
             message = Message("tool", session.mask(result.text), call_id=pending.call_id, tool=pending.tool)
-            await session.add(replace(message, attachments=tuple(result.attachments), is_error=result.is_error))
+            await session.log.add(replace(message, attachments=tuple(result.attachments), is_error=result.is_error))
 
     async def _new_prompt(self, session: Session) -> Message | None:
         """The user messages at the end. If they repeat or replace earlier ones, the thread branches there."""
         said = [each for each in self._request.messages if each.role in ("user", "assistant", "tool")]
-        turns = session.entries(TURN)
+        turns = session.entries(TURN_ENTRY)
         position = {id: number for number, turn in enumerate(turns) for id in turn.data["ids"]}
         fresh: list[Any] = []
         while said and said[-1].role == "user" and not (fresh and said[-1].id in position):
@@ -142,7 +141,7 @@ class Turn:
         elif not session.resumed:
             await _import(session, said)
         await self._keep_results(session)
-        await session.append(TURN, {"ids": [each.id for each in fresh]})
+        await session.append(TURN_ENTRY, {"ids": [each.id for each in fresh]})
         return prompt
 
     def _answers(self, session: Session) -> Json:
@@ -171,7 +170,7 @@ class Turn:
         elif self.state:
             lines.append(f"State: {encoded(self.state)}")
             if _SET_STATE.name not in session.toolbox.own:
-                session.add_tool(_SET_STATE)
+                session.toolbox.add(_SET_STATE)
         text = "\n".join(lines)
         told = hashlib.sha256(text.encode()).hexdigest()[:16] if text else ""
         if text and told != saved["told"]:
@@ -188,10 +187,10 @@ async def _import(session: Session, earlier: Sequence[Any]) -> None:
     for each in earlier:
         if each.role == "user":
             message = prompt_of(session, _parts(each.content))
-            await session.append(TURN, {"ids": [each.id]})
-            await session.add(message)
+            await session.append(TURN_ENTRY, {"ids": [each.id]})
+            await session.log.add(message)
         elif each.role == "assistant" and each.content:
-            await session.add(Message("assistant", each.content))
+            await session.log.add(Message("assistant", each.content))
 
 
 def ui_messages(entries: Sequence[Entry]) -> list[ui.Message]:
@@ -199,7 +198,7 @@ def ui_messages(entries: Sequence[Entry]) -> list[ui.Message]:
     messages: list[ui.Message] = []
     client_id = ""
     for id, _, kind, data, _ in entries:
-        if kind == TURN:
+        if kind == TURN_ENTRY:
             client_id = data["ids"][-1]
         elif kind != "message" or data.origin:
             continue
@@ -212,7 +211,7 @@ def ui_messages(entries: Sequence[Entry]) -> list[ui.Message]:
         else:
             calls = [
                 ui.ToolCall(id=call.id, function=ui.FunctionCall(name=call.name, arguments=encoded(call.arguments)))
-                for call in map(unwrap, data.calls)
+                for call in map(unwrap_call, data.calls)
             ]
             messages.append(ui.AssistantMessage(id=id, content=data.text or None, tool_calls=calls or None))
     return messages

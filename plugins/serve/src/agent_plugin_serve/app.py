@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from . import a2a_server, agui
+from . import SERVE_ASK, SERVE_NO_AUTH, SERVE_ORIGINS, a2a_server, agui
 from .access import Authenticate, Guard, Rejected, Tokens, origins_in
 from .host import Host
 from .rights import Rights
@@ -59,9 +59,9 @@ def create_app(agent: Any, *, authenticate: Authenticate | None = None, **settin
 def build_app(
     agent: Agent, settings: Settings, given: Mapping[str, Any], authenticate: Authenticate | None = None
 ) -> Starlette:
-    if "*" in settings["serve_origins"]:
+    if "*" in settings[SERVE_ORIGINS]:
         raise ConfigError("Name each origin that may call the server, such as http://localhost:3000, in place of *.")
-    tokens = None if authenticate or settings["serve_no_auth"] else Tokens(settings)
+    tokens = None if authenticate or settings[SERVE_NO_AUTH] else Tokens(settings)
     if tokens:
         agent.secrets.add(*tokens.values)
 
@@ -71,7 +71,7 @@ def build_app(
         name: str | None = await resolve(authenticate(request))
         return f"user:{name}" if name else None  # never "local", whose data is the operator's
 
-    host = Host(agent, settings, Rights(agent, given, settings["serve_ask"]))
+    host = Host(agent, settings, Rights(agent, given, settings[SERVE_ASK]))
     handler = a2a_server.Handler(host)
 
     @contextlib.asynccontextmanager

@@ -6,11 +6,13 @@ from typing import Any
 
 from agent_core import Agent, ConfigError, Tool, ToolContext
 
+from . import A2A_AGENTS
+
 _KEYS = ("url", "token_env", "description")
 
 
 def configured_tools(agent: Agent) -> list[Tool]:
-    return [_tool(name, entry) for name, entry in agent.settings["a2a_agents"].items()]
+    return [_tool(name, entry) for name, entry in agent.settings[A2A_AGENTS].items()]
 
 
 def _tool(name: str, entry: Any) -> Tool:

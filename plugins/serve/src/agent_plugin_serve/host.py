@@ -7,9 +7,19 @@ import logging
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from agent_core import Agent, AgentError, Event, RunResult, Session, SessionStore, Settings, cancel_and_wait, describe
-from agent_plugin_sessions import SqliteStore
+from agent_core import (
+    Agent,
+    AgentError,
+    Event,
+    RunResult,
+    Session,
+    Settings,
+    cancel_and_wait,
+    describe_error,
+)
+from agent_plugin_sessions import NO_SESSION, SqliteStore
 
+from . import SERVE_DRAIN_SECONDS, SERVE_MAX_RUNS
 from .access import Rejected
 from .rights import Rights
 
@@ -28,7 +38,7 @@ class Run:
         self._unread: list[Event] = []
         self._news = asyncio.Event()
         self._cancelled = False
-        session.subscribe(self._note)
+        session.events.subscribe(self._note)
         self.task = asyncio.create_task(self._perform(work))
         self.task.add_done_callback(lambda _: self._news.set())
 
@@ -40,7 +50,7 @@ class Run:
             self.rejection = error if isinstance(error, Rejected) else None
             if not isinstance(error, AgentError):
                 logging.getLogger(__name__).exception("A run failed")
-            self.result = RunResult(status="failed", error=self.session.mask(describe(error)))
+            self.result = RunResult(status="failed", error=self.session.mask(describe_error(error)))
 
     def _note(self, event: Event) -> None:
         self._unread.append(event)
@@ -74,14 +84,14 @@ class Host:
         self.agent, self.settings, self._rights = agent, settings, rights
         self.runs: dict[tuple[str, str], Run] = {}
         self.draining = False
-        self.saves = not (settings.get("no_session") or agent.settings.get("no_session"))
+        self.saves = not (settings.get(NO_SESSION) or agent.settings.get(NO_SESSION))
         self._store = SqliteStore()
 
     def session(self, user: str, conversation: str) -> Session:
         if not _CONVERSATION_ID.fullmatch(conversation):
             raise Rejected(400, "A conversation's id takes up to 128 letters, digits and the signs - _ . : @.")
         # An agent with no store of its own would forget its pending approvals, and grow without end.
-        forgetful = self.saves and self.agent.service(SessionStore) is self.agent.memory_store
+        forgetful = self.saves and not self.agent.has_store
         session = self.agent.session(
             conversation,
             user=user,
@@ -97,7 +107,7 @@ class Host:
             raise Rejected(503, "The server is shutting down. Try again shortly.")
         if key in self.runs:
             raise Rejected(409, "This conversation has a run in progress. Wait for it, or cancel it.")
-        if len(self.runs) >= self.settings["serve_max_runs"]:
+        if len(self.runs) >= self.settings[SERVE_MAX_RUNS]:
             raise Rejected(429, f"The server is busy with {len(self.runs)} runs (serve_max_runs). Try again shortly.")
         run = self.runs[key] = Run(self.session(user, conversation), work)
         run.task.add_done_callback(lambda _: self.runs.pop(key))
@@ -111,7 +121,7 @@ class Host:
             await asyncio.gather(*(run.stop() for run in self.runs.values()))
 
     async def aclose(self) -> None:
-        await self.drain(self.settings["serve_drain_seconds"])
+        await self.drain(self.settings[SERVE_DRAIN_SECONDS])
         await self.agent.aclose()
         self._store.close()
 

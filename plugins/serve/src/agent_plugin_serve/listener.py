@@ -14,6 +14,7 @@ import uvicorn
 from agent_core import ConfigError, Settings
 from starlette.applications import Starlette
 
+from . import SERVE_DRAIN_SECONDS, SERVE_HOST, SERVE_PORT
 from .access import address_of
 from .host import Host
 
@@ -28,7 +29,7 @@ class _DrainingServer(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Keep listening meanwhile, so that clients can still cancel and the health route can say why."""
-        draining = asyncio.create_task(self.host.drain(self.host.settings["serve_drain_seconds"]))
+        draining = asyncio.create_task(self.host.drain(self.host.settings[SERVE_DRAIN_SECONDS]))
         while not (draining.done() or self.force_exit):
             await asyncio.wait([draining], timeout=0.1)
         await self.host.drain(0)
@@ -36,7 +37,7 @@ class _DrainingServer(uvicorn.Server):
 
 
 def listen(app: Starlette, settings: Settings) -> None:
-    listening = _bind(app, settings["serve_host"], settings["serve_port"])
+    listening = _bind(app, settings[SERVE_HOST], settings[SERVE_PORT])
     address, port = listening.getsockname()[:2]
     shown = "localhost" if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
     url = f"http://{shown}:{port}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import base64
 import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from typing import Any
 
 import httpx
@@ -19,38 +19,44 @@ from agent_core import (
     Approval,
     ConfigError,
     Effect,
-    Message,
     Pending,
     Refused,
     RunResult,
     Session,
-    TextDelta,
-    ToolCall,
-    hookimpl,
+    Turn,
+    core_settings,
     new_id,
     to_json,
 )
 
+from . import CONTEXT_ENTRY
 from .content import encoded, sendable
 
-CONTEXT = "a2a_context"  # the entry that ties a conversation to the remote one
 _BUSY = (a2a.TASK_STATE_SUBMITTED, a2a.TASK_STATE_WORKING)
 _POLL_SECONDS = 1.0
 _CANCEL_SECONDS = 3.0
 
 
 class RemoteAgent(Agent):
-    """The A2A agent whose card is below `url`. Its questions and approvals pause the local run."""
+    """An A2A agent elsewhere, as a local `Agent`. Its questions and approvals pause the local run.
+
+    Args:
+        url: The address below which its card is. The token and prompts go to this server alone.
+        token: A bearer token.
+        name: What it is called as a tool or node.
+        **options: Keywords of `Agent`. A `model` serves only to convert an answer that does not fit an `output_type`.
+
+    Raises:
+        ConfigError: `url` is no HTTP address.
+    """
 
     def __init__(self, url: str, *, token: str = "", name: str = "remote_agent", **options: Any) -> None:
-        plugins = options.pop("plugins", ())
-        plugins = [plugins] if isinstance(plugins, str) else plugins
-        super().__init__(name=name, plugins=[*plugins, RemoteRunner(url, token)], **options)
+        super().__init__(name=name, runner=RemoteRunner(url, token), **options)
         self.secrets.add(token)
 
 
 class RemoteRunner:
-    """The plugin that asks the remote agent in place of a model."""
+    """Asks the remote agent in place of a model."""
 
     def __init__(self, url: str, token: str) -> None:
         if not url.startswith(("http://", "https://")):
@@ -58,39 +64,21 @@ class RemoteRunner:
         self._url = url.removesuffix("/.well-known/agent-card.json").rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
-    @hookimpl(trylast=True)
-    async def wrap_run(self, session: Session, prompt: Message | None, answers: Mapping[str, Any]) -> RunResult:
-        waiting = next(iter(session.pending), None)
-        message = a2a.Message(message_id=new_id(), role=a2a.ROLE_USER)
-        message.context_id = next((entry.data for entry in session.entries(CONTEXT)), "")
-        if prompt:
-            message.parts.add(text=sendable(prompt.text))
-            for each in prompt.attachments:
-                message.parts.add(raw=base64.b64decode(each.data), media_type=each.media_type, filename=each.name)
-        elif waiting and waiting.call_id in answers:
-            message.task_id = waiting.data["task"]
-            message.parts.append(_answer_part(answers[waiting.call_id]))
-        elif waiting:
-            return RunResult(status="paused", pending=(waiting,))
-        else:
-            raise ConfigError("The remote agent waits for no answer. Send it a prompt.")
-        if waiting:
-            said = encoded(answers.get(waiting.call_id, "Not answered."))
-            await session.add(Message("tool", said, call_id=waiting.call_id, tool=waiting.tool))
-        if prompt:
-            await session.add(prompt)
+    async def run(self, session: Session, turn: Turn) -> RunResult:
+        message = _message_for(turn)
+        message.context_id = next((entry.data for entry in session.entries(CONTEXT_ENTRY)), "")
         async with self._connected(session) as client:
             task = await _exchange(client, message)
         if task.context_id and not message.context_id:
-            await session.append(CONTEXT, task.context_id)
-        return await _conclude(session, task)
+            await session.append(CONTEXT_ENTRY, task.context_id)
+        return _result_of(task, session.agent.name)
 
     @contextlib.asynccontextmanager
     async def _connected(self, session: Session) -> AsyncIterator[Client]:
         home = httpx.URL(self._url)
-        if (verdict := session.policy.judge("", Effect("host", home.host))).action == "refuse":
+        if (verdict := session.rights.judge(Effect("host", home.host))).action == "refuse":
             raise Refused(f"Refused: host {home.host}: {verdict.reason}.")
-        timeout = httpx.Timeout(session.settings["idle_timeout"], connect=30)
+        timeout = httpx.Timeout(session.settings[core_settings.IDLE_TIMEOUT], connect=30)
         direct = {f"http://{name}": None for name in ("localhost", "127.0.0.1")}  # whatever the proxy variables say
         try:
             async with httpx.AsyncClient(headers=self._headers, timeout=timeout, mounts=direct) as http:
@@ -104,6 +92,23 @@ class RemoteRunner:
         except (A2AError, httpx.HTTPError, ValueError) as error:
             why = str(error).partition("\n")[0] or type(error).__name__
             raise AgentError(f"The remote agent at {self._url} failed: {why}. Check its URL and token.") from error
+
+
+def _message_for(turn: Turn) -> a2a.Message:
+    message = a2a.Message(message_id=new_id(), role=a2a.ROLE_USER)
+    if turn.prompt:
+        text = turn.prompt.text
+        if turn.output_schema:
+            text += f"\n\nGive your answer as JSON alone. Its schema: {encoded(turn.output_schema)}"
+        message.parts.add(text=sendable(text))
+        for each in turn.prompt.attachments:
+            message.parts.add(raw=base64.b64decode(each.data), media_type=each.media_type, filename=each.name)
+    elif turn.asked:
+        message.task_id = turn.asked[0].data["task"]
+        message.parts.append(_answer_part(turn.answers[turn.asked[0].call_id]))
+    else:
+        raise ConfigError("The remote agent waits for no answer. Send it a prompt.")
+    return message
 
 
 def _answer_part(answer: Any) -> a2a.Part:
@@ -153,19 +158,16 @@ def _text_of(parts: Any) -> str:
     return "\n".join(filter(None, ["".join(get_text_parts(parts)), *map(encoded, get_data_parts(parts)), *files]))
 
 
-async def _conclude(session: Session, task: a2a.Task) -> RunResult:
-    name, state, parts = session.agent.name, task.status.state, task.status.message.parts
+def _result_of(task: a2a.Task, name: str) -> RunResult:
+    state, parts = task.status.state, task.status.message.parts
     if state == a2a.TASK_STATE_INPUT_REQUIRED:
-        question, call = "".join(get_text_parts(parts)) or _text_of(parts), ToolCall(f"call_{new_id()}", name)
+        question = "".join(get_text_parts(parts)) or _text_of(parts)
         is_approval = any(isinstance(data, dict) and data.get("kind") == "approval" for data in get_data_parts(parts))
         kind = "approval" if is_approval else "question"
-        await session.add(Message("assistant", calls=(call,)))
-        await session.append("pause", Pending(call.id, name, {}, kind, question, {"task": task.id}))
-        return RunResult(status="paused", pending=session.pending)
+        pending = Pending(f"call_{new_id()}", name, {}, kind, question, {"task": task.id})
+        return RunResult(status="paused", pending=(pending,))
     if state != a2a.TASK_STATE_COMPLETED:
         ending = a2a.TaskState.Name(state).removeprefix("TASK_STATE_").lower().replace("_", " ")
         raise AgentError(f"The task of the remote agent {name} ended as {ending}. {_text_of(parts)}".strip())
     text = "\n\n".join(filter(None, (_text_of(each.parts) for each in task.artifacts))) or _text_of(parts)
-    session.emit(TextDelta(text))
-    await session.add(Message("assistant", text))
     return RunResult(text)

@@ -19,6 +19,7 @@ from agent_core import (
     Suspend,
     cache_dir,
     config_dir,
+    core_settings,
     data_dir,
     pause_for_approval,
     resolve,
@@ -39,8 +40,8 @@ class Rights:
             raise ConfigError(f"--ask takes the names of tools, not a rule like {rule}. Use --allow-permission.")
         settings = agent.settings
         is_workflow = hasattr(agent, "as_agent")  # its mode and grants are made up from those of its members
-        chosen = not is_workflow and settings.source("mode").startswith(("argument", "env"))
-        self.settings = {"mode": given.get("mode") or (settings["mode"] if chosen else "ask")}
+        chosen = not is_workflow and settings.origin(core_settings.MODE).kind in ("argument", "env")
+        self.settings = {"mode": given.get("mode") or (settings[core_settings.MODE] if chosen else "ask")}
         for name in ("allow_permissions", "add_dirs"):
             self.settings[name] = self._not_from_files(name, given if is_workflow else settings.arguments)
         self._denied = [*(_HIDDEN if self._grants_nothing() and not is_workflow else ()), *self._private_paths()]
@@ -62,7 +63,10 @@ class Rights:
     def _private_paths(self) -> list[str]:
         """Notes reach every user's prompt, stores hold every user's data, and settings may hold their tokens."""
         settings = self._agent.settings
-        roots = [settings.cwd, *((settings.cwd / each).expanduser().resolve() for each in self.settings["add_dirs"])]
+        roots = [
+            settings.cwd,
+            *((settings.cwd / each).expanduser().resolve() for each in self.settings["add_dirs"]),
+        ]
         own = [config_dir(), data_dir(), cache_dir(), settings.state_dir, settings.project / ".agent/config.json"]
         for store in self._agent.given_services.values():
             if isinstance(file := getattr(store, "path", None), str | os.PathLike):
@@ -72,7 +76,7 @@ class Rights:
         return [f"write({settings.project / '.agent/notes'})", *closed]
 
     def confine(self, session: Session) -> Session:
-        session.policy.strict = True
+        session.rights.strict = True
         session.restrict(*self._denied, reason="this server has not granted it")
         return session
 
@@ -95,9 +99,9 @@ class Rights:
         askable = any(fnmatchcase(name.lower(), pattern) for pattern in self._askable)
         if effect.kind == "call":
             # A plugin's tool is granted by nobody, so marking it `needs_approval` must not hand it to clients.
-            tool = request.session.toolbox.get(name) if name in request.session.policy.own_tools else None
+            tool = request.session.toolbox.get(name) if request.session.rights.is_granted(name) else None
             return askable or name in _OWN_DATA or bool(tool and tool.needs_approval)
-        return askable and not request.session.policy.judge(name, effect).sensitive
+        return askable and not request.session.rights.judge(effect, tool=name).sensitive
 
 
 def _server_grants(request: ApprovalRequest, effect: Effect) -> bool:
@@ -107,4 +111,4 @@ def _server_grants(request: ApprovalRequest, effect: Effect) -> bool:
         served = served.parent
     if effect.kind in ("read", "write"):
         effect = effect._replace(target=os.path.join(request.session.cwd, os.path.expanduser(effect.target)))
-    return bool(request.call and served.policy.judge(request.call.name, effect).action == "run")
+    return bool(request.call and served.rights.judge(effect, tool=request.call.name).action == "run")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from agent_core import Agent, ConfigError
+from agent_core import Agent, ConfigError, core_settings
 
 
 def as_agent(target: Any) -> Agent:
@@ -22,7 +22,7 @@ def load_target(name: str, command: Agent) -> Agent:
     found, flags = load(name), command.settings.arguments
     if not isinstance(found, Agent):
         loading = {key: flags.get(key) for key in ("trust", "plugin_paths", "disabled_plugins")}
-        found = found.as_agent(plugins=command.settings["plugins"], **loading)
+        found = found.as_agent(plugins=command.settings[core_settings.PLUGINS], **loading)
     return configure(found, flags)
 
 

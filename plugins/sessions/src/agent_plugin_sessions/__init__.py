@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from agent_core import (
     Agent,
     Command,
+    EntryKind,
     Flag,
     Message,
     RunResult,
@@ -17,11 +18,13 @@ from agent_core import (
     SessionStore,
     Setting,
     Subcommand,
+    core_settings,
     hookimpl,
     hookspec,
     lazy_names,
 )
 
+from .declarations import BOOKMARK_ENTRY, CONTINUE_SESSION, MODEL_ENTRY, NO_SESSION, RESUME, TITLE_ENTRY
 from .model import record_model, restore_model
 
 if TYPE_CHECKING:
@@ -31,16 +34,12 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_names(__name__, catalog=["Catalog", "Conversation", "Hit"], store=["SqliteStore"], tree=["fork"])
 
-__all__ = ["Catalog", "Conversation", "Hit", "SqliteStore", "fork"]
+__all__ = ["NO_SESSION", "Catalog", "Conversation", "Hit", "SqliteStore", "fork"]
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("no_session", bool, False, "Save nothing of the conversation."),
-        Setting("continue_session", bool, False, "Continue this project's latest conversation.", per_run=True),
-        Setting("resume", str, "", "Continue the conversation with this id, start of an id, or title.", per_run=True),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [NO_SESSION, CONTINUE_SESSION, RESUME]
 
 
 @hookimpl
@@ -62,12 +61,12 @@ def _open_store(agent: Agent) -> SqliteStore:
 
 @hookimpl(tryfirst=True)  # the last one wins, so any other plugin's store replaces this one
 def register_services(agent: Agent) -> list[Service]:
-    return [] if agent.settings["no_session"] else [Service(SessionStore, _open_store)]
+    return [] if agent.settings[NO_SESSION] else [Service(SessionStore, _open_store)]
 
 
 @hookimpl
 async def select_session(agent: Agent) -> str | None:
-    if not (agent.settings["resume"] or agent.settings["continue_session"]):
+    if not (agent.settings[RESUME] or agent.settings[CONTINUE_SESSION]):
         return None
     from .resuming import selected
 
@@ -80,11 +79,11 @@ async def lifespan(session: Session) -> AsyncIterator[None]:
         from .resuming import offer_relink
 
         await offer_relink(session)
-        if session.settings.source("model") not in ("argument", "session"):
+        if session.settings.origin(core_settings.MODEL).kind not in ("argument", "session"):
             restore_model(session)
     yield
     left = not (session.parent or session.reloading)
-    if left and session.ui.interactive and session.messages and not session.settings["no_session"]:
+    if left and session.ui.interactive and session.messages and not session.settings[NO_SESSION]:
         session.ui.print(f"To come back to this conversation: agent -r {session.id}", "dim")
 
 
@@ -115,3 +114,8 @@ def project_moved(session: Session, old: str) -> None:
 @hookimpl
 def register_hookspecs() -> list[Any]:
     return [sys.modules[__name__]]
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [TITLE_ENTRY, BOOKMARK_ENTRY, MODEL_ENTRY]

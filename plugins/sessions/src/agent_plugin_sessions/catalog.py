@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from agent_core import Agent, ConfigError, Entry, Session, SessionInfo, SessionStore
 
+from .declarations import NO_SESSION
 from .store import SEARCH_TABLE, SqliteStore, storable, title_of
 
 PAGE = 50
@@ -93,7 +94,7 @@ class Catalog:
         """
         if catalog := cls.find_for(owner):
             return catalog
-        if owner.settings.get("no_session"):
+        if owner.settings.get(NO_SESSION):
             raise ConfigError("Saved conversations are switched off. Drop --no-session, or unset no_session.")
         raise ConfigError(
             f"Conversations are kept by {type(owner.service(SessionStore)).__name__}, which cannot list, search or "

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from agent_core import ConfigError, format_table, printable
+from agent_core import ConfigError, core_settings, format_table, printable
 
 from . import resuming
 from .catalog import PAGE, Catalog, describe_hits, listing
@@ -27,7 +27,7 @@ def _catalog(ctx: typer.Context) -> Catalog:
 
 
 def _show(ctx: typer.Context, text: str, records: Iterable[dict[str, Any]]) -> None:
-    if ctx.obj.settings["output_format"] != "text":
+    if ctx.obj.settings[core_settings.OUTPUT_FORMAT] != "text":
         for record in records:
             print(json.dumps({"type": "session", "session_id": record.pop("id"), **record}))
     elif text:

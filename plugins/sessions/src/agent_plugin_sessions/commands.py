@@ -7,6 +7,7 @@ from pathlib import Path
 from agent_core import AgentError, ConfigError, Session, command, suggestion
 
 from .catalog import PAGE, Catalog, Conversation, describe_hits, listing
+from .declarations import BOOKMARK_ENTRY, NO_SESSION, TITLE_ENTRY
 from .exchange import Export, import_file
 from .model import restore_model
 from .resuming import id_of, relink
@@ -37,7 +38,7 @@ def _path(session: Session, text: str) -> Path:
 
 
 async def _show(session: Session, args: str) -> None:
-    saved = "not saved" if session.settings["no_session"] else f"resume it with: agent -r {session.id}"
+    saved = "not saved" if session.settings[NO_SESSION] else f"resume it with: agent -r {session.id}"
     session.ui.print(f"{_title(session) or 'Conversation'} ({len(session.messages)} messages in context); {saved}")
 
 
@@ -46,7 +47,7 @@ async def _new(session: Session, title: str) -> None:
     catalog = Catalog.of(session) if title else None
     await session.switch()
     if catalog:
-        await session.append("title", title)  # a conversation is stored with its first entry
+        await session.append(TITLE_ENTRY, title)  # a conversation is stored with its first entry
         catalog.rename(session.id, title)
     session.ui.print(f"Started the conversation {session.id}.")
 
@@ -179,7 +180,7 @@ async def tree_command(session: Session, args: str) -> None:
     if action == "mark":
         if not (name := title_of(rest)) or name.isdigit():
             raise ConfigError("Usage: /tree mark NAME, with a name that is not a number.")
-        await session.append("bookmark", {"name": name})
+        await session.append(BOOKMARK_ENTRY, {"name": name})
         session.ui.print(f"Marked. Come back with /tree {name}")
         return
     tree = await Tree.of(session)

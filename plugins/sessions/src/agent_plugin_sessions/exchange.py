@@ -11,7 +11,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agent_core import AgentError, ConfigError, Entry, Message, Usage, branch_of, new_id
+from agent_core import AgentError, ConfigError, Entry, Message, Usage, branch_of, check_version, new_id
 from agent_core.kit.files import atomic_write
 
 from .catalog import Catalog
@@ -144,8 +144,7 @@ def _header(path: Path, line: bytes) -> dict[str, Any]:
         header = None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise ConfigError(f"{path} is not a conversation in UTF-8 JSONL. Make one with /export FILE.jsonl.")
-    if header.get("version") != VERSION:
-        raise ConfigError(f"{path} has format version {header.get('version')!r}; this one reads {VERSION}. Upgrade.")
+    check_version(path, header.get("version"), VERSION, ConfigError)
     return header
 
 

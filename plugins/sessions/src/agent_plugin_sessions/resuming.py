@@ -7,15 +7,16 @@ import os
 from agent_core import Agent, ConfigError, Notice, Session, SessionStore
 
 from .catalog import Catalog, Conversation
+from .declarations import CONTINUE_SESSION, RESUME
 
 
 async def selected(agent: Agent) -> str:
     """What `-r` or `-c` asks for."""
     settings = agent.settings
-    if settings["resume"] and settings["continue_session"]:
+    if settings[RESUME] and settings[CONTINUE_SESSION]:
         raise ConfigError("-c and -r each choose a conversation. Pass one of them.")
-    if settings["resume"]:
-        return await id_of(agent, settings["resume"])
+    if settings[RESUME]:
+        return await id_of(agent, settings[RESUME])
     if not (latest := Catalog.of(agent).recent(settings.project, 1)):
         raise ConfigError(
             f"There is no conversation to continue in {settings.project}. Drop -c to start one. If the folder "

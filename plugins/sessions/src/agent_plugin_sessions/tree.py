@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from agent_core import ConfigError, Entry, Session, SessionInfo, branch_of, new_id
 
 from .catalog import Catalog
+from .declarations import BOOKMARK_ENTRY
 from .store import title_of
 
 
@@ -32,7 +33,7 @@ class Tree:
                 self.turns.append(turn)
             if entry.kind == "message" and turn.number:
                 turn.end = entry.id
-            elif entry.kind == "bookmark":
+            elif entry.kind == BOOKMARK_ENTRY:
                 self._bookmarks[entry.data["name"]] = turn
             turn_of[entry.id] = turn
         for name, turn in self._bookmarks.items():

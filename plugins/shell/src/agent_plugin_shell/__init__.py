@@ -46,7 +46,7 @@ def _runs(session: Session, arguments: Json) -> list[Effect]:
 def _types(session: Session, arguments: Json) -> list[Effect]:
     """What is typed may reach a shell, so deny rules and the sensitive list apply to the line so far."""
     line = _jobs(session).get(arguments["bash_id"]).unsent_line + arguments["input"]
-    verdicts = ((effect, session.policy.judge("", effect)) for effect in _runs(session, {"command": line}))
+    verdicts = ((effect, session.rights.judge(effect)) for effect in _runs(session, {"command": line}))
     concerns = [effect for effect, verdict in verdicts if verdict.action == "refuse" or verdict.sensitive]
     return [Effect("call", line, confined=session.service(Executor).confined), *concerns]
 

@@ -44,7 +44,7 @@ def printed_files(session: Session, arguments: list[Word], folder: str) -> list[
         listing = subprocess.run(
             [*git, *options],
             cwd=folder,
-            env=session.child_env(),
+            env=session.workspace.child_env(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=PATIENCE_SECONDS,

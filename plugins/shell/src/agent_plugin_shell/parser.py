@@ -155,7 +155,7 @@ class _LineReader:
             return False
         # Asking git is running it, and a confined command may have written the settings that it would obey.
         line = Effect("command", " ".join(word.source or word.text for word in words), aliases=_aliases(words))
-        refused = self._session.policy.judge("", line).action == "refuse"
+        refused = self._session.rights.judge(line).action == "refuse"
         if refused or self.confined or not all(map(self._inside, self._folders)):
             return True
         for folder in self._folders:
@@ -181,7 +181,7 @@ class _LineReader:
 
     def _check(self, effect: Effect) -> bool:
         """Add the effect if it is denied or sensitive; a grant of the command covers the rest. True if it may run."""
-        verdict = self._session.policy.judge("", effect)
+        verdict = self._session.rights.judge(effect)
         if verdict.action == "refuse" or (verdict.sensitive and not self._sandbox_stops(effect)):
             self.found.append(self._shortened(effect))
         return verdict.action == "run"
@@ -191,7 +191,7 @@ class _LineReader:
         if effect.kind == "write" and _HISTORY.search(effect.target):
             return False
         protected = self.confined and (effect.kind == "write" or self._inside(effect.target))
-        return protected and self._session.policy.judge("", effect).sensitive
+        return protected and self._session.rights.judge(effect).sensitive
 
     def _shortened(self, effect: Effect) -> Effect:
         short = effect.target.removeprefix(f"{self._session.cwd}{os.sep}")
@@ -218,7 +218,7 @@ class _LineReader:
         return list(dict.fromkeys(paths))
 
     def _inside(self, path: str, *, strictly: bool = False) -> bool:
-        real, roots = Path(os.path.realpath(path)), self._session.policy.workspace
+        real, roots = Path(os.path.realpath(path)), self._session.rights.workspace
         return any(real.is_relative_to(root) and not (strictly and real == Path(root)) for root in roots)
 
 

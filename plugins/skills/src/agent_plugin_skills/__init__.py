@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent_core import Command, PromptSection, Session, Setting, Subcommand, Tool, hookimpl
+from agent_core import Command, EntryKind, PromptSection, SensitivePath, Session, Setting, Subcommand, Tool, hookimpl
 
 from . import hookspecs
 
@@ -15,6 +15,20 @@ if TYPE_CHECKING:
     from .linter import Problem
 
 __all__ = ["find_skills", "lint", "lint_text"]
+
+
+DOCS_ENTRY = EntryKind("skill_docs")
+
+
+SKILL_ROOTS = Setting(
+    "skill_roots", list, None, "More folders of skills, or URLs of .zip and .tar.gz files.", merge=True, path=True
+)
+SKILLS_CACHE_DIR = Setting(
+    "skills_cache_dir", str, "", "Where downloaded skill roots are kept.", env=("SKILLS_CACHE_DIR",)
+)
+SKILLS_PROMPT_BYTES = Setting(
+    "skills_prompt_bytes", int, 6000, "Room in the system prompt for the list of skills.", minimum=300
+)
 
 
 async def find_skills(session: Session) -> list[Skill]:
@@ -75,9 +89,9 @@ async def register_prompt_sections(session: Session) -> list[PromptSection]:
     from .listing import listing
     from .tools import skill_load
 
-    if not session.policy.offers(skill_load):
+    if not session.rights.offers(skill_load.name):
         return []
-    return [PromptSection("skills", listing(await load_catalog(session), session.settings["skills_prompt_bytes"]), 60)]
+    return [PromptSection("skills", listing(await load_catalog(session), session.settings[SKILLS_PROMPT_BYTES]), 60)]
 
 
 # First, so that a skill never takes the name of another plugin's command.
@@ -94,12 +108,8 @@ def register_cli() -> list[Subcommand]:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("skill_roots", list, None, "More folders of skills, or URLs of .zip and .tar.gz files.", merge=True),
-        Setting("skills_cache_dir", str, "", "Where downloaded skill roots are kept.", env=("SKILLS_CACHE_DIR",)),
-        Setting("skills_prompt_bytes", int, 6000, "Room in the system prompt for the list of skills.", minimum=300),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [SKILL_ROOTS, SKILLS_CACHE_DIR, SKILLS_PROMPT_BYTES]
 
 
 @hookimpl
@@ -109,3 +119,13 @@ async def lifespan(session: Session) -> AsyncIterator[None]:
     finally:
         if programs := session.state.get("skills"):
             await programs.close()
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [DOCS_ENTRY]
+
+
+@hookimpl
+def register_policy() -> list[SensitivePath]:
+    return [SensitivePath(".agents")]

@@ -80,7 +80,7 @@ class Skill:
         return str(self._session.project if foreign else self.folder)
 
     def may_read(self, path: str | Path, *also: str) -> bool:
-        return self._session.policy.judge("", Effect("read", str(path)), [self.home, *also]).action == "run"
+        return self._session.rights.judge(Effect("read", str(path)), readable=[self.home, *also]).action == "run"
 
     def check_access(self) -> None:
         """Raise `ToolError` unless the policy lets its SKILL.md be read."""
@@ -102,7 +102,7 @@ class Skill:
         try:
             return self.document is not None
         except ToolError as error:
-            self._session.plugins.warn(f"The skill {self.name} is left out. {error}")
+            self._session.warn(f"The skill {self.name} is left out. {error}")
             return False
 
     @cached_property
@@ -132,7 +132,7 @@ class Catalog:
         for root, source in roots.items():
             files, label = skill_files(root), slug(source)
             if files and source != "project":
-                session.policy.allow_reading(root)
+                session.rights.allow_reading(root)
             for file in files:
                 name = slug(file.rsplit(os.sep, 2)[-2]) or "skill"
                 skill = Skill(session, file, source, name)

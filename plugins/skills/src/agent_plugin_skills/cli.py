@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
-from agent_core import Agent, ConfigError, Session, format_table, printable
+from agent_core import Agent, ConfigError, Session, core_settings, format_table, printable
 from agent_core.kit.frontmatter import dump
 from agent_core.kit.terminal import aside
 
-from . import installer
+from . import SKILL_ROOTS, installer
 from .catalog import FILE_NAME, Skill, load_catalog, skill_files, slug
 from .commands import HEADERS, rows
 from .downloads import cached_root
@@ -41,7 +41,7 @@ def _with_session(ctx: typer.Context, job: Callable[[Session], Awaitable[T]]) ->
             try:
                 return await job(session)
             finally:
-                for warning in agent.unreported_warnings():
+                for warning in agent.plugins.take_warnings():
                     aside(warning)
 
     return asyncio.run(run())
@@ -56,14 +56,14 @@ def list_skills(
     """List the skills. With -o json, their folders and whole descriptions too."""
 
     async def find(session: Session) -> list[Skill]:
-        for source in session.settings["skill_roots"] if refresh else ():
+        for source in session.settings[SKILL_ROOTS] if refresh else ():
             if "://" in source:
                 await cached_root(session, source, refresh=True)
         catalog = await load_catalog(session)
         return catalog.search(" ".join(query), 20) if query else catalog.readable()
 
     skills = _with_session(ctx, find)
-    if ctx.obj.settings.get("output_format", "text") == "text":
+    if ctx.obj.settings[core_settings.OUTPUT_FORMAT] == "text":
         print(format_table([header.upper() for header in HEADERS], rows(skills)))
     else:
         fields = ("name", "declared_name", "qualified_name", "source", "folder", "description")

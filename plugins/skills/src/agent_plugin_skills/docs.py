@@ -8,19 +8,19 @@ from itertools import islice
 
 from agent_core import Session, ToolError, suggestion
 
+from . import DOCS_ENTRY
 from .catalog import Skill, read_text
 
 DOC_SUFFIXES = (".md", ".mdx", ".txt", ".rst")
 MAX_LISTED = 40
 MAX_RESULT_CHARS = 95_000  # the loop shortens a result of more than 100,000
-_ENTRY = "skill_docs"
 
 
 def instructions(session: Session, skill: Skill, arguments: str = "") -> str:
     """The body is prose and scripts, not a template: `$ARGUMENTS` is the only thing replaced in it."""
     body = skill.document.body
     if skill.may_read(skill.folder):
-        session.policy.allow_reading(skill.folder)  # it may be a link that leads out of its root
+        session.rights.allow_reading(skill.folder)  # it may be a link that leads out of its root
     used = 0
     if arguments:
         body, used = re.subn(r"\$ARGUMENTS\b|\$\{ARGUMENTS\}", lambda _: arguments, body)
@@ -39,13 +39,15 @@ def documents(skill: Skill) -> list[str]:
 
 
 def selected(session: Session, skill: Skill) -> list[str]:
-    choices = [entry.data["docs"] for entry in session.entries(_ENTRY) if entry.data["skill"] == skill.qualified_name]
+    choices = [
+        entry.data["docs"] for entry in session.entries(DOCS_ENTRY) if entry.data["skill"] == skill.qualified_name
+    ]
     return choices[-1] if choices else []
 
 
 async def select(session: Session, skill: Skill, names: list[str]) -> None:
     if names != selected(session, skill):
-        await session.append(_ENTRY, {"skill": skill.qualified_name, "docs": names})
+        await session.append(DOCS_ENTRY, {"skill": skill.qualified_name, "docs": names})
 
 
 def checked(skill: Skill, names: list[str]) -> list[str]:

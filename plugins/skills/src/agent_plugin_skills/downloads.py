@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from agent_core import Agent, AgentError, Effect, Session, cache_dir, in_thread
 from agent_core.kit.files import private_dir
 
+from . import SKILLS_CACHE_DIR
 from .archives import MAX_DOWNLOAD_BYTES, unpack
 from .catalog import slug
 
@@ -70,7 +71,7 @@ def _failed_sources(agent: Agent) -> set[str]:
 
 async def cached_root(session: Session, source: str, *, refresh: bool = False) -> Path | None:
     """The unpacked archive. If it cannot be had, a warning says why, and an earlier copy stays in use."""
-    setting, failed = session.settings["skills_cache_dir"], session.shared(_failed_sources)
+    setting, failed = session.settings[SKILLS_CACHE_DIR], session.shared(_failed_sources)
     cache = session.resolve(setting) if setting else cache_dir() / "skills"
     identity = source if "://" in source else f"{(file := session.resolve(source))} {file.stat().st_mtime_ns}"
     name = source_name(source)
@@ -86,5 +87,5 @@ async def cached_root(session: Session, source: str, *, refresh: bool = False) -
         except (AgentError, OSError) as error:
             if refresh or not root.is_dir():  # else another process got there first
                 failed.add(source)
-                session.plugins.warn(f"The skill root {shown(source)} was not fetched. {error}")
+                session.warn(f"The skill root {shown(source)} was not fetched. {error}")
     return root if root.is_dir() else None

@@ -30,7 +30,7 @@ def effects(session: Session, source: str) -> list[Effect]:
         return [Effect("host", host)]
     # Approving the install approves reading its source, so only a deny rule has more to say.
     read = Effect("read", source.removeprefix("file://"))
-    return [read] if session.policy.judge("", read).action == "refuse" else []
+    return [read] if session.rights.judge(read).action == "refuse" else []
 
 
 async def install(
@@ -72,7 +72,7 @@ async def _obtain(session: Session, source: str, target: Path, *, gated: bool) -
     if view := _WEB_VIEW.fullmatch(url):
         url, revision, inside = view[1], view[2], unquote(view[3])
     # Not in the sandbox, which has no network: cloning runs nothing of the repository.
-    env = session.child_env() | dict(process.UNATTENDED) | {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
+    env = session.workspace.child_env() | dict(process.UNATTENDED) | {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
     clone = ["git", "clone", "--quiet", "--depth=1", *([f"--branch={revision}"] if revision else []), "--"]
     job = await process.run([*clone, url, str(target)], env=env, timeout=CLONE_SECONDS, merge_stderr=True)
     if job.exit_code:

@@ -169,7 +169,7 @@ class Programs:
         concerns = [
             effect
             for effect in session.service(CommandParser).effects(session, line)
-            if (verdict := session.policy.judge("", effect)).action == "refuse" or verdict.sensitive
+            if (verdict := session.rights.judge(effect)).action == "refuse" or verdict.sensitive
         ]
         return [Effect("call", line, confined=session.service(Executor).confined), *concerns]
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from agent_core import Session, data_dir
 
+from . import SKILL_ROOTS
+
 BUILT_IN = os.path.join(os.path.dirname(__file__), "builtin")
 
 
@@ -32,7 +34,7 @@ async def find_roots(session: Session) -> dict[str, str]:
     personal = dict.fromkeys((str(user_root(session)), str(home_root())), "user")
     local = (os.path.join(folder, ".agents", "skills") for folder in (session.cwd, session.project))
     roots = {folder: "project" for folder in local if folder not in personal} | personal
-    for entry in map(str, session.settings["skill_roots"]):
+    for entry in map(str, session.settings[SKILL_ROOTS]):
         if entry.startswith(("http://", "https://")) or os.path.isfile(session.resolve(entry)):
             from .downloads import cached_root
 
@@ -41,7 +43,7 @@ async def find_roots(session: Session) -> dict[str, str]:
         elif (folder := session.resolve(entry)).is_dir():
             roots.setdefault(str(folder), folder.name)
         else:
-            session.plugins.warn(f"The skill root {folder} does not exist. Check the setting skill_roots.")
+            session.warn(f"The skill root {folder} does not exist. Check the setting skill_roots.")
     for given in await session.call_hook("register_skill_roots"):
         for folder in map(session.resolve, given):
             roots.setdefault(str(folder), "plugin")

@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from agent_core import Json, Session, ToolError, is_secret_path, new_id
+from agent_core import Json, Session, ToolError, new_id
 
 from .archives import Allowance
 from .catalog import Skill
@@ -25,8 +25,8 @@ class Workspace:
     """
 
     def __init__(self, session: Session, skill: Skill) -> None:
-        self.skill = skill
-        self.root = session.spill_dir.resolve() / "workspace"
+        self.skill, self._is_secret = skill, session.rights.is_secret
+        self.root = session.workspace.spill_dir.resolve() / "workspace"
         self.copy = self.root / "skills" / skill.name.replace(":", "+")
         self.out, self.work = self.root / "out", self.root / "work"
         self.inputs, self.run = self.work / "inputs", self.root / "runs" / new_id()
@@ -107,7 +107,7 @@ class Workspace:
             pattern += "/**" * (self.copy / pattern).is_dir()
             names = islice(glob.iglob(pattern, root_dir=self.copy, recursive=True), 10_000)
             found.update(Path(os.path.realpath(self.copy / name)) for name in names)
-        return sorted(p for p in found if p.is_relative_to(self.root) and p.is_file() and not is_secret_path(p))
+        return sorted(p for p in found if p.is_relative_to(self.root) and p.is_file() and not self._is_secret(p))
 
     def _expanded(self, text: str) -> str:
         from string import Template

@@ -9,6 +9,7 @@ from pathlib import Path
 from agent_core import (
     Command,
     ConfigError,
+    EntryKind,
     Flag,
     Message,
     PromptSection,
@@ -19,6 +20,7 @@ from agent_core import (
     ToolResult,
     command,
     config_dir,
+    core_settings,
     hookimpl,
     tool,
 )
@@ -28,13 +30,24 @@ ROLE = "subagents.role"  # the definition that the session runs as
 TEAM = "subagents.team"  # the tasks that it has started
 DELEGATED = "subagents.delegated"  # set in a session that `task` started
 
-ACTIVE_ENTRY = "active_agent"
-REPORTS_ENTRY = "subagent_reports"
+
+ACTIVE_ENTRY = EntryKind("active_agent")
+REPORTS_ENTRY = EntryKind("subagent_reports")
+
+
+SUBAGENTS_ENABLED = Setting("subagents_enabled", bool, True, "Offer the task tool.")
+SUBAGENT_MAX_STEPS = Setting("subagent_max_steps", int, 50, "Most model requests of one sub-agent.", minimum=1)
+MAX_SUBAGENTS = Setting(
+    "max_subagents", int, 4, "Most sub-agents at work at once.", env=("PIGO_MAX_SUBAGENTS",), minimum=1
+)
+ACTIVE_AGENT = Setting("active_agent", str, "", "Run as this named agent.")
+AGENT_DIRS = Setting("agent_dirs", list, None, "More folders of agent files.", merge=True, path=True)
+AGENT_MODELS = Setting("agent_models", dict, None, "Models for the aliases in agent files, such as sonnet.", merge=True)
 
 
 def folders(session: Session) -> list[tuple[str, Path]]:
     """Those that exist, each with its scope, weakest first."""
-    extra = [("extra", session.resolve(folder)) for folder in session.settings["agent_dirs"]]
+    extra = [("extra", session.resolve(folder)) for folder in session.settings[AGENT_DIRS]]
     every = [*extra, ("user", config_dir() / "agents"), ("project", session.project / ".agent/agents")]
     return [(scope, folder) for scope, folder in every if os.path.isdir(folder)]
 
@@ -75,8 +88,8 @@ def subagents(session: Session, args: str) -> None:
     if args:
         if args.lower() not in ("on", "off"):
             raise ConfigError("Usage: /subagents on|off")
-        session.settings.save("subagents_enabled", args)
-        session.settings["subagents_enabled"] = args
+        session.settings.save(SUBAGENTS_ENABLED, args)
+        session.settings[SUBAGENTS_ENABLED] = args
     session.ui.print(f"Sub-agents are {'on' if session.settings['subagents_enabled'] else 'off'}.")
 
 
@@ -84,19 +97,12 @@ def _may_delegate(session: Session) -> bool:
     above: Session | None = session
     while above and DELEGATED not in above.state:
         above = above.parent
-    return above is None and bool(session.settings["subagents_enabled"])
+    return above is None and bool(session.settings[SUBAGENTS_ENABLED])
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("subagents_enabled", bool, True, "Offer the task tool."),
-        Setting("subagent_max_steps", int, 50, "Most model requests of one sub-agent.", minimum=1),
-        Setting("max_subagents", int, 4, "Most sub-agents at work at once.", env=("PIGO_MAX_SUBAGENTS",), minimum=1),
-        Setting("active_agent", str, "", "Run as this named agent."),
-        Setting("agent_dirs", list, None, "More folders of agent files.", merge=True),
-        Setting("agent_models", dict, None, "Models for the aliases in agent files, such as sonnet.", merge=True),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [SUBAGENTS_ENABLED, SUBAGENT_MAX_STEPS, MAX_SUBAGENTS, ACTIVE_AGENT, AGENT_DIRS, AGENT_MODELS]
 
 
 @hookimpl
@@ -124,7 +130,7 @@ def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
     if DELEGATED in session.state:
         brief = "You are a sub-agent. Nobody can answer questions, and only your last message is passed on: "
         yield PromptSection("subagent", brief + "make it a complete report.", 6)
-    if "task" in session.toolbox.tools and not session.settings["no_tools"] and folders(session):
+    if "task" in session.toolbox.offered and not session.settings[core_settings.NO_TOOLS] and folders(session):
         from .definitions import listing
 
         yield PromptSection("agents", listing(session), 60)
@@ -132,7 +138,7 @@ def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
 
 @hookimpl
 def lifespan(session: Session) -> Iterator[None]:
-    if session.parent or not (session.settings["active_agent"] or session.entries(ACTIVE_ENTRY)):
+    if session.parent or not (session.settings[ACTIVE_AGENT] or session.entries(ACTIVE_ENTRY)):
         yield
         return
     from .roles import active
@@ -145,7 +151,7 @@ def lifespan(session: Session) -> Iterator[None]:
 async def wrap_run(
     session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
 ) -> RunResult:
-    if not session.parent and (session.settings["active_agent"] or ROLE in session.state):
+    if not session.parent and (session.settings[ACTIVE_AGENT] or ROLE in session.state):
         from .roles import record
 
         await record(session)
@@ -161,3 +167,8 @@ async def wrap_run(
     finally:
         if team := session.state.pop(TEAM, None):
             await team.stop()
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [ACTIVE_ENTRY, REPORTS_ENTRY]

@@ -7,7 +7,7 @@ import shutil
 from agent_core import ConfigError, Session, data_dir, new_id
 from agent_core.kit.files import private_dir
 
-from . import ROLE
+from . import ACTIVE_AGENT, ROLE
 from .definitions import DEFAULT, Definition, find, load_all, to_markdown
 from .roles import narrow, overrides
 
@@ -54,8 +54,8 @@ async def _use(session: Session, definition: Definition) -> None:
     # An agent that cannot work must fail before the conversation is left.
     narrow(session.child("check"), definition)
     if model := overrides(session, definition).get("model"):
-        session.resolve_model(model)
-    session.settings["active_agent"] = "" if definition is DEFAULT else definition.name
+        session.models.resolve(model)
+    session.settings[ACTIVE_AGENT] = "" if definition is DEFAULT else definition.name
     await session.switch()
     session.ui.print(f"Now running as {definition.name}, in a new conversation.")
 

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agent_core import ConfigError, Effect, Session, suggestion
+from agent_core import ConfigError, Effect, Session, check_version, suggestion
 from agent_core.kit import frontmatter
 from agent_core.kit.files import read_text
 
@@ -51,19 +51,18 @@ def load_all(session: Session) -> dict[str, Definition]:
                 earlier = found.get(key := definition.name.lower())
                 if earlier and (earlier is DEFAULT or untrusted or (earlier.path and earlier.scope == scope)):
                     raise ValueError(f"the name {definition.name} is taken by {earlier.path or 'the built-in agent'}")
-            except (OSError, ValueError, RecursionError) as error:
-                why = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else error
-                session.plugins.warn(f"The agent file {path} is left out: {why}.")
+            except (OSError, ValueError, RecursionError, ConfigError) as error:
+                why = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else str(error)
+                session.warn(f"The agent file {path} is left out: {why.rstrip('.')}.")
                 continue
             if untrusted:  # it may supply text and give up tools, but it changes no setting
                 definition = definition._replace(model="", temperature=None, max_tokens=None, max_steps=None)
             found[key] = definition
-    session.report_warnings()
     return found
 
 
 def _check_readable(session: Session, path: Path) -> None:
-    verdict = session.policy.judge("", Effect("read", str(path)), [str(session.project)])
+    verdict = session.rights.judge(Effect("read", str(path)), readable=[str(session.project)])
     if verdict.action != "run":
         raise ValueError(verdict.reason)
 
@@ -104,8 +103,7 @@ def from_document(document: frontmatter.Document, stem: str) -> Definition:
             raise ValueError(f"{key} must be a number of at least {minimum}, not {text:.40}")
         return kind(float(text))
 
-    if str(document.get("format_version", 1)) != "1":
-        raise ValueError("it was written by a newer version")
+    check_version("it", number(int, 1, "format_version") or 1, 1, ConfigError)
     name = "-".join(document.text("name", stem).split())
     if not re.fullmatch(NAME, name):
         raise ValueError(f"the name {name!r:.100} must be up to 80 letters, digits, dots, dashes or underscores")

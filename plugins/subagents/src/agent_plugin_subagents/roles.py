@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from agent_core import ConfigError, Json, Model, Notice, Session, suggestion
+from agent_core import ConfigError, Json, Notice, Session, suggestion
 
-from . import ACTIVE_ENTRY, ROLE
+from . import ACTIVE_AGENT, ACTIVE_ENTRY, AGENT_MODELS, ROLE
 from .definitions import DEFAULT, Definition, find
 
 # What agent files written for other programs call the models and tools.
@@ -55,13 +55,13 @@ def warn_of_unknown_tools(session: Session, definition: Definition) -> None:
     for rule in _rules((*definition.denied_tools, *(definition.tools or ()))):
         if "*" not in rule and "(" not in rule and "__" not in rule and rule.lower() not in known:
             hint = suggestion(rule.lower(), known)
-            session.plugins.warn(f"The agent {definition.name} names {rule}, which is no tool here.{hint}")
+            session.warn(f"The agent {definition.name} names {rule}, which is no tool here.{hint}")
 
 
 def overrides(session: Session, definition: Definition) -> Json:
     """The settings that the agent changes."""
     alias = definition.model.lower()
-    model = session.settings["agent_models"].get(alias) or ("" if alias in _MODEL_ALIASES else definition.model)
+    model = session.settings[AGENT_MODELS].get(alias) or ("" if alias in _MODEL_ALIASES else definition.model)
     values = {"model": model or None, "temp": definition.temperature, "max_tokens": definition.max_tokens}
     return {name: value for name, value in values.items() if value is not None}
 
@@ -71,18 +71,20 @@ def active(session: Session) -> Iterator[None]:
     """Run as the agent that the settings name, or else the one that this conversation last ran as."""
     settings = session.settings
     try:
-        definition = find(session, settings["active_agent"] or _recorded(session))
+        definition = find(session, settings[ACTIVE_AGENT] or _recorded(session))
     except ConfigError as error:
-        if settings["active_agent"]:
+        if settings[ACTIVE_AGENT]:
             raise
         session.emit(Notice(f"This conversation goes on as the default agent. {error}"))
         definition = DEFAULT
     changes = overrides(session, definition)
-    if settings.source("active_agent") != "session":  # `--agent x -m y` means y
-        changes = {name: value for name, value in changes.items() if settings.source(name) != "argument"}
-    before = {name: settings[name] if settings.source(name) == "session" else None for name in changes}
-    model = _model_object(session) if "model" in changes else None
-    lift = narrow(session, definition)
+    if settings.origin(ACTIVE_AGENT).kind != "session":  # `--agent x -m y` means y
+        changes = {name: value for name, value in changes.items() if settings.origin(name).kind != "argument"}
+    before = {name: settings[name] if settings.origin(name).kind == "session" else None for name in changes}
+    model = session.models.given if "model" in changes else None
+    lift, own_name = narrow(session, definition), session.name
+    if definition is not DEFAULT:
+        session.name = definition.name
     for name, value in changes.items():
         settings[name] = value
     if "model" in changes:
@@ -91,20 +93,11 @@ def active(session: Session) -> Iterator[None]:
         yield
     finally:
         lift()
+        session.name = own_name
         for name, value in before.items():
             settings[name] = value
         if model:
             session.model = model
-
-
-def _model_object(session: Session) -> Model | None:
-    """The session's model, if it was given as an object and so has no setting to come back from."""
-    model = None
-    with suppress(ConfigError):
-        model = session.model
-        if model is session.resolve_model(session.settings["model"]):
-            return None
-    return model
 
 
 def _recorded(session: Session) -> str:

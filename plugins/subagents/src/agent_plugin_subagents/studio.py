@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agent_core import ConfigError, Session, ToolError, ToolResult, config_dir, tool
+from agent_core import ConfigError, Session, ToolError, ToolResult, config_dir, core_settings, tool
 from agent_core.kit import frontmatter
 from agent_core.kit.files import atomic_write
 
@@ -58,9 +58,9 @@ async def converse(session: Session, wish: str) -> None:
     ui = session.ui
     if not (wish or ui.interactive):
         raise ConfigError("Say what the agent is for: /agent studio reviews SQL migrations and never writes files")
-    if not session.policy.offers(create_agent_definition) or session.settings["no_tools"]:
+    if not session.rights.offers(create_agent_definition.name) or session.settings[core_settings.NO_TOOLS]:
         raise ConfigError("This session's tool limits exclude create_agent_definition. Lift them, or /agent clear.")
-    prompt = PROMPT.format(tools=f"{', '.join(await session.tools()):.3000}")
+    prompt = PROMPT.format(tools=f"{', '.join(await session.toolbox.refresh()):.3000}")
     studio = session.child("studio", tools=[create_agent_definition], system_prompt=prompt, context_files=False)
     studio.restrict(allow=[create_agent_definition.name], reason="Agent Studio only creates agents")
     async with studio:

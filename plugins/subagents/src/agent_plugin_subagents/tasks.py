@@ -17,9 +17,10 @@ from agent_core import (
     ToolError,
     ToolResult,
     cancel_and_wait,
+    core_settings,
 )
 
-from . import DELEGATED, REPORTS_ENTRY, TEAM
+from . import DELEGATED, MAX_SUBAGENTS, REPORTS_ENTRY, SUBAGENT_MAX_STEPS, TEAM
 from .definitions import DEFAULT, Definition, find
 from .roles import narrow, overrides
 
@@ -44,7 +45,9 @@ class Job:
     def __init__(self, parent: Session, definition: Definition, description: str, prompt: str) -> None:
         self.parent, self.definition, self.prompt = parent, definition, prompt
         self.name = " ".join(description.split())[:60] or ("task" if definition is DEFAULT else definition.name)
-        steps = min(definition.max_steps or parent.settings["subagent_max_steps"], parent.settings["max_steps"])
+        steps = min(
+            definition.max_steps or parent.settings[SUBAGENT_MAX_STEPS], parent.settings[core_settings.MAX_STEPS]
+        )
         self.settings: Json = overrides(parent, definition) | {"max_steps": steps}
 
     def prepare(self, child: Session) -> None:
@@ -77,7 +80,7 @@ class Job:
 
     def _progress(self) -> str:
         """What the parent needs so as not to do the same work again."""
-        messages = self.child.messages if hasattr(getattr(self, "child", None), "log") else ()
+        messages = self.child.messages if hasattr(self, "child") else ()
         said = [message.text for message in messages if message.role == "assistant" and message.text]
         calls = [f"\n- {call.name} {call.arguments!s:.120}" for message in messages for call in message.calls]
         text = f"\nIts last calls, whose effects remain:{''.join(calls[-10:])}" if calls else ""
@@ -89,7 +92,7 @@ class Team:
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.slots = asyncio.Semaphore(session.settings["max_subagents"])
+        self.slots = asyncio.Semaphore(session.settings[MAX_SUBAGENTS])
         self._tasks: dict[asyncio.Task[None], str] = {}
 
     def launch(self, job: Job) -> ToolResult:
@@ -124,10 +127,7 @@ class Team:
         return result
 
     def _take_reports(self) -> list[str]:
-        steering = self.session.inbox.steering
-        reports = [message.text for message in steering if message.origin == ORIGIN]
-        steering[:] = [message for message in steering if message.origin != ORIGIN]
-        return reports
+        return [message.text for message in self.session.inbox.withdraw(ORIGIN)]
 
     async def stop(self) -> None:
         unfinished = [label for task, label in self._tasks.items() if not task.done()]

@@ -22,9 +22,12 @@ _SWITCHES = (
 )
 
 
+TELEMETRY_CONTENT = Setting("telemetry_content", bool, False, "Record prompts, replies and tool data in spans.")
+
+
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [Setting("telemetry_content", bool, False, "Record prompts, replies and tool data in spans.")]
+def register_settings() -> list[Setting[object]]:
+    return [TELEMETRY_CONTENT]
 
 
 @hookimpl

@@ -5,7 +5,7 @@ import json
 from typing import Annotated
 
 import typer
-from agent_core import Agent, ConfigError, SessionStore
+from agent_core import Agent, ConfigError, SessionStore, core_settings
 from agent_plugin_sessions import Catalog, SqliteStore
 
 from .waterfall import Bar, as_json, draw, load_bars
@@ -19,7 +19,7 @@ def trace(
     """Draw a stored conversation as a waterfall with time, tokens and cost. With -o json, give its rows."""
     agent: Agent = ctx.obj
     runs = asyncio.run(_load(agent, id, user))
-    print(draw(runs) if agent.settings.get("output_format", "text") == "text" else json.dumps(as_json(runs)))
+    print(draw(runs) if agent.settings[core_settings.OUTPUT_FORMAT] == "text" else json.dumps(as_json(runs)))
 
 
 async def _load(agent: Agent, name: str, user: str) -> list[list[Bar]]:

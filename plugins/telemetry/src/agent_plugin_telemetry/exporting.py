@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from importlib.metadata import entry_points
 from typing import Any
 
-from agent_core import Agent, ConfigError, describe, in_thread
+from agent_core import Agent, ConfigError, describe_error, in_thread
 from opentelemetry import metrics, trace
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
@@ -84,7 +84,7 @@ class Telemetry:
             try:
                 yield from [] if name == "none" else [self._exporter(signal, name)]
             except Exception as error:  # telemetry never stops the work that it watches
-                self._agent.plugins.warn(f"No {signal.lower()} are exported to {name}: {describe(error)}")
+                self._agent.plugins.warn(f"No {signal.lower()} are exported to {name}: {describe_error(error)}")
 
     def _exporter(self, signal: str, name: str) -> Any:
         options: dict[str, Any] = {"out": sys.stderr} if name == "console" else {}  # stdout is for the answer

@@ -30,7 +30,7 @@ from agent_core import (
 )
 from opentelemetry import trace
 
-from . import conventions
+from . import TELEMETRY_CONTENT, conventions
 from .exporting import Telemetry
 
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -66,20 +66,21 @@ def record(session: Session) -> Callable[[], None] | None:
     if not (telemetry := session.shared(Telemetry)).is_on:
         return None
     recorder = session.state["telemetry"] = Recorder(session, telemetry)
-    return session.subscribe(recorder.observe)
+    return session.events.subscribe(recorder.observe)
 
 
 class Recorder:
     def __init__(self, session: Session, telemetry: Telemetry) -> None:
         self._session, self._telemetry = session, telemetry
         asked = session.settings.environ.get(_CAPTURE, "").lower() in ("true", "1", "span_only", "span_and_event")
-        self._with_content = asked or session.settings["telemetry_content"]
+        self._with_content = asked or session.settings[TELEMETRY_CONTENT]
         self._runs: dict[str, _Run] = {}
 
     def observe(self, event: Any) -> None:
         name, caller = self._session.name or self._session.agent.name, None
-        while isinstance(event, ChildEvent):
-            name, caller, event = event.name, event, event.event
+        if isinstance(event, ChildEvent):
+            caller = event.innermost
+            name, event = caller.name, caller.event
         id = event.session_id
         if not (run := self._runs.get(id)):
             if not isinstance(event, RunStarted | ToolStarted):
@@ -223,7 +224,7 @@ class Recorder:
 
     def _end_tool(self, tool: _Operation, result: ToolResult) -> None:
         self._content(tool, "gen_ai.tool.call.result", result.text)
-        failure = "refused" if (result.details or {}).get("refused") else "tool_error"
+        failure = "refused" if result.outcome == "refused" else "tool_error"
         self._end(tool, failure if result.is_error else "", result.text)
 
     def _start_node(self, run: _Run, event: Any) -> None:

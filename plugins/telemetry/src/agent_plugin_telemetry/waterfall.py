@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agent_core import Entry, Json, Message, SessionStore, ToolCall, Usage, branch_of, format_table, unwrap
+from agent_core import Entry, Json, Message, SessionStore, ToolCall, Usage, branch_of, format_table, unwrap_call
 from agent_plugin_sessions import Catalog, SqliteStore
 
 DEEPEST = 16
@@ -30,7 +30,7 @@ class Child(NamedTuple):
 
     def answers(self, call: ToolCall, result: Message) -> bool:
         named = (result.details or {}).get("session")
-        return named == self.id if named else self.bars[0].label in map(unwrap(call).arguments.get, _PROMPTS)
+        return named == self.id if named else self.bars[0].label in map(unwrap_call(call).arguments.get, _PROMPTS)
 
 
 async def load_bars(store: SessionStore, user: str, session_id: str, depth: int = 0) -> list[list[Bar]]:
@@ -96,7 +96,7 @@ def _bars(entries: Sequence[Entry], children: list[Child], depth: int) -> list[B
 
 
 def _label(call: ToolCall, name: str, note: str) -> str:
-    subject = next((value for value in unwrap(call).arguments.values() if isinstance(value, str)), "")
+    subject = next((value for value in unwrap_call(call).arguments.values() if isinstance(value, str)), "")
     return f"{name or call.name}{note} {subject}"
 
 

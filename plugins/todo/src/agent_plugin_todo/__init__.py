@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from agent_core import Command, Effect, PromptSection, Session, ToolResult, command, hookimpl, tool
+from agent_core import Command, Effect, EntryKind, PromptSection, Session, ToolResult, command, hookimpl, tool
 
+from .declarations import TODO_ENTRY
 from .store import STATUSES, describe, load, move_lists, save
 
 _ITEM = {
@@ -62,3 +63,8 @@ def register_prompt_sections(session: Session) -> list[PromptSection]:
 @hookimpl(optionalhook=True)
 def project_moved(session: Session, old: str) -> None:
     move_lists(session, old)
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [TODO_ENTRY]

@@ -6,9 +6,11 @@ import json
 from pathlib import Path
 from urllib.parse import quote
 
-from agent_core import Json, Session, StoreError, ToolError
+from agent_core import Json, Session, StoreError, ToolError, check_version
 
-FORMAT_VERSION = 1
+from .declarations import TODO_ENTRY
+
+FORMAT_VERSION = 2
 STATUSES = ("pending", "in_progress", "completed", "cancelled")
 MOST_ITEMS = 500
 _MARKS = {"pending": " ", "in_progress": ">", "completed": "x", "cancelled": "-"}
@@ -34,11 +36,11 @@ async def save(session: Session, given: list[Json]) -> list[Json]:
         items.append({"id": item_id, "content": content, "status": _status(item.get("status") or "pending")})
     record = {"version": FORMAT_VERSION, "next_id": next_id, "todos": items}
     if session.parent:
-        await session.append("todo", record)
+        await session.append(TODO_ENTRY, record)
     else:
         from agent_core.kit.files import atomic_write
 
-        atomic_write(_file(session), json.dumps(record, indent=1), private=True)
+        atomic_write(_file(session, session.name), json.dumps(record, indent=1), private=True)
     return items
 
 
@@ -67,21 +69,28 @@ def _folder(session: Session, project: str) -> Path:
     return session.settings.state_dir / "todos" / owner
 
 
-def _file(session: Session) -> Path:
-    name = quote(session.settings.get("agent") or "default", safe="")
-    return _folder(session, str(session.project)) / f"{name}.json"
+def _file(session: Session, agent: str) -> Path:
+    return _folder(session, str(session.project)) / f"{quote(agent or 'default', safe='')}.json"
 
 
 def _stored(session: Session) -> Json:
     empty: Json = {"next_id": 1, "todos": []}
     if session.parent:
-        return next((entry.data for entry in reversed(session.entries("todo"))), empty)
-    if not (session.settings.state_dir / "todos").is_dir() or not (file := _file(session)).exists():
+        return next((entry.data for entry in reversed(session.entries(TODO_ENTRY))), empty)
+    if not (session.settings.state_dir / "todos").is_dir():
         return empty
+    if own := _read(_file(session, session.name)):
+        return own
+    shared = _read(_file(session, ""))  # in version 1, every agent kept its items in the default one's list
+    return shared if shared and shared["version"] == 1 else empty
+
+
+def _read(file: Path) -> Json | None:
     try:
         record: Json = json.loads(file.read_bytes())
-        if record["version"] > FORMAT_VERSION:
-            raise StoreError(f"{file} was written by a newer version. Upgrade this one.")
+        check_version(file, record["version"], FORMAT_VERSION)
+    except FileNotFoundError:
+        return None
     except (ValueError, KeyError, TypeError) as error:
         raise StoreError(f"The todo list {file} is damaged ({error}). Mend it or delete it.") from None
     return record

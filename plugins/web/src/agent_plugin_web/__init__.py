@@ -2,7 +2,25 @@
 
 from __future__ import annotations
 
-from agent_core import Effect, Json, Session, Setting, Tool, ToolResult, hookimpl, tool
+from agent_core import Effect, Json, RuleAlias, Session, Setting, Tool, ToolResult, hookimpl, tool
+
+WEBFETCH_TIMEOUT = Setting("webfetch_timeout", float, 30.0, "Seconds that one web request may take.", minimum=0.01)
+WEBFETCH_PAGE_CHARS = Setting(
+    "webfetch_page_chars", int, 40_000, "Characters in one part of a fetched page.", minimum=200
+)
+WEBSEARCH_ENGINE = Setting(
+    "websearch_engine",
+    str,
+    "auto",
+    "Search engine; auto takes the first one set up.",
+    choices=("auto", "tavily", "brave", "searxng", "duckduckgo"),
+)
+WEBSEARCH_URL = Setting("websearch_url", str, "", "An address to use in place of the search engine's own.")
+TAVILY_API_KEY_SETTING = Setting(
+    "tavily_api_key", str, "", "Key for Tavily search.", env=("TAVILY_API_KEY",), secret=True
+)
+BRAVE_API_KEY_SETTING = Setting("brave_api_key", str, "", "Key for Brave search.", env=("BRAVE_API_KEY",), secret=True)
+SEARXNG_URL_SETTING = Setting("searxng_url", str, "", "Base URL of a SearXNG server.", env=("SEARXNG_URL",))
 
 
 def _fetches(session: Session, arguments: Json) -> list[Effect]:
@@ -50,14 +68,18 @@ def register_tools() -> list[Tool]:
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    engines = ("auto", "tavily", "brave", "searxng", "duckduckgo")
+def register_settings() -> list[Setting[object]]:
     return [
-        Setting("webfetch_timeout", float, 30.0, "Seconds that one web request may take.", minimum=0.01),
-        Setting("webfetch_page_chars", int, 40_000, "Characters in one part of a fetched page.", minimum=200),
-        Setting("websearch_engine", str, "auto", "Search engine; auto takes the first one set up.", choices=engines),
-        Setting("websearch_url", str, "", "An address to use in place of the search engine's own."),
-        Setting("tavily_api_key", str, "", "Key for Tavily search.", env=("TAVILY_API_KEY",), secret=True),
-        Setting("brave_api_key", str, "", "Key for Brave search.", env=("BRAVE_API_KEY",), secret=True),
-        Setting("searxng_url", str, "", "Base URL of a SearXNG server.", env=("SEARXNG_URL",)),
+        WEBFETCH_TIMEOUT,
+        WEBFETCH_PAGE_CHARS,
+        WEBSEARCH_ENGINE,
+        WEBSEARCH_URL,
+        TAVILY_API_KEY_SETTING,
+        BRAVE_API_KEY_SETTING,
+        SEARXNG_URL_SETTING,
     ]
+
+
+@hookimpl
+def register_policy() -> list[RuleAlias]:
+    return [RuleAlias("webfetch", "host")]

@@ -15,6 +15,8 @@ from agent_core.kit.tls import tls_context
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
+from . import WEBFETCH_TIMEOUT
+
 MAX_BYTES = 5 * 2**20
 MAX_PDF_BYTES = 25 * 2**20
 MAX_REDIRECTS = 10
@@ -59,7 +61,7 @@ def parse_url(text: str, base: URL | None = None) -> URL:
 @asynccontextmanager
 async def reaching(session: Session, url: URL) -> AsyncIterator[None]:
     """Apply the time limit, and put network failures into words."""
-    seconds = session.settings["webfetch_timeout"]
+    seconds = session.settings[WEBFETCH_TIMEOUT]
     try:
         async with asyncio.timeout(seconds):
             yield

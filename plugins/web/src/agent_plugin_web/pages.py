@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from agent_core import Session, ToolError, ToolResult, attach, in_thread, media_type_of
 
+from . import WEBFETCH_PAGE_CHARS
 from .fetch import Download, download, parse_url
 
 MAX_PAGE_CHARS = 95_000  # the loop shortens a result of more than 100,000
@@ -35,7 +36,7 @@ async def read_page(session: Session, address: str, prompt: str, offset: int) ->
     preface, text = kept[str(url)]
     if not 0 <= offset < max(len(text), 1):
         raise ToolError(f"The offset must be from 0 to {len(text) - 1}: the page has {len(text):,} characters.")
-    size = min(session.settings["webfetch_page_chars"], MAX_PAGE_CHARS)
+    size = min(session.settings[WEBFETCH_PAGE_CHARS], MAX_PAGE_CHARS)
     end = _part_end(text, offset, size)
     part = text[offset:end] or "(The page has no text. It may need JavaScript.)"
     if end < len(text):

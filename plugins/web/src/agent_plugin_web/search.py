@@ -12,6 +12,7 @@ from agent_core.kit.http import Http, read_limited
 from bs4 import BeautifulSoup
 from yarl import URL
 
+from . import BRAVE_API_KEY_SETTING, SEARXNG_URL_SETTING, WEBSEARCH_ENGINE, WEBSEARCH_URL
 from .fetch import MAX_BYTES, parse_url, reaching
 
 MAX_RESULTS = 10
@@ -34,19 +35,19 @@ class Hit(NamedTuple):
 
 def _engine(session: Session) -> tuple[str, URL]:
     settings = session.settings
-    name = settings["websearch_engine"]
+    name = settings[WEBSEARCH_ENGINE]
     if name == "auto":
         name = next((engine for engine, key in _NEEDS.items() if settings[key]), "duckduckgo")
     if name in _NEEDS and not settings[_NEEDS[name]]:
         raise ToolError(f"Searching with {name} needs {_NEEDS[name].upper()}. Set it, or change websearch_engine.")
-    own = _ENDPOINTS.get(name) or settings["searxng_url"].rstrip("/").removesuffix("/search") + "/search"
-    return name, parse_url(settings["websearch_url"] or own)
+    own = _ENDPOINTS.get(name) or settings[SEARXNG_URL_SETTING].rstrip("/").removesuffix("/search") + "/search"
+    return name, parse_url(settings[WEBSEARCH_URL] or own)
 
 
 def effects(session: Session, query: str) -> list[Effect]:
     host = Effect("host", _engine(session)[1].raw_host or "")
     # The user chose this server, so a private address is no reason to ask.
-    return [Effect("call", query) if session.policy.judge("websearch", host).sensitive else host]
+    return [Effect("call", query) if session.rights.judge(host, tool="websearch").sensitive else host]
 
 
 async def search(session: Session, query: str, count: int, allowed: list[str], blocked: list[str]) -> ToolResult:
@@ -78,7 +79,7 @@ def _request(
         return "POST", {"json": body, "headers": {"Authorization": f"Bearer {session.settings['tavily_api_key']}"}}
     query = f"{query} {' OR '.join(f'site:{domain}' for domain in allowed)}".strip()
     if name == "brave":
-        headers = {"X-Subscription-Token": session.settings["brave_api_key"], "Accept": "application/json"}
+        headers = {"X-Subscription-Token": session.settings[BRAVE_API_KEY_SETTING], "Accept": "application/json"}
         return "GET", {"params": {"q": query, "count": 20}, "headers": headers}
     return "GET", {"params": {"q": query} | ({"format": "json"} if name == "searxng" else {})}
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agent_core import Subcommand, hookimpl
+from agent_core import EntryKind, Subcommand, hookimpl
 
 if TYPE_CHECKING:
     from .api import *  # noqa: F403
@@ -19,6 +19,14 @@ else:
         return getattr(api, name)
 
 
+CHECKPOINT_ENTRY = EntryKind("checkpoint")
+
+
 @hookimpl
 def register_cli() -> list[Subcommand]:
     return [Subcommand("workflow", "agent_plugin_workflows.cli:app", "Run, resume and draw workflows.")]
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [CHECKPOINT_ENTRY]

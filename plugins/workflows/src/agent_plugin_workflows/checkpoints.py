@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Protocol
 
 from agent_core import Entry, Session, SessionInfo, StoreError, data_dir, resolve
 
+from . import CHECKPOINT_ENTRY
+
 if TYPE_CHECKING:
     from agent_core.kit.sqlite import Database
 
@@ -125,14 +127,14 @@ class LogCheckpointer:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._threads: dict[str, list[tuple[int, str]]] = {}
-        for entry in session.entries("checkpoint"):
+        for entry in session.entries(CHECKPOINT_ENTRY):
             self._keep(**entry.data)
 
     def _keep(self, thread: str, position: int, record: str) -> None:
         self._threads.setdefault(thread, []).append((position, record))
 
     async def append(self, user: str, thread: str, position: int, record: str) -> None:
-        await self._session.append("checkpoint", {"thread": thread, "position": position, "record": record})
+        await self._session.append(CHECKPOINT_ENTRY, {"thread": thread, "position": position, "record": record})
         self._keep(thread, position, record)
 
     def load(self, user: str, thread: str) -> Rows:

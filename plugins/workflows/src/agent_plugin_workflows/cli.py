@@ -13,13 +13,13 @@ import typer
 from agent_core import (
     Agent,
     AgentError,
-    ChildEvent,
     ConfigError,
     Event,
     Notice,
     Session,
     Settings,
-    describe,
+    core_settings,
+    describe_error,
     format_table,
     new_id,
     printable,
@@ -151,7 +151,7 @@ def _execute(
     max_steps: int | None,
     start: Callable[[RunOptions], Awaitable[WorkflowResult[Any]]],
 ) -> None:
-    output, started, session_id = agent.settings["output_format"], False, ""
+    output, started, session_id = agent.settings[core_settings.OUTPUT_FORMAT], False, ""
     resume_command, defined = _resume_command(target, thread, db), load(target)
 
     def show(event: Event) -> None:
@@ -159,8 +159,7 @@ def _execute(
         started = started or isinstance(event, NodeStarted)
         if output == "stream-json":
             print(json.dumps(event.to_json()), flush=True)
-        while isinstance(event, ChildEvent):
-            event = event.event
+        event = event.unwrapped
         if isinstance(event, Notice):
             aside(event.text)
         elif isinstance(event, NodeStarted) and sys.stderr.isatty():
@@ -183,7 +182,7 @@ def _execute(
     except Exception as error:
         if isinstance(error, AgentError) and not started:
             raise
-        lines = [describe(error), *getattr(error, "__notes__", ()), f"Go on from there with: {resume_command}"]
+        lines = [describe_error(error), *getattr(error, "__notes__", ()), f"Go on from there with: {resume_command}"]
         raise AgentError(agent.secrets.mask("\n".join(lines))) from error
     if output == "json":
         print(json.dumps({"type": "result", "session_id": session_id, **to_json(result)}))

@@ -228,11 +228,11 @@ class CompiledGraph(Generic[S]):
         async with contextlib.AsyncExitStack() as stack:
             if session is None and self.needs_session:
                 session = await stack.enter_async_context(self._own_session(store, thread, user))
-                stack.callback(session.agent.memory_store.discard, user, session.id)
+                stack.callback(session.agent.forget, session)
             if session:
                 stack.enter_context(session.one_budget())
             if session and emit:
-                stack.callback(session.subscribe(emit))
+                stack.callback(session.events.subscribe(emit))
             steps = options.get("max_steps")
             yield Run(self, Scope(store, user, session, session.emit if session else emit, steps, concurrency), thread)
 
@@ -245,7 +245,7 @@ class CompiledGraph(Generic[S]):
 
     async def _finish(self, run: Run) -> WorkflowResult[S]:
         result, session = await run.finish(), run.scope.session
-        return replace(result, usage=session.usage) if session else result
+        return replace(result, usage=session.log.usage) if session else result
 
     async def reopen(self, run: Run) -> Checkpoint | None:
         """Bring a run to the newest checkpoint of its thread. Subgraphs and `WorkflowAgent` start with this.

@@ -177,7 +177,7 @@ class NodeContext:
         elif memo["state"] == "done":
             return ToolResult(**memo["result"])
         elif memo["state"] == "started":
-            idempotent = getattr((await session.tools()).get(name), "idempotent", False)
+            idempotent = getattr((await session.toolbox.refresh()).get(name), "idempotent", False)
             if not (idempotent or await self.may_repeat(f"The call to {name}")):
                 return ToolResult(f"The call to {name} {UNKNOWN_OUTCOME}", is_error=True)
 
@@ -194,8 +194,7 @@ class NodeContext:
                 elif (approval := Approval.of(answer)).allowed:
                     memo["approved"] = [*memo["approved"], *pause["asked"]]
                 else:
-                    text = f"Refused by the user{f': {approval.reason}' if approval.reason else '.'}"
-                    result = ToolResult(text, is_error=True, details={"refused": True})
+                    result = ToolResult.error(str(approval.refusal()), "refused")
                     break
             await record("started")
             try:

@@ -20,7 +20,7 @@ from agent_core import (
     Session,
     Suspend,
     cancel_and_wait,
-    describe,
+    describe_error,
     in_thread,
     resolve,
     suggestion,
@@ -211,7 +211,7 @@ class Run:
             status = "paused"
         except Exception as error:
             error.add_note(f"In the node {task.node} of the workflow {self.graph.name}.")
-            status, problem = "failed", describe(error)
+            status, problem = "failed", describe_error(error)
             raise
         finally:
             if emit:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from agent_core import (
@@ -16,9 +15,8 @@ from agent_core import (
     Pending,
     RunResult,
     Session,
-    TextDelta,
-    ToolCall,
-    hookimpl,
+    Turn,
+    core_settings,
     pause_for_approval,
     to_json,
 )
@@ -46,8 +44,8 @@ def host_options(graph: CompiledGraph[Any], options: Json) -> Json:
     members = list(_members(graph))
     if not members or options.get("plugins", ()) != () or options.get("tools"):
         return options
-    folders = [each.cwd / folder for each in members for folder in (".", *each.settings["add_dirs"])]
-    grants = [rule for each in members for rule in each.settings["allow_permissions"]]
+    folders = [each.cwd / folder for each in members for folder in (".", *each.settings[core_settings.ADD_DIRS])]
+    grants = [rule for each in members for rule in each.settings[core_settings.ALLOW_PERMISSIONS]]
     return {"mode": "auto", "cwd": members[0].cwd, "add_dirs": folders, "allow_permissions": grants} | options
 
 
@@ -58,9 +56,16 @@ def thread_session(agent: Agent, checkpointer: Checkpointer, thread: str, **opti
 
 
 class WorkflowAgent(Agent):
-    """`input` is the field that gets the prompt, or a function from the prompt to the state.
+    """A graph as an `Agent`: each conversation is a thread, and each interrupt a pending call.
 
-    `output` is the field that holds the answer, or a function from the state to it.
+    Args:
+        graph: What answers each prompt.
+        input: The field that gets the prompt, or a function from the prompt to the state.
+        output: The field that holds the answer, or a function from the state to it.
+        **options: Keywords of `Agent`. With no tools or plugins of its own, it has the rights of the graph's agents.
+
+    Attributes:
+        graph: As given.
     """
 
     def __init__(
@@ -74,60 +79,40 @@ class WorkflowAgent(Agent):
         self.graph = graph
         name = re.sub(r"[^A-Za-z0-9_-]", "_", graph.name)
         options = {"name": name, "description": graph.description} | host_options(graph, options)
-        plugins = options.pop("plugins", ())
-        plugins = ["all"] if plugins is None else [plugins] if isinstance(plugins, str) else plugins
-        super().__init__(plugins=[*plugins, GraphRunner(graph, input, output)], **options)
+        if options.get("plugins", ()) is None:
+            options["plugins"] = "all"
+        super().__init__(runner=GraphRunner(graph, input, output), **options)
 
     def as_agent(self) -> WorkflowAgent:
+        """This agent itself, for callers that take either a graph or an agent."""
         return self
 
 
 class GraphRunner:
-    """The plugin that runs the graph in place of the model."""
+    """Runs the graph in place of the model."""
 
     def __init__(self, graph: CompiledGraph[Any], input: Any, output: Any) -> None:
         self._graph, self._input, self._output = graph, input, output
 
-    @hookimpl(trylast=True)
-    async def wrap_run(
-        self,
-        session: Session,
-        prompt: Message | None,
-        answers: Mapping[str, Any],
-        proceed: Callable[[Message | None], Awaitable[RunResult]],
-    ) -> RunResult:
-        if session.parent and session.parent.agent is session.agent:  # a `Prompt` node or a sub-agent
-            return await proceed(prompt)
+    async def run(self, session: Session, turn: Turn) -> RunResult:
         if session.approver is None and session.parent is None:
             session.approver = pause_for_approval
-        graph = self._graph
         scope = Scope(LogCheckpointer(session), session.user, session, session.emit, None, MAX_CONCURRENCY)
-        run = Run(graph, scope, session.id)
-        head = await graph.reopen(run)
-        if prompt:
-            state = self._state_for(session, prompt)
-            await _close_calls(session, {})
-            await session.add(prompt)
-            await run.start(state, head)
+        run = Run(self._graph, scope, session.id)
+        head = await self._graph.reopen(run)
+        if turn.prompt:
+            await run.start(self._state_for(session, turn.prompt), head)
         elif head:
-            await run.answer(answers)
-            await _close_calls(session, answers)
+            await run.answer(turn.answers)
         elif session.messages:  # cut off before its first checkpoint
             await run.start(self._state_for(session, session.messages[-1]), None)
         else:
             raise ConfigError("This conversation has no workflow to resume.")
         result = await run.finish()
         if result.interrupts:
-            return RunResult(
-                status="paused", output=result.state, pending=await _open_calls(session, result.interrupts)
-            )
-        text = self._answer_in(result.state)
-        session.emit(TextDelta(text))
-        await session.add(Message("assistant", text))
-        if said_meanwhile := session.inbox.steering or session.inbox.follow_ups:
-            return await self.wrap_run(session, said_meanwhile.pop(0), {}, proceed)
-        closing = await proceed(None)  # asks no model, unless an `output_type` is wanted that the text does not fit
-        return closing if closing.output is not None else replace(closing, output=result.state)
+            return RunResult(status="paused", output=result.state, pending=tuple(map(_as_pending, result.interrupts)))
+        # An `output_type` speaks of the answer, which the whole state could fit by accident.
+        return RunResult(self._answer_in(result.state), output=None if turn.output_schema else result.state)
 
     def _state_for(self, session: Session, prompt: Message) -> Any:
         schema, text = self._graph.schema, prompt.text
@@ -173,18 +158,7 @@ def state_from_text(graph: CompiledGraph[Any], text: str) -> Any:
     raise ConfigError(f"The workflow {graph.name} takes a JSON object with the fields {', '.join(schema.types)}.")
 
 
-async def _open_calls(session: Session, interrupts: tuple[Interrupt, ...]) -> tuple[Pending, ...]:
-    calls = tuple(ToolCall(each.id, each.node, {"value": to_json(each.value)}) for each in interrupts)
-    await session.add(Message("assistant", calls=calls))
-    for call, each in zip(calls, interrupts, strict=True):
-        kind = "approval" if each.kind == "breakpoint" else each.kind
-        await session.append("pause", Pending(call.id, call.name, call.arguments, kind, as_text(each.value), each.data))
-    await session.append("spent", session.budget.spent())  # the limits go on counting after the answer
-    return session.pending
-
-
-async def _close_calls(session: Session, answers: Mapping[str, Any]) -> None:
-    """The graph keeps the answers. One that is still awaited becomes a pending call again."""
-    for each in session.pending:
-        text = as_text(answers[each.call_id]) if each.call_id in answers else "Not answered."
-        await session.add(Message("tool", text, call_id=each.call_id, tool=each.tool))
+def _as_pending(interrupt: Interrupt) -> Pending:
+    kind = "approval" if interrupt.kind == "breakpoint" else interrupt.kind
+    arguments = {"value": to_json(interrupt.value)}
+    return Pending(interrupt.id, interrupt.node, arguments, kind, as_text(interrupt.value), interrupt.data)

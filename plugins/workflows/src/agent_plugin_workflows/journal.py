@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from agent_core import ConfigError, Json, StoreError, resolve
+from agent_core import ConfigError, Json, check_version, resolve
 
 from .checkpoints import Checkpointer
 from .codec import Codec, dumps
@@ -49,8 +49,7 @@ class Journal:
         """Read the thread, and return its newest checkpoint."""
         for position, text in await resolve(self.store.load(self.user, self.thread)) if self.store else ():
             record, self.position = json.loads(text), position + 1
-            if record["format"] > FORMAT:
-                raise StoreError(f"The thread {self.thread} was written by a newer version. Upgrade to use it.")
+            check_version(f"The thread {self.thread}", record["format"], FORMAT)
             if "task" in record:
                 self._notes.setdefault(record["task"], {})[record["key"]] = record["value"]
             else:

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol, runtime_checkable
 
-from agent_core import Agent, AgentError, ConfigError, describe, suggestion
+from agent_core import Agent, AgentError, ConfigError, describe_error, suggestion
 
 from .compiled import CompiledGraph
 from .graph import Graph, runnable
@@ -76,7 +76,7 @@ def _import(source: str, folder: Path) -> ModuleType:
     except AgentError:
         raise
     except Exception as error:
-        raise ConfigError(f"{source} failed to load: {describe(error)}") from error
+        raise ConfigError(f"{source} failed to load: {describe_error(error)}") from error
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -14,6 +14,7 @@ from agent_core import (
     Agent,
     AgentError,
     ConfigError,
+    Executor,
     Json,
     Message,
     Refused,
@@ -21,6 +22,7 @@ from agent_core import (
     Session,
     Tool,
     ToolError,
+    core_settings,
     pause_for_approval,
     suggestion,
     to_json,
@@ -162,14 +164,14 @@ def tool_node(name: str, tool: Tool | str, schema: Schema, input: Any, output: A
 
     async def call(state: Any, context: NodeContext) -> Any:
         if input is None:
-            known = tool if isinstance(tool, Tool) else (await context.session.tools()).get(tool)
+            known = tool if isinstance(tool, Tool) else (await context.session.toolbox.refresh()).get(tool)
             wanted = known.schema.get("properties", ()) if known else ()
             arguments = {key: value for key, value in fields(state).items() if key in wanted}
         else:
             arguments = _reader(input, schema)(state)
         result = await context.call_tool(tool, arguments)
         if result.is_error:
-            raise (Refused if (result.details or {}).get("refused") else ToolError)(result.text)
+            raise (Refused if result.outcome == "refused" else ToolError)(result.text)
         value = result.text if result.data is None or not isinstance(tool, Tool) else result.data
         if output:
             return {output: value} if isinstance(output, str) else output(result)
@@ -194,12 +196,15 @@ def agent_node(name: str, agent: Agent | Prompt, schema: Schema, input: Any, out
             options["approver"] = own
         child_id = digest(parent.id + context.key)[:16]
         async with parent.child(name, child_id, **options) as child:
-            if parent.settings.get("sandbox") and not child.agent.settings.get("sandbox"):
+            if parent.service(Executor).confined and not child.service(Executor).confined:
                 child.restrict("bash", reason=f"the workflow is sandboxed, and the agent {name} lacks sandbox=True")
             if isinstance(agent, Prompt):
                 child.restrict(allow=agent.allow)
                 text = f"{agent.instructions}\n"  # with a line end it is never taken for a file's name
-                child.settings["append_system_prompt"] = [*child.settings["append_system_prompt"], text]
+                child.settings[core_settings.APPEND_SYSTEM_PROMPT] = [
+                    *child.settings[core_settings.APPEND_SYSTEM_PROMPT],
+                    text,
+                ]
             if any(message.origin in ("", "summary") for message in child.messages):
                 given = {call: context.answer_to(pause) for call, pause in _pause_names(child).items()}
                 answers = {call: answer for call, answer in given.items() if answer is not UNSET}
@@ -220,8 +225,7 @@ def agent_node(name: str, agent: Agent | Prompt, schema: Schema, input: Any, out
 
 def _pause_names(child: Session) -> dict[str, str]:
     """A call may pause more than once, so an answer belongs to the pause and not to the call."""
-    newest = {entry.data["call_id"]: entry.id[:8] for entry in child.entries("pause")}
-    return {pending.call_id: newest[pending.call_id] for pending in child.pending}
+    return {call_id: entry_id[:8] for call_id, entry_id in child.log.pause_ids().items()}
 
 
 def _agent_update(name: str, result: RunResult, schema: Schema, output: Any, output_type: Any) -> Any:

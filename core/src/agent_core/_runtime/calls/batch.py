@@ -8,14 +8,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..._base.awaiting import cancel_and_wait
+from ..._base.calls import unwrap_call
 from ..._base.errors import Suspend
-from ..._base.events import Pending, ToolEnded, ToolStarted
-from ..._base.messages import NO_RESULT, Message, ToolCall, to_json
-from ..._contracts.tools import Tool, ToolContext, ToolResult
-from ..._permissions.rules import parse_stored_rule
-from .gate import Approval, ApprovalPause, refusal_by_person
+from ..._base.events import ToolEnded, ToolStarted
+from ..._base.messages import NO_RESULT, Message, Outcome, ToolCall, to_json
+from ..._base.results import Pending, ToolResult
+from ..._config import core_settings
+from ..._contracts.approvals import Approval, ApprovalPause
+from ..._contracts.tools import Tool, ToolContext
+from ..log import INTENT, PAUSE, is_waiting
 from .perform import perform
-from .toolbox import unwrap
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -25,16 +27,11 @@ class _Held(Suspend):
     """The call may run, but not before an earlier one that is paused."""
 
 
-def is_waiting(pending: Pending) -> bool:
-    """False for a call that has its yes and only waits for its turn."""
-    return not pending.asked or not set(pending.asked) <= set(pending.approved)
-
-
 class Batch:
     def __init__(self, session: Session, answers: Mapping[str, Any]) -> None:
         self._session, self._answers = session, answers
-        calls, self._started, self._paused = session.log.unanswered()
-        self.calls = [unwrap(call) for call in calls]
+        calls, self._started, self._paused = session.log._open_calls()
+        self.calls = [unwrap_call(call) for call in calls]
         self.pending: list[Pending] = []
         self.final: ToolResult | None = None
 
@@ -53,15 +50,17 @@ class Batch:
     async def abandon(self, why: str) -> None:
         """Answer every call that has no result, so that the next request is valid."""
         for call in self.calls:
-            text = f"Interrupted while running ({why}); it may have had effects." if call.id in self._started else ""
-            await self._settle(call, text or f"Not run: {why}.")
+            if call.id in self._started:
+                await self._settle(call, f"Interrupted while running ({why}); it may have had effects.", "interrupted")
+            else:
+                await self._settle(call, f"Not run: {why}.", "skipped")
 
     def _is_parallel(self, call: ToolCall) -> bool:
         tool = self._session.toolbox.get(call.name)
         return bool(tool and tool.parallel)
 
     async def _together(self, calls: list[ToolCall]) -> None:
-        slots, held = asyncio.Semaphore(self._session.settings["max_parallel_tools"]), bool(self.pending)
+        slots, held = asyncio.Semaphore(self._session.settings[core_settings.MAX_PARALLEL_TOOLS]), bool(self.pending)
 
         async def limited(call: ToolCall) -> None:
             async with slots:
@@ -79,67 +78,60 @@ class Batch:
         session, paused = self._session, self._paused.get(call.id)
         tool = session.toolbox.get(call.name)
         if call.id in self._started and not (tool and tool.idempotent):
-            return await self._settle(call, NO_RESULT)
-        if session.settings["no_tools"]:
-            return await self._settle(call, "Tools are switched off. Answer in text.", refused=True)
-        if session.inbox.has_steering_from_person and not paused:
-            return await self._settle(call, "Not run: the user sent a new message.")
+            return await self._settle(call, NO_RESULT, "interrupted")
+        if session.settings[core_settings.NO_TOOLS]:
+            return await self._settle(call, "Tools are switched off. Answer in text.", "refused")
+        if session.inbox._has_steering_from_person() and not paused:
+            return await self._settle(call, "Not run: the user sent a new message.", "skipped")
         waiting = paused is not None and is_waiting(paused)
         if paused and waiting and call.id not in self._answers:
             return self.pending.append(paused)
         context = ToolContext(session, call)
         if paused:
-            context.approved.update(paused.approved)
+            context._approved.update(paused.approved)
         if paused and waiting:
             if not paused.asked:
                 context.resumed, context.answer = paused, self._answers[call.id]
             elif (approval := Approval.of(self._answers[call.id])).allowed:
-                context.approved.update(paused.asked)
-                self._remember(paused, approval)
+                context._approved.update(paused.asked)
+                if approval.scope != "once" and isinstance(paused.data, dict):
+                    session.rights.grant(paused.data.get("rules", ()), approval.scope)
             else:
-                return await self._settle(call, str(refusal_by_person(approval)), refused=True)
+                return await self._settle(call, str(approval.refusal()), "refused")
 
         async def cleared(tool: Tool) -> None:
             if held and not context.resumed:
                 raise _Held
             if not tool.read_only:  # after a crash, this tells a call that may have run from one that has not
-                await session.append("intent", {"call_id": call.id})
+                await session.log._record(INTENT, {"call_id": call.id})
 
         try:
             result = await perform(context, cleared)
         except _Held:
             if paused:  # keep its yes for when its turn comes
-                await self._pause(paused._replace(approved=tuple(sorted(context.approved))), report=False)
+                await self._pause(paused._replace(approved=tuple(sorted(context._approved))), report=False)
         except Suspend as pause:
             asked = pause.asked if isinstance(pause, ApprovalPause) else ()
-            said = (pause.kind, pause.prompt, to_json(pause.data), asked, tuple(sorted(context.approved)))
+            said = (pause.kind, pause.prompt, to_json(pause.data), asked, tuple(sorted(context._approved)))
             await self._pause(Pending(call.id, context.call.name, context.call.arguments, *said))
         else:
             self.final = result if result.final and not result.is_error else self.final
             await self._record(call, result)
 
-    def _remember(self, paused: Pending, approval: Approval) -> None:
-        rules = paused.data.get("rules", ()) if isinstance(paused.data, dict) else ()
-        if approval.scope == "always":
-            self._session.settings.trust.add_grants(rules)
-        elif approval.scope == "session":
-            self._session.policy.session_grants.extend(map(parse_stored_rule, rules))
-
     async def _pause(self, pending: Pending, report: bool = True) -> None:
-        await self._session.append("pause", pending)
+        await self._session.log._record(PAUSE, pending)
         if report:
             self.pending.append(pending)
 
-    async def _settle(self, call: ToolCall, text: str, refused: bool = False) -> None:
-        result = ToolResult(text, is_error=True, details={"refused": True} if refused else None)
-        if call.id not in self._session.events.open_calls:
-            self._session.emit(ToolStarted(call))
+    async def _settle(self, call: ToolCall, text: str, outcome: Outcome) -> None:
+        result = ToolResult.error(text, outcome)
+        self._session.emit(ToolStarted(call))  # dropped if it has been announced
         self._session.emit(ToolEnded(call, result, 0.0))
         await self._record(call, result)
 
     async def _record(self, call: ToolCall, result: ToolResult) -> None:
         details = to_json(result.details)
-        await self._session.add(
+        await self._session.log.add(
             Message(
                 "tool",
                 result.text,
@@ -148,5 +140,6 @@ class Batch:
                 tool=call.name,
                 is_error=result.is_error,
                 details=details,
+                outcome=result.outcome,
             )
         )

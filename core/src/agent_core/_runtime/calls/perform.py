@@ -12,13 +12,13 @@ from typing import Any
 import orjson
 
 from ..._base.awaiting import in_thread, resolve
-from ..._base.errors import LimitExceeded, Refused, StoreError, Suspend, ToolError, suggestion
+from ..._base.errors import LimitExceeded, Refused, StoreError, Suspend, ToolError, describe_error, suggestion
 from ..._base.events import ToolEnded, ToolStarted
 from ..._base.messages import Attachment, Json, ToolCall, encodable, to_json
-from ..._contracts.tools import Tool, ToolContext, ToolResult
-from ..._host.plugins import describe
+from ..._base.results import ToolResult
+from ..._contracts.tools import Tool, ToolContext
+from .deferred import TOOL_CALL, TOOL_SEARCH, list_names
 from .gate import authorize, current_call, effects_of
-from .toolbox import TOOL_CALL, TOOL_SEARCH, list_names
 
 LARGEST_RESULT = 100_000  # characters
 _ENDS_THE_RUN = (Suspend, LimitExceeded, StoreError)
@@ -36,12 +36,11 @@ async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None
                 await authorize(session, await effects_of(session, tool, arguments), tool, arguments)
             if cleared:
                 await cleared(tool)
-            session.budget.start_call()
-            return await session.plugins.wrap(
+            session.budget._start_call()
+            return await session._hooks.wrap(
                 "wrap_execute",
                 "call",
                 lambda _: _execute(tool, arguments, context),
-                session=session,
                 call=call,
                 tool=tool,
             )
@@ -53,7 +52,7 @@ async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None
     session.emit(ToolStarted(context.call))
     token = current_call.set(context)
     try:
-        result = await session.plugins.wrap("wrap_tool", "call", gated, session=session, call=context.call)
+        result = await session._hooks.wrap("wrap_tool", "call", gated, call=context.call)
     except _ENDS_THE_RUN:
         raise
     except Exception as error:
@@ -69,8 +68,8 @@ def _validate(context: ToolContext) -> tuple[Tool, Json]:
     call, toolbox = context.call, context.session.toolbox
     tool = toolbox.get(call.name)
     if tool is None:
-        hint = suggestion(call.name, toolbox.tools)
-        raise ToolError(f"There is no tool called {call.name!r}.{hint} Tools: {list_names(toolbox.tools) or 'none'}.")
+        hint = suggestion(call.name, toolbox.offered)
+        raise ToolError(f"There is no tool called {call.name!r}.{hint} Tools: {list_names(toolbox.offered) or 'none'}.")
     if call.malformed:
         raise ToolError(
             f"The arguments were cut off or are not a JSON object, so {call.name} did not run. They end with "
@@ -85,7 +84,7 @@ def _validate(context: ToolContext) -> tuple[Tool, Json]:
 
 async def _execute(tool: Tool, arguments: Json, context: ToolContext) -> ToolResult:
     injected = {
-        name: context.session if kind == "Session" else context for name, kind in tool.signature.injected.items()
+        name: context.session if kind == "Session" else context for name, kind in tool._signature.injected.items()
     }
     attempt = 0
     while True:
@@ -103,7 +102,7 @@ async def _execute(tool: Tool, arguments: Json, context: ToolContext) -> ToolRes
 
 async def _invoke(tool: Tool, arguments: Json) -> Any:
     deadline = asyncio.timeout(tool.timeout)
-    ordered, named = tool.signature.split(arguments)
+    ordered, named = tool._signature.split(arguments)
     try:
         async with deadline:
             if inspect.iscoroutinefunction(tool.function):
@@ -127,9 +126,9 @@ async def _invoke(tool: Tool, arguments: Json) -> Any:
 
 def _checked(tool: Tool, value: Any) -> ToolResult:
     ready = isinstance(value, ToolResult)
-    if tool.output and not (ready and value.is_error):
+    if tool._output and not (ready and value.is_error):
         try:
-            tool.output.validate(value.data if ready else value)
+            tool._output.validate(value.data if ready else value)
         except ToolError as error:
             raise ToolError(f"{tool.name} ran, but its output does not match what it declares: {error}") from None
     return value if ready else _as_result(value)
@@ -146,7 +145,7 @@ def _as_result(value: Any) -> ToolResult:
 
 
 def _failure(error: Exception) -> ToolResult:
-    return ToolResult(describe(error), is_error=True, details={"refused": True} if isinstance(error, Refused) else None)
+    return ToolResult.error(describe_error(error), "refused" if isinstance(error, Refused) else "failed")
 
 
 def _presentable(context: ToolContext, result: ToolResult) -> ToolResult:

@@ -1,140 +1,106 @@
-"""The tools of one session, and the two fixed tools through which deferred ones are found and called."""
+"""The tools of one session."""
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
-import orjson
-
-from ..._base.errors import ConfigError, ToolError, suggestion
-from ..._base.messages import Json, ToolCall
+from ..._base.errors import ConfigError, describe_error, suggestion
+from ..._contracts.rules import Rule
 from ..._contracts.tools import Tool, as_tool
-from ..._host.plugins import describe
-from ..._permissions.rules import KIND_OF_RULE, parse_rules
+from ..._host.hooks import SessionHooks
+from ..._permissions.rights import Rights
+from .deferred import TOOL_CALL, TOOL_SEARCH
 
-if TYPE_CHECKING:
-    from ..session import Session
-
-_LISTING_BYTES = 1500
-_MOST_FOUND = 8
-_DEEPEST_ARGUMENTS = 100
-
-
-def _tool_search(session: Session, query: str) -> str:
-    """Get the description and arguments of more tools, by name or keywords."""
-    words = set(re.findall(r"[^\W_]+", query.lower()))
-    names = set(re.findall(r"[\w-]+", query.lower()))
-    tools = list(session.toolbox.tools.values())
-
-    def score(tool: Tool) -> int:
-        name, text = tool.name.lower(), tool.description.lower()
-        return sum(3 * (word in name) + (len(word) > 2 and word in text) for word in words)
-
-    named = [tool for tool in tools if tool.name.lower() in names and (len(names) == 1 or "_" in tool.name)]
-    found = named or sorted(filter(score, tools), key=score, reverse=True)[:_MOST_FOUND]
-    if not found:
-        return f"No tool matches. There are: {list_names(tool.name for tool in tools)}"
-    lines = (f"{tool.name}: {tool.description}\n{orjson.dumps(tool.schema).decode()}" for tool in found)
-    return "\n\n".join(lines)
-
-
-def _tool_call(**arguments: object) -> str:
-    """Call a tool found with tool_search."""
-    raise ToolError("Give the tool's name as a string and its arguments as an object.")
-
-
-TOOL_SEARCH = Tool(_tool_search, name="tool_search", read_only=True)
-TOOL_CALL = Tool(
-    _tool_call,
-    name="tool_call",
-    read_only=True,
-    schema={
-        "type": "object",
-        "properties": {"name": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": True}},
-        "required": ["name", "arguments"],
-    },
-)
-
-
-def unwrap(call: ToolCall) -> ToolCall:
-    """The call that a `tool_call` stands for."""
-    if call.name != TOOL_CALL.name or not isinstance(name := call.arguments.get("name"), str):
-        return call
-    arguments = call.arguments.get("arguments") or {}
-    if isinstance(arguments, str):
-        return parse_call(call.id, name, arguments)
-    return replace(call, name=name, arguments=arguments) if isinstance(arguments, dict) else call
-
-
-def parse_call(call_id: str, name: str, arguments: str | None) -> ToolCall:
-    """A call from the JSON text that a model wrote. Broken text is never repaired."""
-    try:
-        parsed = orjson.loads(arguments) if arguments and arguments.strip() else None
-    except orjson.JSONDecodeError:
-        parsed = arguments
-    if parsed is None or (isinstance(parsed, dict) and not _too_deep(parsed)):
-        return ToolCall(call_id, name, parsed or {})
-    return ToolCall(call_id, name, malformed=arguments or "")
-
-
-def _too_deep(arguments: Json) -> bool:
-    """orjson reads 1,024 levels but writes 255, so such a call could be neither stored nor sent back."""
-    level: list[Any] = [arguments]
-    for _ in range(_DEEPEST_ARGUMENTS):
-        inside = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
-        if not (level := [item for item in inside if isinstance(item, dict | list)]):
-            return False
-    return True
-
-
-def list_names(names: Iterable[str]) -> str:
-    """Names within a budget: past it, those that share a `group__` prefix are counted instead."""
-    names = list(names)
-    if len(listing := ", ".join(names)) > _LISTING_BYTES:
-        groups = Counter(f"{name.rpartition('__')[0]}__*" if "__" in name else name for name in names)
-        listing = ", ".join(name if count == 1 else f"{name} ({count})" for name, count in groups.items())
-    return listing if len(listing) <= _LISTING_BYTES else f"{listing[:_LISTING_BYTES].rpartition(',')[0]} and more"
+_FIXED = {tool.name: tool for tool in (TOOL_SEARCH, TOOL_CALL)}
 
 
 class Toolbox:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self.own: dict[str, Tool] = {}
-        self.known: dict[str, Tool] = {}
-        self.tools: dict[str, Tool] = {}  # the known ones that are not wholly refused
+    """A session's tools, as `session.toolbox`. Its listings are those of the last `refresh`, which each step does."""
 
-    async def refresh(self) -> dict[str, Tool]:
-        session = self._session
-        given = await session.plugins.collect("register_tools", session=session)
+    def __init__(self, hooks: SessionHooks, rights: Rights, report_warnings: Callable[[], None]) -> None:
+        self._hooks, self._rights, self._report_warnings = hooks, rights, report_warnings
+        self._own: dict[str, Tool] = {}
+        self._known: dict[str, Tool] = {}
+        self._offered: dict[str, Tool] = {}
+
+    @property
+    def known(self) -> Mapping[str, Tool]:
+        """Every tool, by name, even if it is wholly refused."""
+        return self._known
+
+    @property
+    def offered(self) -> Mapping[str, Tool]:
+        """The tools that are not wholly refused, deferred ones included."""
+        return self._offered
+
+    @property
+    def own(self) -> Mapping[str, Tool]:
+        """The tools that came from `tools=` or `add`, and not from a plugin's hook."""
+        return self._own
+
+    async def refresh(self) -> Mapping[str, Tool]:
+        """Ask the plugins for their tools, and return `offered`."""
+        given = await self._hooks.collect("register_tools")
         usable = [(plugin, tool) for plugin, item in given if (tool := self._usable(plugin, item))]
-        self.known = session.plugins.by_name("tool", usable) | self.own
-        self.tools = {name: tool for name, tool in self.known.items() if session.policy.offers(tool)}
-        return self.tools
+        self._known = self._hooks.by_name("tool", usable) | self._own
+        if self._rights.restrictions:
+            self._offered = {name: tool for name, tool in self._known.items() if self._rights.offers(name)}
+        else:
+            self._offered = self._known
+        self._report_warnings()
+        return self._offered
 
-    async def check_names(self) -> None:
+    def get(self, name: str) -> Tool | None:
+        """The known tool of that name, `tool_search` and `tool_call` included."""
+        return self._known.get(name) or _FIXED.get(name)
+
+    def add(self, tool: Any, *, grant: bool = True) -> Callable[[], None]:
+        """Add a tool to this session and its later children, in place of any of that name.
+
+        Args:
+            tool: Anything that `as_tool` takes.
+            grant: Whether it runs without asking, unless it does something sensitive.
+
+        Returns:
+            A function that removes it.
+
+        Raises:
+            ConfigError: It is no tool, or has the name of one of the core's.
+        """
+        added = _unreserved(as_tool(tool))
+        self._own[added.name] = added
+        if grant:
+            self._rights._granted_tools.add(added.name)
+
+        def remove() -> None:
+            self._own.pop(added.name, None)
+            self._rights._granted_tools.discard(added.name)
+
+        return remove
+
+    async def _check_names(self, rules: tuple[Rule, ...]) -> None:
         """A slip in --allowed-tools or --disallowed-tools would silently leave a right in place."""
-        arguments = self._session.settings.arguments
-        rules = parse_rules(text for key in ("allowed_tools", "disallowed_tools") for text in arguments.get(key, ()))
-        plain = {rule.tool for rule in rules if not (rule.pattern and rule.tool in KIND_OF_RULE)}
+        plain = {rule.tool for rule in rules if not (rule.pattern and rule.kind)}
         if names := {name for name in plain if "*" not in name and "__" not in name}:  # those may come later
             await self.refresh()
-            known = [TOOL_SEARCH.name, TOOL_CALL.name, *map(str.lower, self.known)]
+            known = [*_FIXED, *map(str.lower, self._known)]
             for name in sorted(names.difference(known)):
                 raise ConfigError(f"There is no tool called {name}.{suggestion(name, known)} See `agent tool list`.")
 
-    def get(self, name: str) -> Tool | None:
-        return self.known.get(name) or {TOOL_SEARCH.name: TOOL_SEARCH, TOOL_CALL.name: TOOL_CALL}.get(name)
-
     def _usable(self, plugin: str, item: object) -> Tool | None:
         try:
-            tool = as_tool(item)
+            tool = _unreserved(as_tool(item))
             if not tool.deferred:
                 _ = tool.schema
         except Exception as error:
-            self._session.plugins.warn(f"The tool {item!r} of the plugin {plugin} is left out: {describe(error)}")
+            self._hooks.plugins.warn(f"The tool {item!r} of the plugin {plugin} is left out: {describe_error(error)}")
             return None
         return tool
+
+
+def _unreserved(tool: Tool) -> Tool:
+    """The gate and the loop treat these names apart, so a namesake would get past the one or never be reached."""
+    if tool.name in _FIXED:
+        raise ConfigError(f"The name {tool.name} belongs to the core. Give the tool another with name=.")
+    return tool

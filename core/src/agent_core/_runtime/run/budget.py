@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ..._base.errors import ConfigError, LimitExceeded
 from ..._base.messages import Json, ToolCall, Usage, to_json
-
-if TYPE_CHECKING:
-    from ..._config.settings import Settings
+from ..._config import core_settings
+from ..._config.setting import Setting
+from ..._config.settings import Settings
 
 
 class Budget:
-    """Steps count for one session. Tool calls, tokens and cost also count for every session above it."""
+    """What the current run has spent, as `session.budget`.
+
+    Steps count for one session. Tool calls, tokens and cost also count for every session above it.
+
+    Attributes:
+        steps: Requests that this session has made.
+        tool_calls: Calls that have passed the gate.
+        usage: Tokens and cost.
+    """
 
     def __init__(self, settings: Settings, parent: Budget | None = None, spent: Json | None = None) -> None:
         self._settings, self._parent = settings, parent
@@ -25,38 +32,40 @@ class Budget:
         self._repeats = 0
 
     def spent(self) -> Json:
+        """The counts as JSON, which `session.resume(spent=...)` takes."""
         return {"steps": self.steps, "tool_calls": self.tool_calls, "usage": to_json(self.usage)}
 
     def start_step(self) -> None:
-        self._check("max_steps", self.steps, "steps")
+        """Count a step, as a runner may for its own. Raises `LimitExceeded` at `max_steps`."""
+        self._check(core_settings.MAX_STEPS, self.steps, "steps")
         self.steps += 1
 
-    def start_call(self) -> None:
+    def _start_call(self) -> None:
         for budget in self._chain():
-            budget._check("max_tool_calls", budget.tool_calls, "tool calls")
+            budget._check(core_settings.MAX_TOOL_CALLS, budget.tool_calls, "tool calls")
         for budget in self._chain():
             budget.tool_calls += 1
 
-    def check_spending(self, *, priced: bool, model: str) -> None:
+    def _check_spending(self, *, priced: bool, model: str) -> None:
         for budget in self._chain():
-            if budget._settings["max_cost"] is not None and not priced:
+            if budget._settings[core_settings.MAX_COST] is not None and not priced:
                 raise ConfigError(
                     f"max_cost is set, but the price of {model} is unknown. Set input_price and output_price "
                     "(dollars per million tokens), or use max_total_tokens."
                 )
-            budget._check("max_total_tokens", budget.usage.total_tokens, "tokens")
-            budget._check("max_cost", budget.usage.cost or 0, "dollars")
+            budget._check(core_settings.MAX_TOTAL_TOKENS, budget.usage.total_tokens, "tokens")
+            budget._check(core_settings.MAX_COST, budget.usage.cost or 0, "dollars")
 
-    def charge(self, usage: Usage) -> None:
+    def _charge(self, usage: Usage) -> None:
         for budget in self._chain():
             budget.usage += usage
 
-    def count_repeats(self, calls: Sequence[ToolCall]) -> int:
+    def _count_repeats(self, calls: Sequence[ToolCall]) -> int:
         """How many replies in a row have asked for just these calls. All malformed calls to a tool are alike."""
         signature = [(call.name, call.arguments) for call in calls]
         self._repeats = self._repeats + 1 if signature and signature == self._last_calls else 1
         self._last_calls = signature
-        if self._repeats >= self._settings["max_repeats"]:
+        if self._repeats >= self._settings[core_settings.MAX_REPEATS]:
             what = "unreadable arguments" if calls[0].malformed else "the same call"
             raise LimitExceeded(
                 f"Stopped: the model sent {what} to {calls[0].name} {self._repeats} times in a row (max_repeats). "
@@ -70,11 +79,13 @@ class Budget:
             yield budget
             budget = budget._parent
 
-    def _check(self, setting: str, spent: float, unit: str) -> None:
+    def _check(self, setting: Setting[float | None], spent: float, unit: str) -> None:
         if (limit := self._settings[setting]) is not None and spent >= limit:
             raise limit_reached(setting, limit, unit)
 
 
-def limit_reached(setting: str, limit: float, unit: str) -> LimitExceeded:
-    flag = "--" + setting.replace("_", "-")
-    return LimitExceeded(f"Stopped at the limit of {limit:,} {unit} ({setting}). Raise it with {flag}, or continue.")
+def limit_reached(setting: Setting[float | None], limit: float, unit: str) -> LimitExceeded:
+    flag = "--" + setting.name.replace("_", "-")
+    return LimitExceeded(
+        f"Stopped at the limit of {limit:,} {unit} ({setting.name}). Raise it with {flag}, or continue."
+    )

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from ..._base.errors import AgentError, ToolError
-from ..._base.events import RunResult
+from ..._base.errors import AgentError, ConfigError, ToolError
 from ..._base.messages import Json, Message, to_json
-from ..._base.schemas import Shape
-from ..._contracts.tools import Tool, ToolResult
+from ..._base.results import RunResult, ToolResult
+from ..._base.schemas import DeclaredType
+from ..._config import core_settings
+from ..._contracts.runner import Turn
+from ..._contracts.tools import Tool
+from .loop import converse
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -21,38 +23,79 @@ TOOL_NAME = "final_answer"
 _REMINDERS = 2
 
 
-async def with_output(
-    session: Session, output_type: Any, prompt: Message | None, run: Callable[[Message | None], Awaitable[RunResult]]
-) -> RunResult:
-    shape = Shape(output_type)
-    schema, boxed = shape.schema, shape.schema.get("type") != "object"
-    if boxed:  # a tool's arguments must be an object
-        inner = {key: value for key, value in schema.items() if key != "$defs"}
-        schema = {"type": "object", "properties": {"value": inner}, "required": ["value"]}
-        schema |= {"$defs": shape.schema["$defs"]} if "$defs" in shape.schema else {}
-    answered = []
+class TypedOutput:
+    """Gets one turn's answer as an `output_type`."""
 
-    async def final_answer(**arguments: Json) -> ToolResult:
-        """Give your final answer. Always finish by calling this."""
-        output = shape.validate(arguments["value"] if boxed else arguments)
-        answered.append(output)
-        return ToolResult(orjson.dumps(to_json(output)).decode(), data=output, final=True)
+    def __init__(self, session: Session, output_type: Any) -> None:
+        self._session, self._type = session, DeclaredType(output_type)
+        self.schema = self._type.schema
+        self._answers: list[Any] = []
 
-    remove = session.add_tool(Tool(final_answer, name=TOOL_NAME, schema=schema, read_only=True))
-    try:
-        for _ in range(_REMINDERS + 1):
-            result = await run(prompt)
-            if result.status != "done" or answered:
-                return replace(result, output=answered[-1]) if answered else result
+    async def from_model(self, turn: Turn | None, reminders: int = _REMINDERS) -> RunResult:
+        """With no turn, the model is asked to restate the answer that the conversation ends with."""
+        remove = self._session.toolbox.add(self._tool())
+        try:
+            for _ in range(reminders + 1):
+                result = await converse(self._session, turn or await self._reminder())
+                if self._answers:
+                    return replace(result, output=self._answers[-1])
+                if result.status != "done":
+                    return result
+                try:
+                    return replace(result, output=self._parsed(result.text))
+                except ToolError as error:
+                    turn, problem = None, str(error)
+        finally:
+            remove()
+        raise AgentError(f"The model gave no answer of the requested type after {_REMINDERS} reminders: {problem}")
+
+    async def from_result(self, result: RunResult) -> RunResult:
+        """A runner is not asked again, since that would repeat its work."""
+        if result.status != "done":
+            return result
+        try:
+            return replace(result, output=self._parsed(result.text))
+        except ToolError as error:
+            problem = str(error)
+        if result.output is not None:
             try:
-                text = result.text.strip().removeprefix("```json").strip("`")
-                return replace(result, output=shape.validate(orjson.loads(text)))
-            except (ToolError, orjson.JSONDecodeError) as error:
+                return replace(result, output=self._type.validate(result.output))
+            except ToolError as error:
                 problem = str(error)
-            how = f"by calling {TOOL_NAME}" if TOOL_NAME in session.toolbox.tools else "as JSON alone"
-            how = "as JSON alone" if session.settings["no_tools"] else how
-            reminder = f"Give your answer {how}. Its schema: {orjson.dumps(shape.schema).decode()}"
-            prompt = Message("user", reminder, origin="output_type")
-    finally:
-        remove()
-    raise AgentError(f"The model gave no answer of the requested type after {_REMINDERS} reminders: {problem}")
+        try:
+            _ = self._session.model
+        except ConfigError:
+            raise AgentError(
+                f"The answer is not of the requested type ({problem}). Give the agent a model, which can convert it."
+            ) from None
+        return await self.from_model(None, _REMINDERS - 1)
+
+    def _parsed(self, text: str) -> Any:
+        try:
+            data = orjson.loads(text.strip().removeprefix("```json").strip("`"))
+        except orjson.JSONDecodeError as error:
+            raise ToolError(f"it is not JSON: {error}") from None
+        return self._type.validate(data)
+
+    async def _reminder(self) -> Turn:
+        offered = await self._session.toolbox.refresh()
+        can_call = TOOL_NAME in offered and not self._session.settings[core_settings.NO_TOOLS]
+        how = f"by calling {TOOL_NAME}" if can_call else "as JSON alone"
+        text = f"Give your answer {how}. Its schema: {orjson.dumps(self.schema).decode()}"
+        return Turn(Message("user", text, origin="output_type"), {})
+
+    def _tool(self) -> Tool:
+        schema, boxed = self.schema, self.schema.get("type") != "object"
+        if boxed:  # a tool's arguments must be an object
+            inner = {key: value for key, value in schema.items() if key != "$defs"}
+            schema = {"type": "object", "properties": {"value": inner}, "required": ["value"]}
+            if "$defs" in self.schema:
+                schema["$defs"] = self.schema["$defs"]
+
+        async def final_answer(**arguments: Json) -> ToolResult:
+            """Give your final answer. Always finish by calling this."""
+            output = self._type.validate(arguments["value"] if boxed else arguments)
+            self._answers.append(output)
+            return ToolResult(orjson.dumps(to_json(output)).decode(), data=output, final=True)
+
+        return Tool(final_answer, name=TOOL_NAME, schema=schema, read_only=True)

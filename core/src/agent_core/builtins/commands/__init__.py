@@ -10,7 +10,7 @@ from . import planning
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
+def register_settings() -> list[Setting[object]]:
     return [planning.PLAN_MODE]
 
 
@@ -33,7 +33,7 @@ def register_prompt_sections(session: Session) -> list[PromptSection]:
 
 @hookimpl
 def lifespan(session: Session) -> Iterator[None]:
-    if session.settings[planning.PLAN_MODE.name]:
+    if session.settings[planning.PLAN_MODE]:
         planning.restrict(session)
     yield
     planning.lift(session)

@@ -35,8 +35,8 @@ def _masked(value: Any, secret: bool, *, nested: bool) -> Any:
 def rows(agent: Agent, settings: Settings, *, defaults: bool) -> list[tuple[str, str, str]]:
     names = [name for name, setting in sorted(settings.declared.items()) if not setting.per_run]
     always = ("model", "api_url", "api_key", "mode", "stream")
-    wanted = (name for name in names if defaults or name in always or settings.source(name) != "default")
-    return [(name, shown_value(agent, settings, name), settings.source(name)) for name in wanted]
+    wanted = (name for name in names if defaults or name in always or settings.origin(name).kind != "default")
+    return [(name, shown_value(agent, settings, name), str(settings.origin(name))) for name in wanted]
 
 
 def save(agent: Agent, settings: Settings, name: str, value: Any, scope: Literal["user", "project"] = "user") -> str:
@@ -44,6 +44,6 @@ def save(agent: Agent, settings: Settings, name: str, value: Any, scope: Literal
     agent.settings.save(name, value, scope)
     settings[name] = None  # a value for this session would hide the saved one
     done = f"{'Removed' if value is None else 'Saved'} {name} in {settings.files[scope]}."
-    if value is not None and settings.source(name) != scope and not settings.setting(name).merge:
-        return f"{done} The value from {settings.source(name)} still wins."
+    if value is not None and settings.origin(name).kind != scope and not settings.setting(name).merge:
+        return f"{done} The value from {settings.origin(name)} still wins."
     return done

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agent_core import Command, ConfigError, Session, command, suggestion
+from agent_core import Command, ConfigError, Session, command, core_settings, suggestion
 
 from . import configuration, rights
 from .guide import find_guide
@@ -40,7 +40,11 @@ def known_models(session: Session, typed: str = "") -> list[str]:
     settings = session.settings
     ready = sorted(session.agent.providers, key=lambda each: not (each.default_model and each.default_model(settings)))
     offered = (name for each in ready if each.models for name in each.models(settings))
-    return list(dict.fromkeys(filter(None, (settings["model"], session.agent.settings["model"], *offered))))
+    return list(
+        dict.fromkeys(
+            filter(None, (settings[core_settings.MODEL], session.agent.settings[core_settings.MODEL], *offered))
+        )
+    )
 
 
 def _without_save(args: str) -> tuple[str, bool]:
@@ -55,7 +59,7 @@ async def model(session: Session, args: str) -> None:
     if not args and (guide := find_guide(session)):
         name = await guide.pick_model(session, known_models(session)) or ""
     if name:
-        session.resolve_model(name)  # a name that nobody serves must not replace one that works
+        session.models.resolve(name)  # a name that nobody serves must not replace one that works
         session.model = name
     label = "Model set to" if name else "Model"
     session.ui.print(f"{label}: {session.model.name}")
@@ -70,18 +74,18 @@ async def model(session: Session, args: str) -> None:
 @command(hint="[URL|default] [--save]", complete=lambda *_: ("default",))
 def provider(session: Session, args: str) -> None:
     """Show or set the base URL of the model's API."""
-    from agent_core.wire.endpoints import base_url
+    from agent_core.wire import base_url
 
     settings = session.settings
     url, save = _without_save(args)
     if url:
         url = "" if url == "default" else url
         base_url(settings.child({"api_url": url}))
-        settings["api_url"] = url
+        settings[core_settings.API_URL] = url
     if save:
-        url = settings["api_url"]
+        url = settings[core_settings.API_URL]
         session.ui.print(configuration.save(session.agent, settings, "api_url", url or None), "dim")
-        settings["api_url"] = url
+        settings[core_settings.API_URL] = url
     shown = configuration.shown_value(session.agent, settings, "api_url")
     session.ui.print(f"Provider URL: {shown or 'the one that the model belongs to'}")
 
@@ -105,7 +109,7 @@ def config(session: Session, args: str) -> None:
         case ["unset", name]:
             session.ui.print(configuration.save(agent, settings, name, None))
         case ["get", name] | [name] if name not in ("get", "set", "unset"):
-            session.ui.print(f"{name} = {configuration.shown_value(agent, settings, name)} ({settings.source(name)})")
+            session.ui.print(f"{name} = {configuration.shown_value(agent, settings, name)} ({settings.origin(name)})")
             session.ui.print(settings.setting(name).help, "dim")
         case _:
             raise ConfigError("Usage: /config [all], /config get NAME, /config set NAME VALUE or /config unset NAME.")
@@ -115,14 +119,14 @@ def config(session: Session, args: str) -> None:
 def stream(session: Session, args: str) -> None:
     """Show or set whether replies stream."""
     if args:
-        session.settings["stream"] = args
+        session.settings[core_settings.STREAM] = args
     session.ui.print(f"Streaming {'enabled' if session.settings['stream'] else 'disabled'}.")
 
 
 @command(aliases=("usage",))
 def cost(session: Session, args: str) -> None:
     """Show the tokens and money that this conversation has used."""
-    usage = session.usage
+    usage = session.log.usage
     parts = {
         "  read from cache": usage.cache_read_tokens,
         "  written to cache": usage.cache_write_tokens,
@@ -139,7 +143,7 @@ def cost(session: Session, args: str) -> None:
 @command
 async def tools(session: Session, args: str) -> None:
     """List the tools that the model can call."""
-    found = {} if session.settings["no_tools"] else await session.tools()
+    found = {} if session.settings[core_settings.NO_TOOLS] else await session.toolbox.refresh()
     rows = [
         (f"{name}*" if each.deferred else name, each.description.partition("\n")[0])
         for name, each in sorted(found.items())

@@ -23,7 +23,7 @@ def is_planning(session: Session) -> bool:
 def set_planning(session: Session, wanted: bool) -> None:
     if wanted == is_planning(session):
         return
-    session.settings[PLAN_MODE.name] = wanted
+    session.settings[PLAN_MODE] = wanted
     if wanted:
         restrict(session)
     else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agent_core import ConfigError, Session, command, suggestion
+from agent_core import ConfigError, Session, command, core_settings, suggestion
 
 from .guide import find_guide
 from .planning import is_planning, set_planning
@@ -17,14 +17,14 @@ _RULE_SETTINGS = {"allow_permissions": "allowed", "allowed_tools": "only", "disa
 
 
 def current_mode(session: Session) -> str:
-    return "plan" if is_planning(session) else str(session.settings["mode"])
+    return "plan" if is_planning(session) else str(session.settings[core_settings.MODE])
 
 
 def set_mode(session: Session, name: str) -> None:
     if name not in MODES:
         raise ConfigError(f"There is no mode {name}.{suggestion(name, MODES)} The modes are {', '.join(MODES)}.")
     if name != "plan":
-        session.settings["mode"] = name
+        session.settings[core_settings.MODE] = name
     set_planning(session, name == "plan")
     session.refresh()
 
@@ -42,7 +42,7 @@ async def mode(session: Session, args: str) -> None:
 def plan(session: Session, args: str) -> str | None:
     """Switch read-only planning on or off, or plan a request."""
     leaving = args.lower() == "off" or (not args and current_mode(session) == "plan")
-    set_mode(session, session.settings["mode"] if leaving else "plan")
+    set_mode(session, session.settings[core_settings.MODE] if leaving else "plan")
     if args.lower() not in ("", "on", "off"):
         return args
     session.ui.print("Plan mode is off." if leaving else "Plan mode is on: nothing can be changed until /plan off.")
@@ -50,7 +50,7 @@ def plan(session: Session, args: str) -> str | None:
 
 
 def _revocable(session: Session) -> dict[str, str]:
-    for_now = dict.fromkeys(map(str, session.policy.session_grants), "this session")
+    for_now = dict.fromkeys(map(str, session.rights.session_grants), "this session")
     return for_now | dict.fromkeys(session.settings.trust.grants, "always, in this project")
 
 
@@ -70,7 +70,7 @@ def _list_permissions(session: Session) -> None:
     settings, granted = session.settings, _revocable(session)
     rows = [(rule, "allowed", scope) for rule, scope in granted.items()]
     for name, verdict in _RULE_SETTINGS.items():
-        rows += [(rule, verdict, f"{name} ({settings.source(name)})") for rule in settings[name]]
+        rows += [(rule, verdict, f"{name} ({settings.origin(name)})") for rule in settings[name]]
     heading = f"Mode: {current_mode(session)}."
     session.ui.print(heading if rows else f"{heading} There are no rules.")
     if rows:
@@ -92,8 +92,7 @@ async def _revoke(session: Session, rule: str) -> None:
     if rule != "all" and rule not in granted:
         raise ConfigError(f"{rule!r} is not a stored permission.{suggestion(rule, granted)} /permissions lists them.")
     for each in granted if rule == "all" else [rule]:
-        session.settings.trust.revoke(each)
-        session.policy.session_grants[:] = [kept for kept in session.policy.session_grants if str(kept) != each]
+        session.rights.revoke(each)
         session.ui.print(f"Revoked {each}.")
 
 

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import os
 
-from agent_core import Agent, Command, Flag, Frontend, Service, Setting, hookimpl
+from agent_core import Agent, Command, Flag, Frontend, Service, Setting, core_settings, hookimpl
 
 from ..commands.guide import Guide
 
+PLAIN = Setting("plain", bool, False, "No colour, animation or status line: for screen readers.")
+SHOW_REASONING = Setting("show_reasoning", bool, False, "Keep all of the model's reasoning in the transcript.")
+INPUT_HISTORY = Setting("input_history", bool, True, "Remember typed prompts between runs.")
+KEYS_SETTING = Setting("keys", dict, None, 'More keys, such as {"c-t": "pager", "f2": "/cost"}.')
+
 
 @hookimpl
-def register_settings() -> list[Setting]:
-    return [
-        Setting("plain", bool, False, "No colour, animation or status line: for screen readers."),
-        Setting("show_reasoning", bool, False, "Keep all of the model's reasoning in the transcript."),
-        Setting("input_history", bool, True, "Remember typed prompts between runs."),
-        Setting("keys", dict, None, 'More keys, such as {"c-t": "pager", "f2": "/cost"}.'),
-    ]
+def register_settings() -> list[Setting[object]]:
+    return [PLAIN, SHOW_REASONING, INPUT_HISTORY, KEYS_SETTING]
 
 
 @hookimpl
@@ -33,7 +33,7 @@ def register_commands() -> list[Command]:
 
 @hookimpl
 def register_services(agent: Agent) -> list[Service]:
-    at_terminal = not agent.settings["prompt"] and os.isatty(0) and os.isatty(1)
+    at_terminal = not agent.settings[core_settings.PROMPT] and os.isatty(0) and os.isatty(1)
     services = [Service(Guide, _guide)]
     if at_terminal:
         services.append(Service(Frontend, _frontend))

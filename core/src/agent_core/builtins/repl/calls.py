@@ -105,9 +105,9 @@ def in_full(painter: Painter, call: ToolCall, result: ToolResult, width: int) ->
 
 def _outcome(result: ToolResult) -> tuple[str, str]:
     details = result.details or {}
-    if details.get("refused"):
+    if result.outcome == "refused":
         return "no", "yellow"
-    if result.is_error and result.text.startswith(("Not run", "Interrupted")):
+    if result.outcome in ("skipped", "interrupted"):
         return "stop", "yellow"
     return ("FAIL", "bold red") if result.is_error or details.get("exit_code") else ("ok", "green")
 

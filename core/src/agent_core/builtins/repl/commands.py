@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from agent_core import AgentError, ConfigError, Session, command
 
 from ..commands import general
+from . import KEYS_SETTING
 
 if TYPE_CHECKING:
     from .conversation import Conversation
@@ -41,7 +42,7 @@ def _conversation(session: Session, name: str) -> Conversation:
 @command
 def keys(session: Session, args: str) -> None:
     """List the keyboard shortcuts."""
-    session.ui.table((), [*KEYS.items(), *session.settings["keys"].items()])
+    session.ui.table((), [*KEYS.items(), *session.settings[KEYS_SETTING].items()])
 
 
 @command
@@ -58,7 +59,7 @@ async def copy(session: Session, args: str) -> None:
     """Copy the last answer to the clipboard."""
     from .desktop import copy_text
 
-    messages = (entry.data for entry in await session.history() if entry.kind == "message")  # summarised ones too
+    messages = (entry.data for entry in await session.log.branch() if entry.kind == "message")  # summarised ones too
     answers = [message.text for message in messages if message.role == "assistant" and message.text]
     if not answers:
         raise AgentError("There is no answer to copy yet.")

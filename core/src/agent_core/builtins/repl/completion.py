@@ -90,7 +90,7 @@ async def _list_project(session: Session) -> list[str]:
     argv = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     files: list[str] = []
     with contextlib.suppress(AgentError):
-        job = await run(argv, cwd=session.cwd, env=session.child_env(), timeout=5, limit=20_000_000)
+        job = await run(argv, cwd=session.cwd, env=session.workspace.child_env(), timeout=5, limit=20_000_000)
         files = job.stdout.text().split("\0")[:MOST_FILES] if job.exit_code == 0 else []
     return await in_thread(lambda: _with_folders(files if any(files) else _walk(session.cwd)))
 

@@ -23,7 +23,8 @@ from agent_core import (
     Session,
     StepEnded,
     cancel_and_wait,
-    describe,
+    core_settings,
+    describe_error,
     mentioned_files,
     resolve,
     split_command,
@@ -31,7 +32,7 @@ from agent_core import (
 )
 
 from ..commands import rights
-from . import desktop, onboarding
+from . import SHOW_REASONING, desktop, onboarding
 from .approval import Approvals
 from .calls import duration
 from .commands import AT_ONCE
@@ -52,7 +53,7 @@ async def converse(agent: Agent, screen: Screen) -> None:
     ui = TerminalUI(screen)
     with _output_kept_in_order(ui):
         if onboarding.should_ask_about_trust(agent.settings) and await onboarding.ask_about_trust(agent.settings, ui):
-            await agent.adopt(*agent.load_again())
+            await agent.reload()
         await onboarding.ask_about_url(agent.settings, ui)
         agent.ui = ui  # so that choosing a conversation can ask
         conversation = Conversation(agent.session(await agent.selected_session(), ui=ui), ui)
@@ -67,7 +68,7 @@ async def converse(agent: Agent, screen: Screen) -> None:
 def _output_kept_in_order(ui: TerminalUI) -> Iterator[None]:
     def report(loop: object, context: dict[str, Any]) -> None:
         error = context.get("exception")
-        ui.print(f"Error: {describe(error) if error else context['message']}", "error")
+        ui.print(f"Error: {describe_error(error) if error else context['message']}", "error")
 
     loop, stray = asyncio.get_running_loop(), StrayOutput(ui)
     loop.set_exception_handler(report)
@@ -84,7 +85,7 @@ class Conversation:
         self.status = Status(session, ui)
         self.shell_folder: Path | None = None  # set in shell mode
         session.approver = self._approvals = Approvals(ui, self.interrupt)
-        session.subscribe(self._on_event)
+        session.events.subscribe(self._on_event)
         self._work: asyncio.Task[None] | None = None
         self._started = self._stopped = 0.0
         self._leaving = False
@@ -115,7 +116,7 @@ class Conversation:
         try:
             _ = session.model
         except ConfigError as error:
-            if session.settings["model"]:
+            if session.settings[core_settings.MODEL]:
                 raise ConfigError(f"{error} /setup chooses another.") from None
             self._ui.print("No model is set up yet.")
             await onboarding.set_up_model(session)
@@ -152,7 +153,7 @@ class Conversation:
                     self.screen.editor.give_back([line])
                 raise
             if self._unqueue(line):
-                self.session.inbox.steering.append(message)
+                self.session.inbox.steer(message)
 
     def _unqueue(self, line: str) -> bool:
         if queued := line in self.screen.waiting:
@@ -237,7 +238,7 @@ class Conversation:
             yield
         except Exception as error:
             remedy = " /setup stores another key." if getattr(error, "kind", "") == "auth" else ""
-            self._ui.print(self.session.mask(f"Error: {describe(error)}{remedy}"), "error")
+            self._ui.print(self.session.mask(f"Error: {describe_error(error)}{remedy}"), "error")
 
     async def _command(self, line: str) -> None:
         """One of ours, even if a plugin has taken its name: only those are known to be safe during a run."""
@@ -253,7 +254,7 @@ class Conversation:
             return await self._shell_line(line.strip(), self.shell_folder)
         if line.startswith("!"):
             return await self._run_typed(line.removeprefix("!").removeprefix("!"), share=not line.startswith("!!"))
-        self._transcript.show_reasoning = session.settings["show_reasoning"]
+        self._transcript.show_reasoning = session.settings[SHOW_REASONING]
         before = (session.id, len(session.messages))
         try:
             result = await session.submit(line)
@@ -314,7 +315,7 @@ class Conversation:
 
     async def _learn_window(self) -> None:
         with contextlib.suppress(AgentError):
-            self.status.window = await self.session.context_window()
+            self.status.window = await self.session.models.context_window()
             self.screen.refresh()
 
     def _position(self) -> tuple[str, str]:
@@ -344,7 +345,11 @@ class Conversation:
     def _known_window(self) -> int:
         """Without asking the server, which a mere resume must not do."""
         with contextlib.suppress(AgentError):
-            return self.session.settings["model_context_length"] or self.session.model_info().context_window or 0
+            return (
+                self.session.settings[core_settings.MODEL_CONTEXT_LENGTH]
+                or self.session.models.info().context_window
+                or 0
+            )
         return 0
 
     def heading(self) -> str:

@@ -40,7 +40,7 @@ async def save_clipboard_image(session: Session) -> Path:
     content = await _first_that_works(_PASTE_IMAGE)
     if not content or not (media_type := media_type_of(content)):
         raise AgentError("The clipboard holds no image, or none of pngpaste, wl-paste and xclip can read it.")
-    file = session.spill_dir / f"pasted-{new_id()[:6]}.{media_type.partition('/')[2]}"
+    file = session.workspace.spill_dir / f"pasted-{new_id()[:6]}.{media_type.partition('/')[2]}"
     file.write_bytes(content)
     return file
 

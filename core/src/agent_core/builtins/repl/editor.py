@@ -15,6 +15,8 @@ from prompt_toolkit.history import FileHistory, InMemoryHistory
 
 from agent_core import data_dir
 
+from . import INPUT_HISTORY
+
 if TYPE_CHECKING:
     from agent_core import Agent
 
@@ -55,7 +57,7 @@ class ProjectHistory(FileHistory):
 
 class Editor:
     def __init__(self, agent: Agent) -> None:
-        history = ProjectHistory(agent) if agent.settings["input_history"] else InMemoryHistory()
+        history = ProjectHistory(agent) if agent.settings[INPUT_HISTORY] else InMemoryHistory()
         self.buffer = Buffer(history=history, multiline=True, tempfile_suffix=".md")
         self._pastes: dict[str, str] = {}
 

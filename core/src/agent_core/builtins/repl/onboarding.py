@@ -10,10 +10,9 @@ from typing import Any
 
 import orjson
 
-from agent_core import UI, AgentError, Provider, Session, Settings
-from agent_core.wire import endpoints
+from agent_core import UI, AgentError, Provider, Session, Settings, core_settings, wire
 
-from . import configuration
+from ..commands import configuration
 from .paint import styled, visible
 from .status import short_path
 from .ui import TerminalUI
@@ -57,11 +56,11 @@ async def ask_about_trust(settings: Settings, ui: UI) -> bool:
 
 
 async def ask_about_url(settings: Settings, ui: UI) -> None:
-    url = settings["api_url"]
-    if endpoints.url_needs_consent(settings) and await ui.confirm(
+    url = settings[core_settings.API_URL]
+    if wire.url_needs_consent(settings) and await ui.confirm(
         f"This project's settings send your API key to {visible(url)}. Allow that?"
     ):
-        settings.trust.give_consent(endpoints.URL_CONSENT, url)
+        settings.trust.give_consent(wire.URL_CONSENT, url)
 
 
 async def served_models(session: Session) -> list[str]:
@@ -71,10 +70,10 @@ async def served_models(session: Session) -> list[str]:
     from agent_core.kit.http import Http, read_limited
 
     with contextlib.suppress(AgentError, aiohttp.ClientError, OSError, ValueError, LookupError, TypeError):
-        if url := endpoints.base_url(session.settings):
-            key = endpoints.custom_url_key(session.settings)
+        if url := wire.base_url(session.settings):
+            key = wire.custom_url_key(session.settings)
             options = {"headers": {"Authorization": f"Bearer {key}"} if key else {}, "allow_redirects": False}
-            request = session.shared(Http).request("GET", endpoints.join_url(url, "/models"), **options)
+            request = session.shared(Http).request("GET", wire.join_url(url, "/models"), **options)
             async with asyncio.timeout(3), request as reply:
                 return [str(each["id"]) for each in orjson.loads(await read_limited(reply, 10_000_000))["data"]]
     return []
@@ -126,7 +125,7 @@ async def _choose_provider(session: Session) -> Provider | None:
     labels = {name: name if each.key_variables else f"{name} (needs no key)" for name, each in offered.items()}
     labels[_OWN_SERVER] = "your own server (an OpenAI-compatible URL)"
     # The first is what a hasty Enter picks, so it must not be one that starts a download.
-    first = (_OWN_SERVER, "openai") if session.settings["api_url"] else ("openai", _OWN_SERVER)
+    first = (_OWN_SERVER, "openai") if session.settings[core_settings.API_URL] else ("openai", _OWN_SERVER)
     options = {name: labels[name] for name in (*first, *labels) if name in labels}
     return offered.get(_given(await session.ui.select("Choose a provider", options)))
 
@@ -137,14 +136,16 @@ async def _choose_settings(session: Session, provider: Provider | None) -> dict[
     if provider is None:
         example = configuration.shown_value(session.agent, settings, "api_url")
         hint = f"Enter keeps {example}" if example else "such as http://localhost:8080/v1"
-        chosen["api_url"] = _given(await ui.ask(f"Base URL ({hint}):")) or settings["api_url"]
-        if not endpoints.base_url(settings.child(chosen)):
+        chosen["api_url"] = _given(await ui.ask(f"Base URL ({hint}):")) or settings[core_settings.API_URL]
+        if not wire.base_url(settings.child(chosen)):
             raise AgentError("A URL is needed.")
     if provider is None or provider.key_variables:
-        has_key = provider.default_model and provider.default_model(settings) if provider else settings["api_key"]
+        has_key = (
+            provider.default_model and provider.default_model(settings) if provider else settings[core_settings.API_KEY]
+        )
         hint = "; Enter keeps yours" if has_key else "" if provider else "; Enter for none"
         if key := _given(await ui.ask(f"API key (hidden{hint}):", secret=True)):
-            chosen["api_key"] = endpoints.checked_key(key, "what you typed")
+            chosen["api_key"] = wire.checked_key(key, "what you typed")
             session.agent.secrets.add(key)
     with _trying(settings, chosen):
         if provider is None:
@@ -189,5 +190,5 @@ def _save(session: Session, provider: Provider | None, chosen: dict[str, Any]) -
     for name, value in values.items():
         configuration.save(session.agent, settings, name, value or None)
         if value and not settings.setting(name).merge and settings.origin(name).kind != "user":
-            session.ui.print(f"The {name} from {settings.source(name)} wins over the saved one.", "warning")
+            session.ui.print(f"The {name} from {settings.origin(name)} wins over the saved one.", "warning")
     session.ui.print(f"Saved in {short_path(settings.files['user'])}, which only you can read.")

@@ -21,6 +21,7 @@ from prompt_toolkit.utils import get_cwidth
 
 from agent_core import Agent, printable
 
+from . import KEYS_SETTING, PLAIN
 from .editor import Editor
 from .inline import FrameOutput, InlineRenderer
 from .keys import Keyboard
@@ -46,7 +47,7 @@ _RESTORE_TITLE = "\x1b[23;2t"
 
 class Screen:
     def __init__(self, agent: Agent) -> None:
-        self.plain: bool = agent.settings["plain"] or os.environ.get("TERM") == "dumb"
+        self.plain: bool = agent.settings[PLAIN] or os.environ.get("TERM") == "dumb"
         self.colour = not (self.plain or os.environ.get("NO_COLOR"))
         self.editor = Editor(agent)
         self.questions = Questions(self.editor.buffer, self._question_changed)
@@ -61,7 +62,7 @@ class Screen:
         self._question: list[str] = []
         self._title_saved = False
         self.output = cast(FrameOutput, FrameOutput.from_pty(sys.stdout, os.environ.get("TERM")))
-        keyboard = Keyboard(self, agent.settings["keys"])
+        keyboard = Keyboard(self, agent.settings[KEYS_SETTING])
         self.app: Application[None] = Application(
             Layout(self._layout(), self.editor.buffer),
             style=Style.from_dict(_STYLE),

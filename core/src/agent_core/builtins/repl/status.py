@@ -61,7 +61,7 @@ class Status:
 
     def _context_used(self) -> int:
         """What the provider last counted, unless a summary has replaced that history since."""
-        for entry in reversed(self._session.log.window):
+        for entry in reversed(self._session.entries()):
             if entry.kind == "summary":
                 return estimate_tokens(self._session.messages)
             if entry.kind == "message" and entry.data.usage:
@@ -69,7 +69,7 @@ class Status:
         return 0
 
     def line(self, width: int) -> str:
-        usage = self._session.usage
+        usage = self._session.log.usage
         spent = f"{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out"
         cached = usage.cache_read_tokens / max(usage.input_tokens, 1)
         parts = {

@@ -108,7 +108,9 @@ class Transcript:
                 self.write(render_markdown(self._painter, message.text, self._screen.width), "answer")
             elif message.role == "tool":
                 call = asked.get(message.call_id) or ToolCall(message.call_id, message.tool)
-                self._tool_ended(call, ToolResult(message.text, message.is_error, details=message.details))
+                self._tool_ended(
+                    call, ToolResult(message.text, message.is_error, details=message.details, outcome=message.outcome)
+                )
             elif not message.origin:
                 self.echo(as_typed(message.text))
             elif message.origin == "summary":
@@ -138,7 +140,7 @@ class Transcript:
                 self.running[event.call_id].add(event.text)
             case ToolEnded():
                 self._tool_ended(event.call, event.result)
-            case Notice() if not (event.text.startswith("Refused:") and self.running):  # its call will say so
+            case Notice() if event.call_id not in self.running:  # its call will say so
                 self.say(event.text, event.level)
             case Printed():
                 self.say(event.text, event.style)
@@ -156,7 +158,7 @@ class Transcript:
     def interrupted(self) -> None:
         """A call outside a run gets no result when it is stopped."""
         for running in self.running.values():
-            result = ToolResult("Interrupted.", is_error=True)
+            result = ToolResult.error("Interrupted.", "interrupted")
             self.write(calls.ended(self._painter, running, result, self._screen.width), "tool")
 
     def _text(self, text: str) -> None:
@@ -214,10 +216,8 @@ class Transcript:
         self.write(calls.ended(self._painter, running, result, width, seconds=seconds, whole=whole), "tool")
 
     def _child(self, outer: ChildEvent) -> None:
-        name, event = outer.name, outer.event
-        while isinstance(event, ChildEvent):
-            name, event = event.name, event.event
-        name, own = one_line(name), f"child {outer.event.session_id}"
+        event = outer.unwrapped
+        name, own = one_line(outer.innermost.name), f"child {outer.event.session_id}"
         if isinstance(outer.event, RunStarted) and outer.call_id not in self.running:
             self.running[own] = Running(name)
         elif isinstance(outer.event, RunEnded):

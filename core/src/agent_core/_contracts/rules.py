@@ -4,44 +4,54 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from .._base.effects import Effect
+from .._base.effects import Effect, EffectKind
 from .._base.errors import ConfigError
+from .._base.text import split_commas
 
 # With a pattern, these names bind every tool that has such an effect: `read(*.pem)` also stops a search.
-KIND_OF_RULE = {
+KIND_OF_RULE: Mapping[str, EffectKind] = {
     "read": "read",
     "write": "write",
-    "edit": "write",
     "bash": "command",
     "command": "command",
     "host": "host",
-    "webfetch": "host",
 }
 _RULE_OF_KIND = {"read": "read", "write": "write", "command": "bash", "host": "host"}
 _RULE = re.compile(r"(?:tool\.)?([\w*-]+)(?:\((.+)\))?", re.DOTALL | re.IGNORECASE)
 
 
 class Rule(NamedTuple):
+    """A permission rule. As text it is `tool` or `tool(pattern)`.
+
+    Attributes:
+        tool: A tool's name in lower case, in which `*` matches anything.
+        pattern: The paths, commands or hosts that it speaks of; None for all of the tool.
+        kind: With a pattern, the rule binds every tool that has an effect of this kind.
+    """
+
     tool: str
     pattern: str | None = None
+    kind: EffectKind | None = None
 
     def __str__(self) -> str:
         return self.tool if self.pattern is None else f"{self.tool}({self.pattern})"
 
     def names(self, tool: str) -> bool:
+        """Whether the rule names that tool."""
         return wildcard_match(self.tool, tool.lower())
 
     def applies(self, tool: str, effect: Effect) -> bool:
-        """Whether the rule speaks of this sort of effect at all."""
-        if self.pattern is not None and self.tool in KIND_OF_RULE and effect.kind != "call":
-            return KIND_OF_RULE[self.tool] == effect.kind
+        """Whether the rule speaks of this sort of effect of that tool at all."""
+        if self.pattern is not None and self.kind and effect.kind != "call":
+            return self.kind == effect.kind
         return bool(tool) and self.names(tool)
 
     def matches(self, tool: str, effect: Effect, spellings: Sequence[str]) -> bool:
+        """Whether the rule covers the effect. `spellings` are the ways to write its target."""
         if not self.applies(tool, effect):
             return False
         if self.pattern is None or self.pattern == "*":
@@ -66,13 +76,8 @@ class Rule(NamedTuple):
         return self.applies(tool, effect) and literal in spellings
 
 
-def parse_rules(lists: Iterable[str]) -> tuple[Rule, ...]:
-    """Each item holds one rule, or several separated by commas."""
-    return tuple(rule for text in lists for rule in _parse(text))
-
-
-@lru_cache(maxsize=1024)
-def _parse(text: str) -> tuple[Rule, ...]:
+def parse_rules(text: str, kinds: Mapping[str, EffectKind] = KIND_OF_RULE) -> tuple[Rule, ...]:
+    """One rule, or several separated by commas."""
     rules = []
     for part in filter(None, map(str.strip, split_commas(text))):
         if not (match := _RULE.fullmatch(part)):
@@ -80,14 +85,14 @@ def _parse(text: str) -> tuple[Rule, ...]:
                 f"{part!r} is not a permission rule. Write a tool's name, or one like 'bash(git push *)'."
             )
         tool, pattern = match[1].lower(), match[2] and match[2].strip()
-        if pattern and KIND_OF_RULE.get(tool) == "host":
+        if pattern and kinds.get(tool) == "host":
             pattern = _host_of(pattern)
         # Either would match nothing, and a deny rule must not fail in silence.
         if pattern == "":
             raise ConfigError(f"The rule {part!r} has an empty pattern. Write '{tool}' for the whole tool.")
         if pattern and re.match(r"[^()]*\)[\s;]+[\w.*-]+[\s(]", pattern):
             raise ConfigError(f"{part!r} holds several rules. Separate them with commas.")
-        rules.append(Rule(tool, pattern))
+        rules.append(Rule(tool, pattern, kinds.get(tool)))
     return tuple(rules)
 
 
@@ -99,21 +104,10 @@ def _host_of(pattern: str) -> str:
     return host
 
 
-def parse_stored_rule(text: str) -> Rule:
+def parse_stored_rule(text: str, kinds: Mapping[str, EffectKind] = KIND_OF_RULE) -> Rule:
     """One rule as `str(rule)` wrote it. Its pattern may hold any commas and brackets."""
     tool, bracket, rest = text.partition("(")
-    return Rule(tool, rest[:-1] if bracket else None)
-
-
-def split_commas(text: str) -> list[str]:
-    """Split at the commas that are outside brackets."""
-    parts, depth, start = [], 0, 0
-    for index, character in enumerate(text):
-        depth += (character == "(") - (character == ")")
-        if character == "," and depth <= 0:
-            parts.append(text[start:index])
-            start = index + 1
-    return [*parts, text[start:]]
+    return Rule(tool, rest[:-1] if bracket else None, kinds.get(tool))
 
 
 def rule_for(tool: str, effect: Effect, exact: bool) -> Rule:
@@ -122,7 +116,7 @@ def rule_for(tool: str, effect: Effect, exact: bool) -> Rule:
         return Rule(tool.lower())
     literal = effect.target.replace("*", "\\*")
     wider = "*" if effect.kind == "write" and not effect.indirect else effect.pattern
-    return Rule(_RULE_OF_KIND[effect.kind], literal if exact or effect.opaque or not wider else wider)
+    return Rule(_RULE_OF_KIND[effect.kind], literal if exact or effect.opaque or not wider else wider, effect.kind)
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,91 @@
+"""What a call and a run give back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from .messages import Attachment, Json, Outcome, Usage, outcome_of
+
+Status = Literal["done", "paused", "limit", "failed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What a call gave. A tool may return one to say more than text or data alone can.
+
+    Attributes:
+        text: What the model reads.
+        is_error: Whether the call did not succeed.
+        attachments: Images or files that the model sees too.
+        data: The value for programs, never sent to a model.
+        details: JSON for front ends: "summary" (a few words), "diff" (unified), "exit_code", and "checklist"
+            (a list of {"content", "status"}).
+        final: Ends the run, with `data` as its output.
+        outcome: How the call ended. It is "ok" unless `is_error` is set, and then "failed" unless it says more.
+    """
+
+    text: str = ""
+    is_error: bool = False
+    attachments: tuple[Attachment, ...] = ()
+    data: Any = None
+    details: Json | None = None
+    final: bool = False
+    outcome: Outcome = "ok"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "outcome", outcome_of(self.is_error, self.outcome))
+
+    @classmethod
+    def error(cls, text: str, outcome: Outcome = "failed") -> ToolResult:
+        """The result of a call that did not succeed, with `text` telling the model why."""
+        return cls(text, is_error=True, outcome=outcome)
+
+
+class Pending(NamedTuple):
+    """A call that waits for `session.resume({call_id: answer})`.
+
+    Attributes:
+        call_id: The key of its answer.
+        tool: The tool that waits, or whatever a runner calls its question.
+        arguments: The call's arguments.
+        kind: "approval", "question", or a plugin's own word.
+        prompt: The question, for whoever answers.
+        data: The JSON that came with the pause.
+        asked: The effects that a yes approves. Empty unless the gate paused.
+        approved: The effects that were approved before this pause.
+    """
+
+    call_id: str
+    tool: str
+    arguments: Json
+    kind: str
+    prompt: str
+    data: Any = None
+    asked: tuple[str, ...] = ()
+    approved: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """How a run ended.
+
+    Attributes:
+        text: The answer.
+        status: "done" or "paused". A run that raises ends its events with "limit", "failed" or "cancelled".
+        output: The `output_type` instance, or the data of a final tool result or a runner.
+        usage: What this run spent, its children included.
+        steps: How many requests this run made to its model.
+        pending: What a paused run waits for.
+        error: Why the run did not finish.
+        session_id: The conversation, for `agent.session(id)`.
+    """
+
+    text: str = ""
+    status: Status = "done"
+    output: Any = None
+    usage: Usage = field(default_factory=Usage)
+    steps: int = 0
+    pending: tuple[Pending, ...] = ()
+    error: str = ""
+    session_id: str = ""

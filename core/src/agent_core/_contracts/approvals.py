@@ -1,0 +1,101 @@
+"""Asking a person whether a call may run."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from .._base.effects import Effect
+from .._base.errors import Refused, Suspend
+from .._base.messages import ToolCall
+from .rules import Rule
+
+if TYPE_CHECKING:
+    from .._runtime.session import Session
+
+
+class Approval(NamedTuple):
+    """A person's answer to an `ApprovalRequest`.
+
+    Attributes:
+        allowed: Whether the call may run.
+        scope: "once"; or the request's `rules` are granted for the "session", or "always" in this project.
+        reason: Told to the model with a refusal.
+    """
+
+    allowed: bool
+    scope: Literal["once", "session", "always"] = "once"
+    reason: str = ""
+
+    @classmethod
+    def of(cls, answer: Any) -> Approval:
+        """Read an answer given to `resume`. Only a clear yes approves; other text is the reason for a no."""
+        if isinstance(answer, Approval):
+            return answer
+        if answer is True or (isinstance(answer, str) and answer.strip().lower() in ("y", "yes")):
+            return cls(True)
+        return cls(False, reason=answer if isinstance(answer, str) else "")
+
+    def refusal(self) -> Refused:
+        """The error that tells the model of a no."""
+        return Refused(f"Refused by the user: {self.reason}" if self.reason else "Refused by the user.")
+
+
+class ApprovalRequest(NamedTuple):
+    """What an approver is asked. As text, it is one line that names each effect and why it asks.
+
+    Attributes:
+        session: Who asks. A child has a `name`.
+        call: None when no tool asks, as for an `@path`.
+        effects: Only those that need a yes.
+        reasons: Why each of them does.
+        rules: What the scopes "session" and "always" would grant.
+        preview: The exact command or diff, where the tool gives one.
+    """
+
+    session: Session
+    call: ToolCall | None
+    effects: tuple[Effect, ...]
+    reasons: tuple[str, ...]
+    rules: tuple[Rule, ...]
+    preview: str
+
+    def __str__(self) -> str:
+        asks = (
+            f"{describe_effect(self.call, each)} ({why})" for each, why in zip(self.effects, self.reasons, strict=True)
+        )
+        return "; ".join(asks)
+
+
+class Approver(Protocol):
+    """Any function of this shape, sync or async. It may raise `Suspend`."""
+
+    def __call__(self, request: ApprovalRequest, /) -> Approval | bool | Awaitable[Approval | bool]: ...
+
+
+def pause_for_approval(request: ApprovalRequest) -> Approval:
+    """An approver that pauses the run, so that the answer can come later and from another process."""
+    data = {"preview": request.preview, "rules": [str(rule) for rule in request.rules]}
+    raise Suspend(f"Allow {request}?", kind="approval", data=data)
+
+
+class ApprovalPause(Suspend):
+    """An approver's `Suspend`, as `session.call_tool` raises it.
+
+    Attributes:
+        asked: The effects that it was asked about. After a yes, pass them to `call_tool` as `approved`.
+    """
+
+    def __init__(self, cause: Suspend, request: ApprovalRequest) -> None:
+        super().__init__(cause.prompt or f"Allow {request}?", kind="approval", data=cause.data)
+        self.asked = tuple(effect_key(request.call, effect) for effect in request.effects)
+
+
+def effect_key(call: ToolCall | None, effect: Effect) -> str:
+    return f"{call.name if call else ''} {effect.kind} {effect.target}"
+
+
+def describe_effect(call: ToolCall | None, effect: Effect) -> str:
+    if effect.kind in ("call", "state"):
+        return call.name if call else effect.target
+    return f"{effect.kind} {effect.target[:300]}"

@@ -1,0 +1,53 @@
+"""Calling the hooks on behalf of one session, for the parts of it that need nothing else of it."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar
+
+from .._base.awaiting import resolve
+from .._base.errors import AgentError
+from .plugins import Plugins
+
+T = TypeVar("T")
+
+
+class SessionHooks:
+    def __init__(self, plugins: Plugins, session: Any) -> None:
+        self.plugins, self.session = plugins, session
+
+    def call(self, hook: str, **arguments: Any) -> Awaitable[list[Any]]:
+        return self.plugins.call(hook, session=self.session, **arguments)
+
+    def collect(self, hook: str) -> Awaitable[list[tuple[str, Any]]]:
+        return self.plugins.collect(hook, session=self.session)
+
+    def by_name(self, what: str, items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+        """Resolve clashes: the later wins, with a warning."""
+        winners: dict[str, tuple[str, Any]] = {}
+        for plugin, item in items:
+            if item.name in winners and (loser := winners[item.name][0]) != plugin:
+                self.plugins.warn(
+                    f"Both {loser} and {plugin} supply the {what} {item.name}; the one from {plugin} is used."
+                )
+            winners[item.name] = (plugin, item)
+        return {name: item for name, (_, item) in winners.items()}
+
+    def wrap(self, hook: str, subject: str, innermost: Callable[..., Awaitable[T]], **arguments: Any) -> Awaitable[T]:
+        """Run middleware around `innermost`. What `proceed` is given replaces the argument named `subject`."""
+        layers = self.plugins.implementations(hook)
+        arguments["session"] = self.session
+
+        async def enter(depth: int, value: Any) -> T:
+            if depth == len(layers):
+                return await innermost(value)
+
+            def proceed(changed: Any = value) -> Awaitable[T]:
+                return enter(depth + 1, changed)
+
+            result: T | None = await resolve(layers[depth](arguments | {subject: value, "proceed": proceed}))
+            if result is None:
+                raise AgentError(f"{hook} of the plugin {layers[depth].plugin} must return what `proceed` returns.")
+            return result
+
+        return enter(0, arguments[subject]) if layers else innermost(arguments[subject])

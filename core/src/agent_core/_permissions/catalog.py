@@ -1,0 +1,60 @@
+"""What the policy knows by name: the core's own paths and rule names, and those that plugins add."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from .._base.effects import EffectKind
+from .._contracts.policy import ExemptFolder, RuleAlias, SensitivePath
+from .._contracts.rules import KIND_OF_RULE, Rule, parse_rules, parse_stored_rule
+
+_SECRET_PATH = re.compile(
+    r"(^|/)(\.env(\.(?!([^/]*\.)?(example|sample|template|dist)$)[^/]+)?|[^/]+\.(env|key|p12|pfx)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)"
+    r"|\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials)|credentials\.json|\.(ssh|aws|gnupg|kube)(/.*)?)$",
+    re.IGNORECASE,
+)
+_RUNS_AS_CODE = (".git", ".agent")
+
+
+class PolicyCatalog:
+    def __init__(self, user_file: os.PathLike[str], contributions: Iterable[object]) -> None:
+        self.user_file = os.path.realpath(user_file)  # it may hold keys
+        self.rule_kinds: dict[str, EffectKind] = dict(KIND_OF_RULE)
+        self._code = [_marked(path) for path in _RUNS_AS_CODE]
+        self._secrets: list[str] = []
+        self._exempt: list[str] = []
+        for item in contributions:
+            if isinstance(item, RuleAlias):
+                self.rule_kinds.setdefault(item.name.lower(), item.kind)
+            elif isinstance(item, SensitivePath):
+                (self._secrets if item.secret else self._code).append(_marked(item.path))
+            elif isinstance(item, ExemptFolder):
+                self._exempt.append(_marked(item.path))
+        self._parse = lru_cache(maxsize=1024)(lambda text: parse_rules(text, self.rule_kinds))
+
+    def rules(self, lists: Iterable[str]) -> tuple[Rule, ...]:
+        """Each item holds one rule, or several separated by commas."""
+        return tuple(rule for text in lists for rule in self._parse(str(text)))
+
+    def stored_rule(self, text: str) -> Rule:
+        return parse_stored_rule(text, self.rule_kinds)
+
+    def is_secret(self, path: str) -> bool:
+        if _SECRET_PATH.search(path.replace(os.sep, "/")):
+            return True
+        return any(name in _marked(path) for name in self._secrets)
+
+    def runs_as_code(self, relative_path: str) -> bool:
+        marked = _marked(relative_path).removesuffix("/")  # an exempt folder's content is exempt, not the folder
+        for folder in self._exempt:
+            marked = marked.replace(folder, "/")
+        return any(name in f"{marked}/" for name in self._code)
+
+
+def _marked(path: str) -> str:
+    """Between slashes, so that `in` finds whole components only."""
+    return f"/{path.replace(os.sep, '/').strip('/').lower()}/"

@@ -1,0 +1,115 @@
+"""One run, whoever its runner is: middleware, the time limit, follow-ups, `output_type` and how it ends."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ..._base.awaiting import cancel_and_wait
+from ..._base.errors import LimitExceeded, StoreError, describe_error
+from ..._base.events import RunEnded, RunStarted
+from ..._base.messages import Message
+from ..._base.results import RunResult, Status
+from ..._config import core_settings
+from ..._contracts.runner import Runner, Turn
+from ..calls.batch import Batch
+from ..log import SPENT
+from .budget import limit_reached
+from .loop import converse
+from .runner import take_turn
+from .structured import TypedOutput
+
+if TYPE_CHECKING:
+    from ..session import Session
+
+_CLEAN_UP_SECONDS = 2
+
+
+async def run(session: Session, prompt: Message | None, answers: Mapping[str, Any], output_type: Any) -> RunResult:
+    """However it ends, the history is valid and `RunEnded` is sent."""
+    unused = dict(answers)
+
+    async def innermost(prompt: Message | None) -> RunResult:
+        turn = Turn(prompt, dict(unused))
+        unused.clear()  # middleware may proceed again
+        return _totalled(session, await _with_follow_ups(session, turn, output_type))
+
+    session.emit(RunStarted(prompt.text if prompt else ""))
+    seconds = session.settings[core_settings.MAX_SECONDS]
+    deadline = asyncio.timeout(seconds)
+    try:
+        try:
+            async with deadline:
+                result = await session._hooks.wrap("wrap_run", "prompt", innermost, prompt=prompt, answers=answers)
+        except TimeoutError:
+            if seconds is not None and deadline.expired():
+                raise limit_reached(core_settings.MAX_SECONDS, seconds, "seconds") from None
+            raise
+    except BaseException as error:
+        await _end_early(session, error)
+        raise
+    return await _end(session, result)
+
+
+async def _with_follow_ups(session: Session, turn: Turn, output_type: Any) -> RunResult:
+    while True:
+        result = await _answer(session, turn, output_type)
+        if result.status == "paused":  # the limits go on counting after the answer
+            await session.log._record(SPENT, session.budget.spent())
+        if result.status != "done" or not (prompt := await session.inbox._next_prompt()):
+            return result
+        turn = Turn(prompt, {})
+
+
+async def _answer(session: Session, turn: Turn, output_type: Any) -> RunResult:
+    is_sub_agent = session.parent is not None and session.parent.agent is session.agent
+    runner = None if is_sub_agent else session.find_service(Runner)
+    if output_type is None:
+        return await (take_turn(session, runner, turn) if runner else converse(session, turn))
+    output = TypedOutput(session, output_type)
+    if runner is None:
+        return await output.from_model(turn)
+    return await output.from_result(await take_turn(session, runner, turn._replace(output_schema=output.schema)))
+
+
+async def _end_early(session: Session, error: BaseException) -> None:
+    status: Status = "cancelled" if not isinstance(error, Exception) else "failed"
+    status = "limit" if isinstance(error, LimitExceeded) else status
+    why = "the run was cancelled" if status == "cancelled" else describe_error(error)
+    try:
+        if not isinstance(error, StoreError):
+            await _despite_cancelling(Batch(session, {}).abandon(why.rstrip(".")))
+    finally:
+        result = await _end(session, RunResult(status=status, error=session.mask(why)))
+        if isinstance(error, LimitExceeded):
+            error.result = result
+
+
+async def _despite_cancelling(clean_up: Coroutine[Any, Any, None]) -> None:
+    """A second cancel waits for the clean-up, though not for a store that hangs."""
+    task = asyncio.create_task(clean_up)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + _CLEAN_UP_SECONDS
+        while not task.done() and clock() < deadline:
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([task], timeout=deadline - clock())
+        await cancel_and_wait(task)
+        raise
+
+
+async def _end(session: Session, result: RunResult) -> RunResult:
+    result = _totalled(session, result)
+    session.events._report_warnings()
+    session.emit(RunEnded(result))
+    await session.events.drain()
+    return result
+
+
+def _totalled(session: Session, result: RunResult) -> RunResult:
+    return replace(result, usage=session.budget.usage, steps=session.budget.steps, session_id=session.id)

@@ -1,6 +1,7 @@
 """A plugin's names and shapes are checked, never taken on trust."""
 
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +18,7 @@ from agent_core import (
     SessionInfo,
     Setting,
     StoreError,
+    TrustedFile,
     check_version,
     core_settings,
     hookimpl,
@@ -134,3 +136,24 @@ def test_a_format_that_cannot_be_read_is_refused(found, said):
     check_version("a.json", 1, 2)
     with pytest.raises(StoreError, match=said):
         check_version("a.json", found, 2)
+
+
+@pytest.mark.parametrize("path", ["./ops/deploy.sh", "ops//deploy.sh", Path("ops/deploy.sh")])
+async def test_a_guarded_path_counts_however_it_is_spelt(path, workspace):
+    (workspace / "ops").mkdir()
+    (workspace / "ops/deploy.sh").write_text("true")
+    guard = plugin(register_policy=[SensitivePath(path), TrustedFile(path)])
+    agent = Agent(plugins=[guard], mode="auto")
+    assert agent.session().rights.judge(Effect("write", "ops/deploy.sh")).action == "ask"
+    agent.settings.trust.decide(True)
+    (workspace / "ops/deploy.sh").write_text("false")
+    assert Agent(plugins=[guard]).settings.trust.state == "changed"
+
+
+@pytest.mark.parametrize(
+    "item",
+    [SensitivePath("*.pem"), SensitivePath("~/.vault"), TrustedFile("/a"), TrustedFile(""), RuleAlias("get", "net")],
+)
+def test_a_guard_that_could_match_nothing_stops_start_up(item):
+    with pytest.raises(ConfigError, match="The plugin mine gives"):
+        Agent(plugins=[plugin(register_policy=[item])])

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from .._base.effects import EffectKind
+from .._base.errors import ConfigError
 
 
 class TrustedFile(NamedTuple):
@@ -54,3 +56,19 @@ class RuleAlias(NamedTuple):
 
 
 PolicyContribution = TrustedFile | SensitivePath | ExemptFolder | RuleAlias
+_ALIAS_KINDS = ("read", "write", "command", "host")
+
+
+def normalised(plugin: str, item: PolicyContribution) -> PolicyContribution:
+    """With its path spelt plainly. One that could match nothing stops start-up: a guard must not fail in silence."""
+    if isinstance(item, RuleAlias):
+        if item.kind not in _ALIAS_KINDS:
+            raise ConfigError(f"The plugin {plugin} gives {item!r}. Its kind must be one of {', '.join(_ALIAS_KINDS)}.")
+        return item
+    path = PurePosixPath(str(item.path))
+    is_outside = ".." in path.parts or (path.is_absolute() and isinstance(item, TrustedFile))
+    if not path.name or is_outside or path.parts[0] == "~" or "*" in str(path):
+        raise ConfigError(
+            f"The plugin {plugin} gives {item!r}. Name a file or folder as the project sees it, with no *, ~ or '..'."
+        )
+    return item._replace(path=str(path))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .._config import core_settings
 from .._config.settings import Settings
-from .._contracts.policy import TrustedFile
+from .._contracts.policy import TrustedFile, normalised
 from .._permissions.catalog import PolicyCatalog
 from .plugins import Plugins
 
@@ -33,7 +33,7 @@ def load(
     """An argument named in `optional` is dropped if no plugin declares it."""
     settings = Settings(cwd, arguments, trusted_files)
     plugins = Plugins(settings, objects, import_timeout)
-    policy = plugins.collect_now("register_policy")
+    policy = [normalised(plugin, item) for plugin, item in plugins._collect_now("register_policy", {})]
     named = [item.path for item in policy if isinstance(item, TrustedFile)]
     if settings.trust._watch(named):  # what was loaded on the strength of that trust must go
         return load(cwd, arguments, objects, import_timeout, optional, [*trusted_files, *named])

@@ -110,3 +110,13 @@ async def test_a_child_session_gets_the_model():
 async def test_a_wrong_return_value_is_named(result):
     with pytest.raises(AgentError, match=r"Scripted\.run must return RunResult"):
         await Agent(runner=Scripted(result)).run("go")
+
+
+@pytest.mark.parametrize(
+    "result", [RunResult({"a": 1}), RunResult(None), RunResult(status="paused", pending=("Who?",))]
+)
+async def test_a_result_of_the_wrong_shape_is_not_stored(result):
+    async with Agent(runner=Scripted(result)).session() as session:
+        with pytest.raises(AgentError, match="must return RunResult"):
+            await session.run("go")
+        assert [message.text for message in session.messages] == ["go"]

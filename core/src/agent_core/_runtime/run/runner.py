@@ -46,11 +46,20 @@ async def _run(session: Session, runner: Runner, turn: Turn) -> RunResult:
     except Suspend as pause:
         question = Pending(f"call_{new_id()}", session.agent.name, {}, pause.kind, pause.prompt, to_json(pause.data))
         result = RunResult(status="paused", pending=(question,))
-    if not isinstance(result, RunResult) or (result.status == "paused") != bool(result.pending):
+    if not _is_well_formed(result):
         raise AgentError(
             f"{type(runner).__name__}.run must return RunResult(text), or RunResult(status='paused', pending=(...,))."
         )
     return result
+
+
+def _is_well_formed(result: object) -> bool:
+    """What it holds is stored, so a wrong shape would spoil the conversation for good."""
+    if not isinstance(result, RunResult) or not isinstance(result.text, str):
+        return False
+    if not all(isinstance(each, Pending) for each in result.pending):
+        return False
+    return (result.status == "paused") == bool(result.pending)
 
 
 async def _record_questions(log: Log, questions: tuple[Pending, ...]) -> None:

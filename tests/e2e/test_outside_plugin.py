@@ -48,3 +48,19 @@ def test_trust_given_before_the_plugin_came_does_not_cover_its_file(plugin, agen
     agent_cli("trust")
     settings = Agent(plugin_paths=[plugin]).settings
     assert (settings.trust.state, settings["max_steps"]) == ("changed", 500)
+
+
+@pytest.mark.parametrize("words", [["trust"], ["-p", "/trust on"]])
+def test_trusting_once_covers_the_file_that_a_projects_own_plugin_names(words, agent_cli, workspace):
+    (workspace / ".agent/plugins").mkdir(parents=True)
+    (workspace / ".agent/plugins/deploy.py").write_text(
+        "from agent_core import TrustedFile, hookimpl\n"
+        "@hookimpl\n"
+        "def register_policy(): return [TrustedFile('deploy.json')]\n"
+    )
+    (workspace / "deploy.json").write_text("{}")
+    agent_cli.plugins = ["all"]
+    agent_cli(*words)
+    assert Agent(plugins="deploy").settings.trust.state == "trusted"
+    (workspace / "deploy.json").write_text("[]")
+    assert Agent().settings.trust.state == "changed"

@@ -141,3 +141,40 @@ def test_leaving_the_wizard_changes_nothing(start):
     terminal.send(ESC)
     terminal.expect("Nothing was changed.")
     assert not (config_dir() / "config.json").exists()
+
+
+DOORMAN = """
+from agent_core import Runner, RunResult, Service, Suspend, TrustedFile, hookimpl
+
+class Doorman:
+    async def run(self, session, turn):
+        if turn.prompt:
+            raise Suspend("Who is there?")
+        return RunResult(f"Come in, {''.join(turn.answers.values())}.")
+
+@hookimpl
+def register_services():
+    return [Service(Runner, lambda agent: Doorman())]
+
+@hookimpl
+def register_policy():
+    return [TrustedFile("guests.txt")]
+"""
+
+
+def test_a_projects_runner_needs_trust_for_its_file_but_no_model(start, workspace):
+    (workspace / ".agent/plugins").mkdir(parents=True)
+    (workspace / ".agent/plugins/doorman.py").write_text(DOORMAN)
+    (workspace / "guests.txt").write_text("Ada")
+    terminal = start(
+        trusted=False, env={"OPENAI_BASE_URL": "", "OPENAI_API_KEY": "", "AGENT_MODEL": "", "AGENT_PLUGINS": "all"}
+    )
+    terminal.expect("Trust this folder?")
+    terminal.send("y" + ENTER)
+    terminal.expect("guests.txt")
+    terminal.send("y" + ENTER)
+    terminal.expect("no model")
+    terminal.enter("knock")
+    terminal.expect("Who is there?")
+    terminal.enter("Ada")
+    terminal.expect("Come in, Ada.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -37,7 +38,17 @@ def trust(
     settings.trust.decide(
         not revoke, None if revoke else settings.arguments.get("mode") and settings[core_settings.MODE]
     )
+    if not revoke:
+        _cover_files_of_project_plugins(ctx.obj)
     print(printable(f"{settings.project} is {'no longer' if revoke else 'now'} trusted."))
     if url and not revoke:
         settings.trust.give_consent(URL_CONSENT, url)
         print(printable(f"Your key may be sent to {url}."))
+
+
+def _cover_files_of_project_plugins(agent: Agent) -> None:
+    """A project's own plugin can name its trusted files only once it has been trusted and loaded."""
+    with suppress(ConfigError):  # the next run reports it
+        record = agent.derive().settings.trust
+        if record.state == "changed":
+            record.decide(True)

@@ -107,8 +107,13 @@ async def trust(session: Session, args: str) -> None:
     if choice:
         record.decide(choice in ("on", "yes"))
         await session.reload()
-    if guide := find_guide(session):
-        if not choice and await guide.ask_about_trust(session):
+        if session.settings.trust.state == "changed":  # the project's own plugins have now named their files
+            session.settings.trust.decide(True)
             await session.reload()
+    if guide := find_guide(session):
+        while not choice and await guide.ask_about_trust(session):
+            await session.reload()
+            if session.settings.trust.state != "changed":
+                break
         await guide.ask_about_url(session)
     session.ui.print(f"{session.project} is {'trusted' if session.settings.trust.trusted else 'not trusted'}.")

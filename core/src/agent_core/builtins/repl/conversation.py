@@ -18,6 +18,7 @@ from agent_core import (
     AgentError,
     ConfigError,
     Event,
+    Runner,
     RunResult,
     RunStarted,
     Session,
@@ -52,7 +53,10 @@ _STOP_AGAIN = 5.0  # seconds that a run gets to clean up before another Esc cuts
 async def converse(agent: Agent, screen: Screen) -> None:
     ui = TerminalUI(screen)
     with _output_kept_in_order(ui):
-        if onboarding.should_ask_about_trust(agent.settings) and await onboarding.ask_about_trust(agent.settings, ui):
+        # Once trusted, the project's own plugins may name more files, which the person has not seen yet.
+        while onboarding.should_ask_about_trust(agent.settings):
+            if not await onboarding.ask_about_trust(agent.settings, ui):
+                break
             await agent.reload()
         await onboarding.ask_about_url(agent.settings, ui)
         agent.ui = ui  # so that choosing a conversation can ask
@@ -118,8 +122,9 @@ class Conversation:
         except ConfigError as error:
             if session.settings[core_settings.MODEL]:
                 raise ConfigError(f"{error} /setup chooses another.") from None
-            self._ui.print("No model is set up yet.")
-            await onboarding.set_up_model(session)
+            if session.find_service(Runner) is None:  # a runner may need no model
+                self._ui.print("No model is set up yet.")
+                await onboarding.set_up_model(session)
         await self._answer_pauses(RunResult(pending=session.pending))
 
     # What keys ask for

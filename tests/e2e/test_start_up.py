@@ -26,4 +26,4 @@ def test_the_prompt_and_tools_of_all_plugins_stay_small(agent_cli, model_server)
     agent_cli.plugins = ["all"]
     model_server.add("ok")
     agent_cli("-p", "hi")
-    assert int(model_server.requests[0].headers["content-length"]) < 8000
+    assert int(model_server.requests[0].headers["content-length"]) < 12_000

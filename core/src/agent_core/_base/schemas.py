@@ -50,12 +50,12 @@ class Signature:
         self._parameters: list[inspect.Parameter] = []
         self._fixed = function.keywords if isinstance(function, partial) else {}  # not the model's to see or change
         parameters = [each for each in self._signature.parameters.values() if each.name not in self._fixed]
-        self._takes_extra = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        self.takes_extra = any(each.kind is each.VAR_KEYWORD for each in parameters)
         self._positional: list[inspect.Parameter] = []  # up to the last one that cannot be passed by name
         self._starred = ""  # `*values`, which the model gives as a list
         for index, parameter in enumerate(parameters):
             starred = parameter.kind is parameter.VAR_POSITIONAL
-            if (starred and self._takes_extra) or parameter.kind is parameter.VAR_KEYWORD:  # a wrapper's catch-all
+            if (starred and self.takes_extra) or parameter.kind is parameter.VAR_KEYWORD:  # a wrapper's catch-all
                 continue
             if starred or parameter.kind is parameter.POSITIONAL_ONLY:
                 self._positional = parameters[: index + 1]
@@ -141,7 +141,7 @@ class Signature:
             return arguments
 
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in self._parameters]
-        if self._takes_extra:
+        if self.takes_extra:
             parameters.append(inspect.Parameter("_extra", inspect.Parameter.VAR_KEYWORD))
         collect.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         collect.__annotations__ = self._hints

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
 from .._base.errors import ConfigError, Suspend, ToolError
 from .._base.events import ToolProgress
+from .._base.leniency import respelled, unquoted
 from .._base.messages import Json, ToolCall
 from .._base.results import Pending, RunResult
 from .._base.schemas import DeclaredType, Signature, split_docstring, underlying
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 Risk = Literal["none", "low", "medium", "high", "critical"]
 Effects = Callable[["Session", Json], "Iterable[Effect] | Awaitable[Iterable[Effect]]"]
 Preview = Callable[["Session", Json], "str | Awaitable[str]"]
+
+# Keys in which a model only comments on its call. A tool that changes something might be meant to store the last two.
+_REMARKS = ("explanation", "justification")
+_REMARKS_ON_LOOKING = (*_REMARKS, "description", "reason")
 
 
 class ToolContext:
@@ -98,6 +103,11 @@ class ToolOptions(TypedDict, total=False):
     parallel: bool
     polls: bool
     deferred: bool
+    group: str
+    aliases: Sequence[str]
+    argument_aliases: Mapping[str, str]
+    ignores: Sequence[str]
+    adapt: Callable[[Json], Json]
     effects: Effects
     preview: Preview
 
@@ -120,6 +130,11 @@ class Tool:
         parallel: It runs beside its neighbours in a reply.
         polls: Repeating the same call is no sign of a loop.
         deferred: It is only named in the prompt, until the model finds it with `tool_search`.
+        group: A word or two that the prompt says in place of its name, if it is deferred with others of that group.
+        aliases: What other agents call it. Letter case, `_` and `-` never matter, and another tool's own name wins.
+        argument_aliases: What other agents call its arguments, each with its name here.
+        ignores: Arguments that it does not take, and that can be dropped without changing what a call means.
+        adapt: From arguments in another agent's shape or units to its own. It must leave its own as they are.
         effects: From `(session, arguments)` to the `Effect`s that the gate judges.
         preview: From `(session, arguments)` to the command or diff that an approval shows.
         wire: Where providers keep their encoding of it.
@@ -149,11 +164,18 @@ class Tool:
         self.parallel = options.get("parallel", self.read_only)
         self.polls = options.get("polls", False)
         self.deferred = options.get("deferred", False)
+        self.group = options.get("group", "")
+        self.aliases = options.get("aliases", ())
+        self.argument_aliases = options.get("argument_aliases", {})
+        self.ignores = options.get("ignores", ())
+        self.adapt = options.get("adapt")
         self.effects = options.get("effects")
         self.preview = options.get("preview")
         self.wire: dict[str, Any] = {}
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise ConfigError(f"{self.name!r} cannot name a tool: give name= up to 64 letters, digits, _ or -.")
+        if isinstance(self.aliases, str) or isinstance(self.ignores, str):
+            raise ConfigError(f"The tool {self.name} must give aliases and ignores as lists of names.")
         if self.retries and not self.idempotent:
             raise ConfigError(f"The tool {self.name} asks for retries, so it must be idempotent or read-only.")
         if self.risk not in Risk.__args__:  # type: ignore[attr-defined]
@@ -203,6 +225,25 @@ class Tool:
     def schema(self) -> Json:
         """The JSON Schema of its arguments. Raises `ConfigError` if the annotations cannot be described."""
         return self._input.schema
+
+    def _understood(self, arguments: Json) -> Json:
+        """The arguments as the schema spells them. What is left unclear stays, for `validate` to refuse."""
+        names = self.schema.get("properties")
+        if not isinstance(names, dict):
+            return arguments
+        if not arguments.keys() <= names.keys():
+            # A tool that takes any key gets every key, except those that it has spoken of.
+            closed = self.schema.get("additionalProperties") is False or not self._signature.takes_extra
+            if closed or self.argument_aliases:
+                arguments = respelled(arguments, names, self.argument_aliases)
+            remarks = _REMARKS_ON_LOOKING if self.read_only else _REMARKS
+            arguments = {
+                key: value
+                for key, value in arguments.items()
+                if key in names or not (key in self.ignores or (closed and (value is None or key in remarks)))
+            }
+        arguments = unquoted(arguments, self.schema)
+        return self.adapt(dict(arguments)) if self.adapt else arguments
 
     def validate(self, arguments: Json) -> Json:
         """The arguments as the function takes them. Raises `ToolError`, naming each problem, if they do not fit."""

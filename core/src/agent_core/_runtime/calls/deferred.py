@@ -23,10 +23,11 @@ def _tool_search(context: ToolContext, query: str) -> str:
     tools = list(context.session.toolbox.offered.values())
 
     def score(tool: Tool) -> int:
-        name, text = tool.name.lower(), tool.description.lower()
+        name, text = f"{tool.name} {tool.group}".lower(), tool.description.lower()
         return sum(3 * (word in name) + (len(word) > 2 and word in text) for word in words)
 
     named = [tool for tool in tools if tool.name.lower() in names and (len(names) == 1 or "_" in tool.name)]
+    named = named or [tool for tool in tools if tool.group and tool.group.lower() == query.strip().lower()]
     found = named or sorted(filter(score, tools), key=score, reverse=True)[:_MOST_FOUND]
     if not found:
         return f"No tool matches. There are: {list_names(tool.name for tool in tools)}"
@@ -39,7 +40,7 @@ def _tool_call(**arguments: object) -> str:
     raise ToolError("Give the tool's name as a string and its arguments as an object.")
 
 
-TOOL_SEARCH = Tool(_tool_search, name="tool_search", read_only=True)
+TOOL_SEARCH = Tool(_tool_search, name="tool_search", read_only=True, ignores=["max_results", "limit"])
 TOOL_CALL = Tool(
     _tool_call,
     name=INDIRECT_CALL,
@@ -50,6 +51,14 @@ TOOL_CALL = Tool(
         "required": ["name", "arguments"],
     },
 )
+
+
+def list_tools(tools: Iterable[Tool]) -> str:
+    """Their names, with each group named once in place of its tools."""
+    tools = list(tools)
+    sizes = Counter(tool.group for tool in tools if tool.group)
+    names = (f"{tool.group} ({sizes[tool.group]} tools)" if sizes[tool.group] > 1 else tool.name for tool in tools)
+    return list_names(dict.fromkeys(names))
 
 
 def list_names(names: Iterable[str]) -> str:

@@ -9,11 +9,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-import orjson
-
 from ..._base.awaiting import in_thread, resolve
 from ..._base.errors import LimitExceeded, Refused, StoreError, Suspend, ToolError, describe_error, suggestion
 from ..._base.events import ToolEnded, ToolStarted
+from ..._base.leniency import usage
 from ..._base.messages import Attachment, Json, ToolCall, encodable, to_json
 from ..._base.results import ToolResult
 from ..._contracts.tools import Tool, ToolContext
@@ -49,6 +48,8 @@ async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None
         except Exception as error:
             return _presentable(context, _failure(error))
 
+    # Once, before any middleware: what a guard has seen is never reinterpreted after it.
+    context.call = session.toolbox._understood(context.call)
     session.emit(ToolStarted(context.call))
     token = current_call.set(context)
     try:
@@ -78,8 +79,7 @@ def _validate(context: ToolContext) -> tuple[Tool, Json]:
     try:
         return tool, tool.validate(call.arguments) if tool is not TOOL_CALL else tool()
     except ToolError as error:
-        schema = orjson.dumps(tool.schema).decode()
-        raise ToolError(f"Invalid arguments for {call.name}: {error}\nIts schema: {schema[:2000]}") from None
+        raise ToolError(f"Invalid arguments for {call.name}: {error}. It takes {usage(tool.schema)}.") from None
 
 
 async def _execute(tool: Tool, arguments: Json, context: ToolContext) -> ToolResult:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..._base.errors import ConfigError, describe_error, suggestion
+from ..._base.leniency import folded
+from ..._base.messages import ToolCall
 from ..._contracts.rules import Rule
 from ..._contracts.tools import Tool, as_tool
 from ..._host.hooks import SessionHooks
@@ -54,6 +57,33 @@ class Toolbox:
     def get(self, name: str) -> Tool | None:
         """The known tool of that name, `tool_search` and `tool_call` included."""
         return self._known.get(name) or _FIXED.get(name)
+
+    def meant_by(self, name: str) -> Tool | None:
+        """The known tool of that name, or else the only one with that alias or another spelling of that name."""
+        if tool := self.get(name):
+            return tool
+        wanted, tools = folded(name.removeprefix("functions.")), (self._known | _FIXED).values()
+        found = [tool for tool in tools if folded(tool.name) == wanted]
+        found = found or [tool for tool in tools if wanted in map(folded, tool.aliases)]
+        return found[0] if len(found) == 1 else None
+
+    def _understood(self, call: ToolCall) -> ToolCall:
+        """The call in its tool's own words, which are all that hooks and rules know."""
+        tool = self.meant_by(call.name)
+        if tool is None or (tool.name != call.name and self._is_denied_as(call.name, tool)):
+            return call
+        try:
+            arguments = call.arguments if call.malformed else tool._understood(call.arguments)
+        except Exception:  # a value or schema of a shape that nobody foresaw, which validation will name
+            arguments = call.arguments
+        if tool.name == call.name and arguments is call.arguments:
+            return call
+        return replace(call, name=tool.name, arguments=arguments)
+
+    def _is_denied_as(self, alias: str, tool: Tool) -> bool:
+        """Whether a deny rule names the alias alone, and so would miss the call once it is renamed."""
+        rules = (rule for restriction in self._rights.restrictions for rule in restriction.deny)
+        return any(rule.names(alias) and not rule.names(tool.name) for rule in rules)
 
     def add(self, tool: Any, *, grant: bool = True) -> Callable[[], None]:
         """Add a tool to this session and its later children, in place of any of that name.

@@ -11,7 +11,7 @@ from ..._contracts.contributions import PromptSection
 from ..._contracts.models import Model
 from ..._contracts.tools import Tool
 from ..._host.hooks import SessionHooks
-from ..calls.deferred import TOOL_CALL, TOOL_SEARCH, list_names
+from ..calls.deferred import TOOL_CALL, TOOL_SEARCH, list_names, list_tools
 from ..calls.toolbox import Toolbox
 
 
@@ -74,7 +74,7 @@ class SystemPrompt:
         self.sections, self._names = sections, tuple(tools)
         self.tools = tuple(tool for tool in tools.values() if not tool.deferred)
         parts = list(sections.values())
-        if deferred := [name for name, tool in tools.items() if tool.deferred]:
+        if deferred := [tool for tool in tools.values() if tool.deferred]:
             self.tools += (TOOL_SEARCH, TOOL_CALL)
-            parts.insert(2, f"More tools, to look up with tool_search and run with tool_call: {list_names(deferred)}")
+            parts.insert(2, f"More tools, to look up with tool_search and run with tool_call: {list_tools(deferred)}")
         self.text = "\n\n".join(parts)

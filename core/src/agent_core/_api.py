@@ -59,7 +59,7 @@ from ._contracts.contributions import (
 from ._contracts.executor import CommandParser, Executor, Launch, Process
 from ._contracts.hookspecs import hookimpl, hookspec
 from ._contracts.log import Entry, EntryKind, MemoryStore, SessionInfo, SessionStore, branch_of, new_id
-from ._contracts.models import Model, ModelCatalog, ModelInfo, Request, estimate_tokens
+from ._contracts.models import THINKING_LEVELS, Model, ModelCatalog, ModelInfo, PriceTier, Request, estimate_tokens
 from ._contracts.policy import ExemptFolder, RuleAlias, SensitivePath, TrustedFile
 from ._contracts.providers import Endpoint, Provider, WireProtocol
 from ._contracts.rules import Rule
@@ -84,6 +84,7 @@ from ._runtime.workspace import Workspace
 
 __all__ = [
     "MASK",
+    "THINKING_LEVELS",
     "UI",
     "Agent",
     "AgentError",
@@ -129,6 +130,7 @@ __all__ = [
     "Pending",
     "PluginInfo",
     "Plugins",
+    "PriceTier",
     "Printed",
     "Process",
     "PromptSection",

@@ -138,7 +138,8 @@ def test_lookups_agree_with_the_whole_file():
     for name, entry in list(catalog.chat_models())[::150]:
         info = catalog.lookup(name)
         assert info.context_window == entry.get("max_input_tokens"), name
-        assert (info.input_price or 0) == pytest.approx((entry.get("input_cost_per_token") or 0) * 1e6, abs=1e-6), name
+        if not any(key.endswith("_pricing") for key in entry):
+            assert (info.input_price or 0) == pytest.approx(entry.get("input_cost_per_token", 0) * 1e6, abs=1e-6), name
     assert catalog.lookup("openai/gpt-5.5") == catalog.lookup("openrouter/openai/gpt-5.5") == catalog.lookup("gpt-5.5")
     for unknown in ("mock", "hosted_vllm/gpt-5.5", "search_context_cost_per_query", '"', ""):
         assert catalog.lookup(unknown) is None
@@ -147,7 +148,7 @@ def test_lookups_agree_with_the_whole_file():
 def test_answers_are_cached_and_a_damaged_or_outdated_cache_is_rebuilt():
     real, file = Catalog().lookup("gpt-5.5"), cache_dir() / "catalog.json"
     stored = json.loads(file.read_text())
-    stored["answers"]["gpt-5.5"][0] = 7
+    stored["answers"]["gpt-5.5"]["max_input_tokens"] = 7
     file.write_text(json.dumps(stored))
     assert Catalog().lookup("gpt-5.5").context_window == 7
     for content in (json.dumps(stored | {"version": [0]}), '{"vers', "[]"):

@@ -1,6 +1,7 @@
 """`-m local` through the SDK and the command."""
 
 import asyncio
+import json
 import os
 import re
 import signal
@@ -14,6 +15,8 @@ from agent_plugin_local import model as local_model
 from agent_plugin_local.simplify import PROMPT, simplify
 
 from tests.plugins.local.helpers import MODEL_TIMEOUT, real_model
+
+BRIEF = {"*": {"grammar": 'root ::= "a"'}}  # a model of random weights would never stop
 
 
 @pytest.fixture
@@ -30,7 +33,7 @@ def servers(monkeypatch):
 
 
 async def test_one_server_serves_all_sessions_for_free_and_stops(agent_workspace, tiny_model, servers):
-    async with Agent(f"local/{tiny_model}", max_tokens=4, max_cost=0.01, local_max_context=2048) as agent:
+    async with Agent(f"local/{tiny_model}", model_options=BRIEF, max_cost=0.01, local_max_context=2048) as agent:
         results = await asyncio.gather(agent.run("one"), agent.run("two"))
         async with agent.session() as session:
             assert await session.models.context_window() == 2048
@@ -40,7 +43,7 @@ async def test_one_server_serves_all_sessions_for_free_and_stops(agent_workspace
 
 
 async def test_a_crashed_server_is_replaced(agent_workspace, tiny_model, servers):
-    async with Agent(f"local/{tiny_model}", max_tokens=4, retry_delay=0.05) as agent:
+    async with Agent(f"local/{tiny_model}", model_options=BRIEF, retry_delay=0.05) as agent:
         await agent.run("one")
         os.kill(servers[0].pid, signal.SIGTERM)
         while servers[0].running:
@@ -61,7 +64,7 @@ async def test_cancelling_the_start_leaves_no_process(agent_workspace, tiny_mode
 
 async def test_images_are_left_out_and_overflow_is_recognised(agent_workspace, tiny_model):
     picture = Attachment(media_type="image/png", data="AAAA", name="a.png")
-    async with Agent(f"local/{tiny_model}", max_tokens=4) as agent, agent.session() as session:
+    async with Agent(f"local/{tiny_model}", model_options=BRIEF) as agent, agent.session() as session:
         assert (await session.run(Message("user", "Look", (picture,)))).usage.input_tokens
         with pytest.raises(ProviderError) as failure:
             await session.run("word " * 2000)
@@ -69,7 +72,7 @@ async def test_images_are_left_out_and_overflow_is_recognised(agent_workspace, t
 
 
 def test_first_run_shows_progress_on_stderr_and_no_log(agent_cli, hub, monkeypatch):
-    for name, value in {**hub.settings, "AGENT_MAX_TOKENS": "4"}.items():
+    for name, value in {**hub.settings, "AGENT_MODEL_OPTIONS": json.dumps(BRIEF)}.items():
         monkeypatch.setenv(name, value)
     first, second = (agent_cli("-m", "local", "-n", "-p", "hi") for _ in range(2))
     assert "The model hub refused" in first.stderr

@@ -5,9 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from .messages import Usage
 from .results import RunResult
 
-FailureKind = Literal["auth", "quota", "rate_limit", "unavailable", "overflow", "invalid"]
+FailureKind = Literal[
+    "auth", "quota", "rate_limit", "unavailable", "overflow", "invalid", "refusal", "no_answer", "cut_off"
+]
+_KIND_BY_STATUS: dict[int, FailureKind] = {
+    401: "auth",
+    402: "quota",
+    403: "auth",
+    408: "unavailable",
+    409: "unavailable",
+    413: "overflow",
+    429: "rate_limit",
+}
 
 
 class AgentError(Exception):
@@ -52,21 +64,32 @@ class ProviderError(AgentError):
     """A model request failed.
 
     Attributes:
-        kind: Decides between retrying, compacting and giving up.
+        kind: Why, which decides what happens next; by default it follows from `status`. "rate_limit", "unavailable"
+            and "no_answer" (an empty reply or a garbled call) are retried. "overflow" may be mended by compacting.
+            "auth", "quota", "invalid", "refusal" (by the model or a filter) and "cut_off" (at the output limit, again
+            and again) are final.
         status: The HTTP status, or 0 if there was none.
         retry_after: Seconds that the server asked us to wait, if it did.
+        usage: What the failed attempt was billed for, if anything. It is charged to the run.
     """
 
     def __init__(
-        self, message: str, kind: FailureKind = "invalid", *, status: int = 0, retry_after: float | None = None
+        self,
+        message: str,
+        kind: FailureKind | None = None,
+        *,
+        status: int = 0,
+        retry_after: float | None = None,
+        usage: Usage | None = None,
     ) -> None:
         super().__init__(message)
-        self.kind, self.status, self.retry_after = kind, status, retry_after
+        self.kind: FailureKind = kind or _KIND_BY_STATUS.get(status, "unavailable" if status >= 500 else "invalid")
+        self.status, self.retry_after, self.usage = status, retry_after, usage
 
     @property
     def retryable(self) -> bool:
         """Whether the same request may succeed later."""
-        return self.kind in ("rate_limit", "unavailable")
+        return self.kind in ("rate_limit", "unavailable", "no_answer")
 
 
 class Suspend(Exception):

@@ -21,7 +21,10 @@ MODEL_CONTEXT_LENGTH = Setting(
 )
 INPUT_PRICE = Setting("input_price", float, None, "Dollars per million input tokens.")
 OUTPUT_PRICE = Setting("output_price", float, None, "Dollars per million output tokens.")
-MAX_RETRIES = Setting("max_retries", int, 4, "Retries of a failed model request.")
+MODEL_INFO = Setting("model_info", dict, None, "Limits, abilities and prices by model pattern.", merge=True)
+MAX_RETRIES = Setting(
+    "max_retries", int, None, "Retries of a failed model request; unset, 4, or 8 for a rate limit or an overload."
+)
 RETRY_DELAY = Setting("retry_delay", float, 0.5, "Seconds before the first retry; it doubles each time.")
 IDLE_TIMEOUT = Setting("idle_timeout", float, 300.0, "Seconds that a reply may stay silent.", minimum=0.01)
 MAX_STEPS = Setting("max_steps", int, 500, "Most model requests in one run.", minimum=1)

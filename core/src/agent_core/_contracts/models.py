@@ -14,6 +14,30 @@ if TYPE_CHECKING:
     from .._runtime.session import Session
 
 
+THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+"""How hard a model may be asked to think, from least to most."""
+
+
+class PriceTier(NamedTuple):
+    """The prices of a whole request whose input is longer than a threshold. They mean what they do in `ModelInfo`.
+
+    Attributes:
+        above: The threshold, in input tokens.
+        input_price: For fresh input.
+        output_price: For output.
+        cache_read_price: For input that the cache served.
+        cache_write_price: For input that the cache took.
+        long_cache_write_price: The same with long retention.
+    """
+
+    above: int
+    input_price: float
+    output_price: float
+    cache_read_price: float | None = None
+    cache_write_price: float | None = None
+    long_cache_write_price: float | None = None
+
+
 class ModelInfo(NamedTuple):
     """What is known of a model. None means unknown, and prices are dollars per million tokens.
 
@@ -24,6 +48,17 @@ class ModelInfo(NamedTuple):
         output_price: For output, reasoning included.
         cache_read_price: For input that the cache served; by default the input price.
         cache_write_price: For input that the cache took; by default the input price.
+        long_cache_write_price: The same with long retention; by default the price of any other write.
+        tiers: Other prices for long prompts, lowest threshold first.
+        thinking_levels: Those of `THINKING_LEVELS` that it takes. Empty for a model that does not think.
+        structured_output: Whether the server can hold a reply to `Request.output_schema`, also beside tools.
+        takes_temperature: Whether a request may set a temperature.
+        takes_forced_calls: Whether a request may demand a tool call.
+        max_images: The most images in one request; 0 for a model that reads only text.
+        max_image_side: The longest side of an image, in pixels.
+        max_image_bytes: The size of one image, in base64.
+        max_request_bytes: The size of a whole request.
+        like: For a model that the catalog does not list, the relative whose limits it is given.
     """
 
     context_window: int | None = None
@@ -32,16 +67,35 @@ class ModelInfo(NamedTuple):
     output_price: float | None = None
     cache_read_price: float | None = None
     cache_write_price: float | None = None
+    long_cache_write_price: float | None = None
+    tiers: tuple[PriceTier, ...] = ()
+    thinking_levels: tuple[str, ...] | None = None
+    structured_output: bool | None = None
+    takes_temperature: bool | None = None
+    takes_forced_calls: bool | None = None
+    max_images: int | None = None
+    max_image_side: int | None = None
+    max_image_bytes: int | None = None
+    max_request_bytes: int | None = None
+    like: str = ""
 
-    def cost(self, usage: Usage) -> float | None:
-        """The dollars that this usage costs, or None without both an input and an output price."""
-        if self.input_price is None or self.output_price is None:
+    def cost(self, usage: Usage, *, long_cache: bool = False) -> float | None:
+        """The dollars that one request costs, or None without both an input and an output price.
+
+        Args:
+            usage: Its tokens. The input decides the tier, so the sum of several requests may give too much.
+            long_cache: Whether it asked for long retention.
+        """
+        rates = next((tier for tier in reversed(self.tiers) if usage.input_tokens > tier.above), self)
+        if rates.input_price is None or rates.output_price is None:
             return None
-        fresh = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
-        read = self.input_price if self.cache_read_price is None else self.cache_read_price
-        write = self.input_price if self.cache_write_price is None else self.cache_write_price
+        fresh = max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
+        read = rates.input_price if rates.cache_read_price is None else rates.cache_read_price
+        write = rates.input_price if rates.cache_write_price is None else rates.cache_write_price
+        if long_cache and rates.long_cache_write_price is not None:
+            write = rates.long_cache_write_price
         cached = usage.cache_read_tokens * read + usage.cache_write_tokens * write
-        return (fresh * self.input_price + cached + usage.output_tokens * self.output_price) / 1e6
+        return (fresh * rates.input_price + cached + usage.output_tokens * rates.output_price) / 1e6
 
 
 class ModelCatalog(Protocol):
@@ -68,7 +122,8 @@ class Model:
         """Make one attempt at a request, reporting deltas to `request.emit`, and return the assistant's message.
 
         Raises:
-            ProviderError: It failed. The core retries by the error's `kind`.
+            ProviderError: It failed, or its reply ended neither whole nor at the output limit (`Message.truncated`).
+                The core retries by the error's `kind`.
         """
         raise NotImplementedError
 
@@ -96,6 +151,10 @@ class Request:
         purpose: "step" for a step of the conversation. Anything else is outside the history.
         options: From middleware to providers, which ignore the keys that they do not know.
         emit: Takes the reply's `TextDelta` and `ReasoningDelta` events.
+        output_schema: A JSON Schema for the text of the answer; tools may still be called first. It is sent natively
+            and strictly if its root is an object, every object lists its properties, and the server takes it.
+            Otherwise it is put in the system prompt. Either way, validate the answer.
+        info: What is known of the model. The core fills it in after the middleware.
     """
 
     model: Model
@@ -108,6 +167,8 @@ class Request:
     purpose: str = "step"
     options: Json = field(default_factory=dict)
     emit: Callable[[Event], None] = _ignore
+    output_schema: Json | None = None
+    info: ModelInfo = field(default=ModelInfo(), repr=False)
 
 
 def estimate_tokens(messages: Iterable[Message]) -> int:

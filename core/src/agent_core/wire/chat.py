@@ -43,6 +43,9 @@ class ChatModel(WireModel):
             body["reasoning_effort"] = "none" if level == "off" else level
         if official and options.get("cache_key"):
             body["prompt_cache_key"] = options["cache_key"]
+        if request.output_schema:
+            described = {"name": "answer", "strict": True, "schema": request.output_schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": described}
         if request.tools:
             body["tools"] = encoded_tools(request.tools, "chat", _tool)
             if choice := options.get("tool_choice"):

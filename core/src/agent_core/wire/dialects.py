@@ -40,6 +40,7 @@ _REFUSAL = rf"{_UNKNOWN}|invalid|only|must|cannot"
 _SCHEMA = r"schema|\$ref|\$defs|anyof|oneof|function_declarations|function\.parameters|tools\W{1,4}\d"
 # The wording of a refusal, the quirk that answers it, and what the user should know.
 _QUIRKS = (
+    (r"response_format|json_schema|(output_config|text)\.format|structured output", "no_output_schema", ""),
     (r"missing.{0,30}thought_signature", "filler_signature", ""),
     (
         r"(missing|without).{0,20}reasoning_content|reasoning_content.{0,60}(missing|passed back)",
@@ -96,6 +97,11 @@ class Dialect:
             from .text_calls import as_text
 
             request = as_text(request)
+        if request.output_schema:
+            from .output_schemas import with_strict_schema
+
+            native = request.info.structured_output is not False and not quirks & {"text_calls", "no_output_schema"}
+            request = with_strict_schema(request, native=native)
         messages = [self._visible(each) if each.attachments else each for each in request.messages]
         tools = [usable for tool in request.tools if (usable := self._usable(tool, session))]
         options = request.options | {"quirks": quirks}

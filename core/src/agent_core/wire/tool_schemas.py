@@ -44,7 +44,7 @@ def _object_root(schema: Json, root: Json) -> Json:
         raise Untranslatable("its arguments are not an object.")
     merged = _without(schema, *_NOT_AT_ROOT) | {"type": "object"}
     properties, required = dict(schema.get("properties", {})), list(schema.get("required", ()))
-    notes = [_note(keyword, schema[keyword]) for keyword in ("not", "enum", "if", "then", "else") if keyword in schema]
+    notes = [note(keyword, schema[keyword]) for keyword in ("not", "enum", "if", "then", "else") if keyword in schema]
     for keyword in _COMBINATORS:
         branches = [_object_root(each, root) for each in schema.get(keyword, ()) if isinstance(each, dict)]
         for name in dict.fromkeys(name for branch in branches for name in branch["properties"]):
@@ -56,7 +56,7 @@ def _object_root(schema: Json, root: Json) -> Json:
         if keyword != "allOf" and any(needs):
             notes.append("Give " + ", or ".join(" and ".join(need) or "none of them" for need in needs) + ".")
     merged |= {"properties": properties} | ({"required": list(dict.fromkeys(required))} if required else {})
-    return _with_notes(merged, notes)
+    return with_notes(merged, notes)
 
 
 class _Inliner:
@@ -95,10 +95,10 @@ class _Inliner:
             elif keyword in _PLAIN and (keyword != "enum" or all(isinstance(each, str) for each in value)):
                 plain[keyword] = value
             elif keyword not in _MEANINGLESS and not (keyword == "additionalProperties" and isinstance(value, bool)):
-                notes.append(_note(keyword, self.plain(value, path) if keyword == "additionalProperties" else value))
+                notes.append(note(keyword, self.plain(value, path) if keyword == "additionalProperties" else value))
         if plain.get("type") == "array":
             plain.setdefault("items", {})
-        return _with_notes(plain, notes)
+        return with_notes(plain, notes)
 
 
 def _target(reference: str, root: Json) -> Json:
@@ -117,9 +117,9 @@ def _without(schema: Json, *keywords: str) -> Json:
     return {keyword: value for keyword, value in schema.items() if keyword not in keywords}
 
 
-def _note(keyword: str, value: Any) -> str:
+def note(keyword: str, value: Any) -> str:
     return f"({keyword}: {orjson.dumps(value).decode()})"
 
 
-def _with_notes(schema: Json, notes: list[str]) -> Json:
+def with_notes(schema: Json, notes: list[str]) -> Json:
     return schema | {"description": " ".join([schema.get("description", ""), *notes]).strip()} if notes else schema

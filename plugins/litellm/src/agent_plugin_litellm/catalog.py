@@ -14,27 +14,19 @@ from typing import Any
 
 from agent_core import ConfigError, Json, ModelInfo, cache_dir
 
-CACHE_VERSION = 1
+from .entries import info_of, provider_of, unpriced, used_part
+
+CACHE_VERSION = 2
 _MOST_REMEMBERED = 200
 _LONGEST_ENTRY = 32_000
 _BLOCK = 1 << 17
-_PRICES = (
-    "input_cost_per_token",
-    "output_cost_per_token",
-    "cache_read_input_token_cost",
-    "cache_creation_input_token_cost",
-)
+_VERSIONED = r"((?:.*/)?\D+?)(\d{1,2})(?:[.-](\d{1,2}))?(?![\db])(.*)"  # family, major, minor, variant
 
 
 def litellm_folder() -> Path:
     if not ((spec := importlib.util.find_spec("litellm")) and spec.origin):
         raise ConfigError("The litellm package is missing. Install agent-plugin-litellm again.")
     return Path(spec.origin).parent
-
-
-def info_of(entry: Json) -> ModelInfo:
-    prices = [None if entry.get(key) is None else round(entry[key] * 1e6, 6) for key in _PRICES]
-    return ModelInfo(entry.get("max_input_tokens"), entry.get("max_output_tokens"), *prices)
 
 
 class Catalog:
@@ -46,10 +38,16 @@ class Catalog:
         self._infos: dict[str, ModelInfo | None] = {}
 
     def lookup(self, name: str) -> ModelInfo | None:
-        if name not in self._infos:
-            found = self._remembered(name, lambda: (entry := self._entry(name)) and list(info_of(entry)))
-            self._infos[name] = ModelInfo(*found) if found else None
-        return self._infos[name]
+        if name in self._infos:
+            return self._infos[name]
+        entry = self._remembered(name, lambda: self._entry(name, self._exact) or self._entry(name, self._relative))
+        info = info_of(name, entry) if entry else None
+        if not (entry and "off_peak_pricing" in entry):
+            self._infos[name] = info
+        return info
+
+    def lists(self, name: str) -> bool:
+        return (info := self.lookup(name)) is not None and not info.like
 
     def has_provider(self, prefix: str) -> bool:
         return bool(self._remembered(f"provider {prefix}", lambda: self._is_provider(prefix)))
@@ -59,7 +57,7 @@ class Catalog:
         entries = json.loads(self._source.read_bytes())
         for key, entry in entries.items():
             if entry.get("mode") in ("chat", "responses"):
-                provider = _provider_of(entry)
+                provider = provider_of(entry)
                 name = key if key.startswith(f"{provider}/") or provider == "openai" else f"{provider}/{key}"
                 if name == key or name not in entries:
                     yield name, entry
@@ -72,21 +70,44 @@ class Catalog:
         listed = json.loads((folder / "llms/openai_like/providers.json").read_bytes())
         return prefix in listed or self._search(f'"litellm_provider": {json.dumps(prefix)}') is not None
 
-    def _entry(self, name: str) -> Json | None:
+    def _entry(self, name: str, find: Callable[[str], Json | None]) -> Json | None:
         """The same model costs differently at each host, so a prefix is dropped only if it names the entry's own."""
         name = name.removeprefix("litellm/").replace("/responses/", "/").replace("bedrock/converse/", "bedrock/")
-        if entry := self._exact(name):
-            return entry
         prefix, slash, rest = name.partition("/")
+        if entry := find(name):
+            return entry
         if prefix == "openrouter":  # which passes the maker's price on
-            return self._entry(rest.replace(".", "-") if "claude" in rest else rest.replace("google/", "gemini/"))
-        entry = self._exact(rest) if slash else None
-        return entry if entry and _provider_of(entry) == prefix else None
+            return self._entry(rest.replace(".", "-") if "claude" in rest else rest.replace("google/", "gemini/"), find)
+        entry = find(rest) if slash else None
+        return entry if entry and provider_of(entry) == prefix else None
 
     def _exact(self, name: str) -> Json | None:
         text = self._search(f"{json.dumps(name)}: {{")
         entry = json.JSONDecoder().raw_decode(text)[0] if text else {}
-        return entry if "litellm_provider" in entry else None
+        if "alias_of" in entry:
+            return self._exact(entry["alias_of"])
+        return used_part(entry) if "litellm_provider" in entry else None
+
+    def _relative(self, name: str) -> Json | None:
+        """The family's newest model that is no newer, if possible of the same variant, without its prices."""
+        if not (own := re.fullmatch(_VERSIONED, name)):
+            return None
+        family = own[1]
+        if self._search(json.dumps(family)[:-1]) is None:
+            if (usual := re.sub(r"claude-[a-z]+-$", "claude-sonnet-", family)) == family:
+                return None
+            family = usual
+        ranked = []
+        for key, entry in json.loads(self._source.read_bytes()).items():
+            other = re.fullmatch(_VERSIONED, key) if key.startswith(family) else None
+            is_chat = entry.get("mode") in ("chat", "responses")
+            if other and other[1] == family and is_chat and _version(other) <= _version(own):
+                ranked.append(
+                    ((other[2], other[4]) == (own[2], own[4]), _version(other), other[4] == own[4], -len(key), key)
+                )
+        if not ranked or not (entry := self._exact(like := max(ranked)[-1])):
+            return None
+        return unpriced(entry) | {"like": like}
 
     def _search(self, needle: str) -> str | None:
         """The text from the needle's last character on."""
@@ -122,7 +143,5 @@ class Catalog:
         return self._answers[question]
 
 
-def _provider_of(entry: Json) -> str:
-    """The prefix for an entry, whose own field also tells apart one provider's kinds of model."""
-    provider = str(entry.get("litellm_provider"))
-    return "vertex_ai" if provider.startswith("vertex_ai") else provider.removesuffix("_converse")
+def _version(name: re.Match[str]) -> tuple[int, int]:
+    return int(name[2]), int(name[3] or 0)

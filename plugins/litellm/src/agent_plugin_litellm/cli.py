@@ -6,9 +6,10 @@ import json
 from typing import Annotated
 
 import typer
-from agent_core import Agent, AgentError, ModelInfo, format_table
+from agent_core import Agent, AgentError, ModelInfo, format_table, to_json
 
-from .catalog import Catalog, info_of
+from .catalog import Catalog
+from .entries import info_of
 
 _HEADERS = ("MODEL", "WINDOW", "OUTPUT", "$/M IN", "$/M OUT")
 
@@ -25,12 +26,12 @@ def models(
     offered = [name for each in agent.providers if each.models for name in each.models(agent.settings)]
     infos = {name: catalog.lookup(name) or ModelInfo() for name in offered}
     if words or everything:
-        infos = dict(sorted((infos | {name: info_of(entry) for name, entry in catalog.chat_models()}).items()))
+        infos = dict(sorted((infos | {name: info_of(name, entry) for name, entry in catalog.chat_models()}).items()))
     found = {name: info for name, info in infos.items() if all(word.lower() in name.lower() for word in words or ())}
     if not found:
         raise AgentError(f"No known model matches {' '.join(words or ())!r}. Try fewer words; -m takes any name.")
     if as_json:
-        print("\n".join(json.dumps({"name": name, **info._asdict()}) for name, info in found.items()))
+        print("\n".join(json.dumps({"name": name, **to_json(info)}) for name, info in found.items()))
         return
     print(format_table(_HEADERS, (_row(name, info) for name, info in found.items())))
     if not (words or everything):

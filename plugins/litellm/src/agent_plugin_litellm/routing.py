@@ -20,9 +20,7 @@ def resolve(name: str, settings: Settings) -> Model | None:
     wire_name = name.removeprefix("litellm/")
     prefix, slash, _ = wire_name.partition("/")
     if wire_name == name:
-        known = (
-            Catalog().has_provider(prefix) if slash else not name.startswith(OPENAI_NAMES) and Catalog().lookup(name)
-        )
+        known = Catalog().has_provider(prefix) if slash else not name.startswith(OPENAI_NAMES) and Catalog().lists(name)
         if not known:
             return None
 

@@ -42,6 +42,8 @@ class AnthropicModel(WireModel):
                 body["tool_choice"] = {"type": choice}
         if choice != "any":  # a forced call rules thinking out
             body |= self._thinking(options.get("thinking", ""), limit)
+        if request.output_schema:
+            body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": request.output_schema}
         thinks = body.get("thinking", {}).get("type") in ("enabled", "adaptive")
         if request.temperature is not None and not (thinks or re.search(_NO_TEMPERATURE, self.wire_name)):
             body["temperature"] = request.temperature

@@ -11,7 +11,7 @@ from . import PROMPT_CACHE
 
 def saving(session: Session) -> float | None:
     """Dollars saved on reads less the surcharge on writes, at the current model's prices."""
-    usage, info = session.log.usage, session.models.info()
+    usage, info = session.log.usage, session.models.info()._replace(tiers=())  # the sum is no one long prompt
     paid, uncached = info.cost(usage), info.cost(Usage(usage.input_tokens, usage.output_tokens))
     return None if paid is None or uncached is None else uncached - paid
 

@@ -32,6 +32,8 @@ class ResponsesModel(WireModel):
             body["reasoning"] = {"effort": "none"} if level == "off" else {"effort": level, "summary": "auto"}
         if options.get("cache_key"):
             body["prompt_cache_key"] = options["cache_key"]
+        if schema := request.output_schema:
+            body["text"] = {"format": {"type": "json_schema", "name": "answer", "strict": True, "schema": schema}}
         if request.tools:
             body["tools"] = encoded_tools(request.tools, "responses", _tool)
             if choice := options.get("tool_choice"):

@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..._base.calls import unwrap_call
-from ..._base.events import Notice, StepEnded, StepStarted
+from ..._base.errors import ProviderError
+from ..._base.events import StepEnded, StepStarted
 from ..._base.messages import Message, Usage, with_unique_ids
 from ..._base.results import RunResult
 from ..._contracts.runner import Turn
 from ..calls.batch import Batch
+from .endings import Endings, whole_answer
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -25,6 +27,7 @@ async def converse(session: Session, turn: Turn) -> RunResult:
         await Batch(session, {}).abandon("the user sent a new message")
     else:
         await session.toolbox.refresh()
+    endings = Endings(session)
     while True:
         batch = Batch(session, answers)
         await batch.run()
@@ -35,8 +38,14 @@ async def converse(session: Session, turn: Turn) -> RunResult:
         await session.inbox._review()
         last = session.messages[-1] if session.messages else Message("assistant")
         if last.role == "assistant" and not (prompt or session.inbox.steering):
-            return RunResult(last.text)
-        await _step(session, prompt)
+            if not last.truncated:
+                return RunResult(whole_answer(session.messages))
+            endings.ask_to_continue(last)
+        try:
+            await _step(session, prompt)
+        except ProviderError as error:
+            if not endings.ask_again(error):
+                raise
         prompt, answers = None, {}
 
 
@@ -54,8 +63,6 @@ async def _step(session: Session, prompt: Message | None) -> None:
     calls = with_unique_ids(reply.calls, log._call_ids)
     await log.add(reply if calls is reply.calls else replace(reply, calls=calls))
     session.emit(StepEnded(budget.steps, reply.usage or Usage()))
-    if reply.truncated and not calls:
-        session.emit(Notice("The reply was cut off at the output limit. Raise max_tokens, or ask to continue."))
     tools = ((call, session.toolbox.get(call.name)) for call in map(unwrap_call, calls))
     if budget._count_repeats([call for call, tool in tools if not (tool and tool.polls)]) == _REPEATS_BEFORE_WARNING:
         session.inform("You keep making the same call. Try another way, or answer with what you have.", "repeats")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..._base.errors import ProviderError
-from ..._base.events import Event, Retrying
+from ..._base.events import Event, Notice, Retrying
 from ..._base.messages import Message, Usage, valid_history
 from ..._config import core_settings
 from ..._config.settings import Settings
@@ -16,9 +16,13 @@ from ..._contracts.models import Model, ModelCatalog, ModelInfo, Request, estima
 from ..._host.hooks import SessionHooks
 from ..services import Services
 from .budget import Budget
+from .model_info import with_settings
 
 DEFAULT_WINDOW = 128_000
 LONGEST_WAIT = 300  # seconds; a server that asks for more is treated as being out of quota
+_RETRIES = 4
+_PATIENT_RETRIES = 8  # a minute and a half, which outlasts a per-minute limit
+_OVERLOADED = (502, 503, 504, 529)
 
 
 class Models:
@@ -34,6 +38,7 @@ class Models:
     ) -> None:
         self._settings, self._hooks, self._services, self._mask, self._emit = settings, hooks, services, mask, emit
         self._given: Model | None = None
+        self._unpriced: set[str] = set()
 
     @property
     def given(self) -> Model | None:
@@ -53,11 +58,7 @@ class Models:
         model = model or self._current()
         catalog: ModelCatalog | None = None if model.info else self._services().find(ModelCatalog)
         info = model.info or (catalog and catalog.lookup(model.name)) or ModelInfo()
-        if (price := self._settings[core_settings.INPUT_PRICE]) is not None:
-            info = info._replace(input_price=price)
-        if (price := self._settings[core_settings.OUTPUT_PRICE]) is not None:
-            info = info._replace(output_price=price)
-        return info
+        return with_settings(info, model.name, self._settings)
 
     async def context_window(self, model: Model | None = None) -> int:
         """The tokens that a model reads, by default the session's. A local server may be asked; 128,000 if unknown."""
@@ -77,31 +78,49 @@ class Models:
 
         async def charged(request: Request) -> Message:
             info = self.info(request.model)
-            budget._check_spending(priced=info.cost(Usage()) is not None, model=request.model.name)
-            reply = await self._with_retries(replace(request, messages=valid_history(request.messages)))
-            usage = reply.usage or _estimate(request, reply)
-            if usage.cost is None and (cost := info.cost(usage)) is not None:
-                usage = replace(usage, cost=cost)
+            priced, name = info.cost(Usage()) is not None, request.model.name
+            budget._check_spending(priced=priced, model=name)
+            if info.like and not priced and name not in self._unpriced:
+                self._unpriced.add(name)
+                self._emit(Notice(f"The price of {name} is unknown. It is given the limits of {info.like}.", "info"))
+            request = replace(request, messages=valid_history(request.messages), info=info)
+            reply = await self._with_retries(request, budget)
+            usage = _priced(_usage(request, reply), info)
             budget._charge(usage)
-            return replace(reply, usage=usage, model=reply.model or request.model.name)
+            return replace(reply, usage=usage, model=reply.model or name)
 
         return await self._hooks.wrap("wrap_model", "request", charged, request=request)
 
-    async def _with_retries(self, request: Request) -> Message:
-        retries, attempt = self._settings[core_settings.MAX_RETRIES], 0
+    async def _with_retries(self, request: Request, budget: Budget) -> Message:
+        attempt = unanswered = 0
         while True:
             try:
-                return await request.model.complete(request, self._hooks.session)
+                return _answer(request, await request.model.complete(request, self._hooks.session))
             except ProviderError as error:
                 error.args = (self._mask(str(error)),)
+                if error.usage:
+                    budget._charge(usage := _priced(error.usage, request.info))
+                    await self._hooks.session.log._charge(usage)
                 attempt += 1
-                if not error.retryable or attempt > retries:
+                unanswered += error.kind == "no_answer"
+                retries = self._retries(error, request)
+                if not error.retryable or attempt > retries or unanswered > 1:  # each empty reply is paid for
                     raise
                 if (error.retry_after or 0) > LONGEST_WAIT:
                     raise ProviderError(f"{error} It asks to wait {error.retry_after:.0f} s.", "quota") from None
-                delay = self._backoff(attempt) if error.retry_after is None else error.retry_after
-                self._emit(Retrying(attempt, retries, round(delay, 2), str(error)))
+                budget._check_spending(priced=True, model=request.model.name)
+                delay = self._backoff(attempt)
+                if error.retry_after is not None:  # a hint that has proved too short is only a lower bound
+                    delay = error.retry_after if attempt == 1 else max(error.retry_after, delay)
+                most = attempt if error.kind == "no_answer" else retries
+                self._emit(Retrying(attempt, most, round(delay, 2), str(error)))
                 await asyncio.sleep(delay)
+
+    def _retries(self, error: ProviderError, request: Request) -> int:
+        if (chosen := self._settings[core_settings.MAX_RETRIES]) is not None:
+            return chosen
+        is_busy = error.kind == "rate_limit" or error.status in _OVERLOADED
+        return _PATIENT_RETRIES if is_busy and request.options.get("patient", True) else _RETRIES
 
     def _backoff(self, attempt: int) -> float:
         jitter = 1 + time.monotonic() % 0.01 * 25  # up to a quarter, so that concurrent runs spread out
@@ -109,6 +128,24 @@ class Models:
         return min(doubled, 30) * jitter
 
 
-def _estimate(request: Request, reply: Message) -> Usage:
-    """For a server that reports no usage; without it, token and cost limits would never bind."""
-    return Usage(len(request.system) // 4 + estimate_tokens(request.messages), estimate_tokens([reply]))
+def _answer(request: Request, reply: Message) -> Message:
+    if reply.calls or reply.truncated or reply.attachments or reply.text.strip():
+        return reply
+    what = "only thought, and gave no answer" if reply.reasoning else "sent an empty reply"
+    raise ProviderError(f"{request.model.name} {what}.", "no_answer", usage=_usage(request, reply))
+
+
+def _priced(usage: Usage, info: ModelInfo) -> Usage:
+    return usage if usage.cost is not None or (cost := info.cost(usage)) is None else replace(usage, cost=cost)
+
+
+def _usage(request: Request, reply: Message) -> Usage:
+    """Estimated for a server that reports none, or only zeros; otherwise token and cost limits would never bind."""
+    if reply.usage and (reply.usage.total_tokens or reply.usage.cost is not None):
+        return reply.usage
+    for tool in request.tools:
+        if "tokens" not in tool.wire:
+            tool.wire["tokens"] = (len(tool.name) + len(tool.description) + len(str(tool.schema)) + 60) // 4
+    fixed = len(request.system.encode(errors="replace")) // 4 + sum(tool.wire["tokens"] for tool in request.tools)
+    thought = len(reply.reasoning.encode(errors="replace")) // 4
+    return Usage(fixed + estimate_tokens(request.messages), estimate_tokens([reply]) + thought, 0, 0, thought)

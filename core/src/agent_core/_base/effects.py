@@ -22,6 +22,7 @@ class Effect(NamedTuple):
         confined: A sandbox keeps it within bounds, so it needs no question.
         no_files: A "call" that cannot change the workspace.
         aliases: Other spellings of a command, which only deny rules see.
+        looking: A command that will run confined to looking, and so can change nothing. It is `harmless` too.
     """
 
     kind: EffectKind
@@ -34,6 +35,7 @@ class Effect(NamedTuple):
     confined: bool = False
     no_files: bool = False
     aliases: tuple[str, ...] = ()
+    looking: bool = False
 
 
 def is_private_host(host: str) -> bool:

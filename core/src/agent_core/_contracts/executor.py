@@ -26,6 +26,9 @@ class Launch(NamedTuple):
         tty: Attach all three streams to a pseudo-terminal.
         merge_stderr: Deliver standard error as part of standard output.
         writable: Folders besides the workspace that a confining executor lets the program write.
+        pass_fds: Open file descriptors that the program inherits. Not on Windows.
+        before_exec: Called in the new process just before the program replaces it. It must take no lock and import
+            nothing. Not on Windows.
     """
 
     argv: Sequence[str]
@@ -35,6 +38,8 @@ class Launch(NamedTuple):
     tty: bool = False
     merge_stderr: bool = True
     writable: Sequence[Path] = ()
+    pass_fds: Sequence[int] = ()
+    before_exec: Callable[[], None] | None = None
 
 
 class Process(Protocol):
@@ -66,6 +71,26 @@ class Executor(Protocol):
 
     async def start(self, session: Session, launch: Launch) -> Process:
         """Start a program on behalf of a session. Raises `ToolError` if it cannot be started."""
+
+
+class Confiner(Protocol):
+    """The service that starts programs confined to looking.
+
+    The operating system lets such a program read only the workspace and installed software, less secrets and denied
+    paths, write only a private temporary folder, and reach no network, socket or other process.
+    """
+
+    async def prepare(self, session: Session) -> bool:
+        """Get ready for the session's next program, and say whether all of that can be enforced for it."""
+
+    def shows(self, session: Session, path: str) -> bool:
+        """Whether a confined program could read that absolute path, as of the last `prepare`."""
+
+    def withheld(self, session: Session) -> Sequence[str]:
+        """The secret and denied paths in the workspace, as of the last `prepare`."""
+
+    async def start(self, session: Session, launch: Launch) -> Process:
+        """Start a program, confined. Raises `ToolError` if it cannot be confined or started."""
 
 
 class CommandParser(Protocol):

@@ -9,7 +9,6 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any, cast
 
 from .._base.errors import ToolError
@@ -40,13 +39,15 @@ class LocalProcess(asyncio.SubprocessProtocol):
         process = cls()
         try:
             await (process._on_terminal if launch.tty else process._on_pipes)(launch)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
             raise ToolError(f"Cannot start {launch.argv[0]}: {error}") from None
         return process
 
     async def _exec(self, launch: Launch, **options: Any) -> None:
         if sys.platform == "win32":
             options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+        else:
+            options = {"pass_fds": launch.pass_fds, "preexec_fn": launch.before_exec, **options}
         starting = self._loop.create_task(
             self._loop.subprocess_exec(
                 lambda: self, *launch.argv, cwd=launch.cwd, env=launch.env, start_new_session=True, **options
@@ -74,6 +75,11 @@ class LocalProcess(asyncio.SubprocessProtocol):
         import fcntl
         import termios
 
+        def take_control() -> None:
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)  # So that Ctrl-C and /dev/tty work.
+            if launch.before_exec:
+                launch.before_exec()
+
         ours, theirs = os.openpty()
         self._terminal = ours
         try:
@@ -81,7 +87,6 @@ class LocalProcess(asyncio.SubprocessProtocol):
             writer = open(os.dup(ours), "wb", buffering=0)  # noqa: SIM115 - the transport closes it
             self._stdin, _ = await self._loop.connect_write_pipe(asyncio.Protocol, writer)
             self._loop.add_reader(ours, self._read_terminal, ours)
-            take_control = partial(fcntl.ioctl, 0, termios.TIOCSCTTY, 0)  # So that Ctrl-C and /dev/tty work.
             await self._exec(launch, stdin=theirs, stdout=theirs, stderr=theirs, preexec_fn=take_control)
         except BaseException:
             self._close_terminal()

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from .._base.results import ToolResult
-from .._contracts.executor import Executor, Launch, Process, Stream
+from .._contracts.executor import Confiner, Executor, Launch, Process, Stream
 from ._local import LocalProcess
 from .output import Output, readable
 
@@ -64,6 +64,8 @@ class Options(TypedDict, total=False):
         tty: Attach all three streams to a pseudo-terminal.
         writable: Folders besides the workspace that a sandbox lets the program write.
         on_output: Called with the text of either stream as it arrives. With a `session`, known secrets are masked.
+        looking: Run it confined to looking, through the `Confiner` of the `session`.
+        encoding: What the program writes where it does not write UTF-8. Its output is then collected as UTF-8.
     """
 
     session: Session | None
@@ -76,6 +78,8 @@ class Options(TypedDict, total=False):
     tty: bool
     writable: Sequence[Path]
     on_output: Callable[[str], None] | None
+    looking: bool
+    encoding: str | None
 
 
 class LocalExecutor:
@@ -98,6 +102,23 @@ class LocalExecutor:
             ToolError: The program cannot be started.
         """
         return await LocalProcess.spawn(launch)
+
+
+class _Transcoder:
+    """Turns one stream into UTF-8. Programs that print a file's own bytes write UTF-8 in any locale."""
+
+    def __init__(self, encoding: str) -> None:
+        self._utf8 = codecs.getincrementaldecoder("utf-8")()
+        self._other = codecs.getincrementaldecoder(encoding)("replace")
+
+    def convert(self, data: bytes) -> bytes:
+        if not self._other.getstate()[0]:
+            try:
+                return self._utf8.decode(data).encode()
+            except UnicodeDecodeError:
+                data = self._utf8.getstate()[0] + data
+                self._utf8.reset()
+        return self._other.decode(data).encode()
 
 
 class Job:
@@ -123,6 +144,8 @@ class Job:
         self.pid = process.pid
         self._process, self._on_output, self._secrets = process, options.get("on_output"), secrets
         self._decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in ("stdout", "stderr")}
+        encoding = options.get("encoding")
+        self._transcoders = {name: _Transcoder(encoding) for name in self._decoders} if encoding else {}
         self._started = self._last_output = time.monotonic()
         self._ended: float | None = None
         self._task = asyncio.create_task(self._supervise())
@@ -179,6 +202,8 @@ class Job:
 
     def _receive(self, stream: Stream, data: bytes) -> None:
         self._last_output = time.monotonic()
+        if self._transcoders:
+            data = self._transcoders[stream].convert(data)
         (self.stdout if stream == "stdout" else self.stderr).feed(data)
         if self._on_output and (text := self._decoders[stream].decode(data)):
             self._on_output(self._secrets.mask(text) if self._secrets else text)  # before a display cuts it
@@ -225,6 +250,10 @@ async def start(argv: Sequence[str], *, stdin: bool = False, **options: Unpack[O
         merge_stderr=options.get("merge_stderr", False),
         writable=options.get("writable", ()),
     )
+    if options.get("looking"):
+        if session is None:
+            raise ValueError("looking=True needs a session.")
+        return Job(await session.service(Confiner).start(session, launch), options)
     process = await (session.service(Executor).start(session, launch) if session else LocalProcess.spawn(launch))
     return Job(process, options)
 

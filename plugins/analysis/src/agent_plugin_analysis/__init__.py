@@ -111,7 +111,14 @@ def _reads(session: Session, arguments: dict[str, Any]) -> list[Effect]:
 
 
 def _tool(function: Any, output: Any) -> Tool:
-    return Tool(function, read_only=True, deferred=True, output_schema=json_schema(output), effects=_reads)
+    return Tool(
+        function,
+        read_only=True,
+        deferred=True,
+        group="data analysis",
+        output_schema=json_schema(output),
+        effects=_reads,
+    )
 
 
 csv_analyze.__doc__ = (

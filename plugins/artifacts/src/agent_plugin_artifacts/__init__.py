@@ -28,7 +28,7 @@ def _saving(session: Session, arguments: Json) -> list[Effect]:
     ]
 
 
-@tool(deferred=True, effects=_saving)
+@tool(deferred=True, group="artifacts", effects=_saving)
 async def artifact_save(session: Session, name: str, content: str | None = None, path: str = "") -> str:
     """Keep text, or a copy of the file at `path`, as a new version of a named artifact.
 
@@ -39,7 +39,7 @@ async def artifact_save(session: Session, name: str, content: str | None = None,
     return await save(session, name, content, path)
 
 
-@tool(deferred=True, read_only=True)
+@tool(deferred=True, group="artifacts", read_only=True)
 async def artifact_load(session: Session, name: str, version: int | None = None, offset: int = 0) -> ToolResult:
     """Read an artifact, by default its newest version. `offset` continues a long text."""
     from .tools import load
@@ -47,7 +47,7 @@ async def artifact_load(session: Session, name: str, version: int | None = None,
     return await load(session, name, version, offset)
 
 
-@tool(deferred=True, read_only=True)
+@tool(deferred=True, group="artifacts", read_only=True)
 async def artifact_list(session: Session) -> str:
     """List the names of the saved artifacts."""
     return "\n".join(await session.service(ArtifactStore).names(session)) or "No artifacts are saved."

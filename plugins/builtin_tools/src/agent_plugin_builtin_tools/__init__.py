@@ -65,7 +65,7 @@ async def write(context: ToolContext, path: str, content: str) -> ToolResult:
     return await apply(context, {"path": path, "content": content})
 
 
-@tool(effects=_edits, preview=_preview)
+@tool(aliases=["multi_edit", "notebook_edit"], effects=_edits, preview=_preview)
 async def edit(
     context: ToolContext, path: str, old_string: str, new_string: str, replace_all: bool = False
 ) -> ToolResult:
@@ -89,7 +89,7 @@ async def grep(session: Session, pattern: str, path: str = "", glob: str = "") -
     return await search_contents(session, pattern, path, glob)
 
 
-@tool(read_only=True, effects=_searches, timeout=120)
+@tool(read_only=True, effects=_searches, timeout=120, aliases=["glob", "ls"])
 async def find(session: Session, glob: str, path: str = "") -> ToolResult:
     """List files by name, such as *.py or src/**/*.{ts,tsx}. Skips git-ignored and secret files."""
     from .searching import search_names

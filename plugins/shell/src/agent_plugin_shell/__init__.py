@@ -23,8 +23,12 @@ from agent_core import (
     tool,
 )
 
+from .spellings import bash_arguments
+
 if TYPE_CHECKING:
     from .jobs import Jobs
+
+_JOB_ID = dict.fromkeys(("shell_id", "task_id", "job_id", "id"), "bash_id")
 
 
 def _jobs(session: Session) -> Jobs:
@@ -57,7 +61,14 @@ def _seconds(milliseconds: int) -> float:
     return min(milliseconds / 1000, 600)
 
 
-@tool(effects=_runs, preview=lambda session, arguments: arguments["command"])
+@tool(
+    effects=_runs,
+    preview=lambda session, arguments: arguments["command"],
+    aliases=["shell", "shell_command", "exec_command", "execute_command", "run_shell_command", "run_terminal_cmd"],
+    argument_aliases={"cmd": "command", "background": "run_in_background", "is_background": "run_in_background"},
+    ignores=["description", "reason", "yield_time_ms", "max_output_tokens", "login"],
+    adapt=bash_arguments,
+)
 async def bash(context: ToolContext, command: str, timeout_ms: int = 0, run_in_background: bool = False) -> ToolResult:
     """Run a command in a fresh shell in the workspace, with no input. For files, prefer read, edit, grep and find.
 
@@ -74,7 +85,7 @@ async def bash(context: ToolContext, command: str, timeout_ms: int = 0, run_in_b
     return ToolResult(text, details={"summary": f"started {started}", "bash_id": started})
 
 
-@tool(read_only=True, idempotent=False, polls=True)
+@tool(read_only=True, idempotent=False, polls=True, argument_aliases=_JOB_ID)
 async def bash_output(session: Session, bash_id: str = "", wait_ms: int = 0) -> ToolResult:
     """Get a background job's new output, waiting up to wait_ms for it to end. With no bash_id, list the jobs."""
     if not bash_id:
@@ -84,7 +95,12 @@ async def bash_output(session: Session, bash_id: str = "", wait_ms: int = 0) -> 
     return entry.report()
 
 
-@tool(idempotent=True, effects=lambda session, arguments: [Effect("state", arguments["bash_id"])])
+@tool(
+    idempotent=True,
+    effects=lambda session, arguments: [Effect("state", arguments["bash_id"])],
+    aliases=["kill_shell"],
+    argument_aliases=_JOB_ID,
+)
 async def kill_bash(session: Session, bash_id: str) -> ToolResult:
     """Stop a background job and its children."""
     entry = _jobs(session).get(bash_id)

@@ -14,6 +14,7 @@ from .catalog import Skill, read_text
 DOC_SUFFIXES = (".md", ".mdx", ".txt", ".rst")
 MAX_LISTED = 40
 MAX_RESULT_CHARS = 95_000  # the loop shortens a result of more than 100,000
+_NO_ARGUMENTS = "[no arguments were given; go by the request]"
 
 
 def instructions(session: Session, skill: Skill, arguments: str = "") -> str:
@@ -21,15 +22,20 @@ def instructions(session: Session, skill: Skill, arguments: str = "") -> str:
     body = skill.document.body
     if skill.may_read(skill.folder):
         session.rights.allow_reading(skill.folder)  # it may be a link that leads out of its root
-    used = 0
-    if arguments:
-        body, used = re.subn(r"\$ARGUMENTS\b|\$\{ARGUMENTS\}", lambda _: arguments, body)
+    body, used = re.subn(r"\$ARGUMENTS\b|\$\{ARGUMENTS\}", lambda _: arguments or _NO_ARGUMENTS, body)
     others = [name for name in islice(skill.files(), MAX_LISTED + 2) if name != os.path.basename(skill.file)]
     parts = [f'<skill name="{skill.name}" folder="{skill.folder}">\n{body}\n</skill>']
     if others:
         names = ", ".join(others[:MAX_LISTED]) + " and more" * (len(others) > MAX_LISTED)
-        parts.append(f"Its files: {names}. Get documents with skill_load's docs; run scripts with skill_run.")
+        parts.append(f"Its files: {names}. Get documents with skill_load's docs. {_how_to_run(session)}")
     return "\n\n".join(parts + [arguments] * bool(arguments and not used))
+
+
+def _how_to_run(session: Session) -> str:
+    apart = "skill_run(skill, command) runs a script in a copy of that folder, which has none of the project's files."
+    if "bash" in session.toolbox.offered:
+        return f"To use a script on the project, run it with bash by its full path. {apart}"
+    return f"{apart} Name those that it needs in inputs."
 
 
 def documents(skill: Skill) -> list[str]:

@@ -13,9 +13,14 @@ if TYPE_CHECKING:
     from .programs import Programs
 
 
-@tool(read_only=True, parallel=False)
+@tool(
+    read_only=True,
+    parallel=False,
+    aliases=["skill", "load_skill", "activate_skill"],
+    argument_aliases={"name": "skill", "command": "skill", "arguments": "args"},
+)
 async def skill_load(
-    session: Session, skill: str, docs: list[str] | None = None, include_all_docs: bool = False
+    session: Session, skill: str, docs: list[str] | None = None, include_all_docs: bool = False, args: str = ""
 ) -> str:
     """Get a skill's instructions, and any of its docs."""
     from . import docs as library
@@ -24,17 +29,17 @@ async def skill_load(
     names = library.documents(found) if include_all_docs else library.checked(found, docs or [])
     kept = [name for name in library.selected(session, found) if found.may_read(found.folder / name)]
     await library.select(session, found, list(dict.fromkeys(kept + names)))
-    return library.with_documents(library.instructions(session, found), found, names or kept)
+    return library.with_documents(library.instructions(session, found, args), found, names or kept)
 
 
-@tool(deferred=True, read_only=True)
+@tool(deferred=True, group="skills", read_only=True)
 async def skill_search(session: Session, query: str) -> str:
     """Search the installed skills by keywords, including those that the prompt has no room for."""
     found = (await load_catalog(session)).search(query, 10)
     return "\n".join(entry(skill, 500) for skill in found) or "No skill matches. skill-find can install new ones."
 
 
-@tool(deferred=True, read_only=True)
+@tool(deferred=True, group="skills", read_only=True)
 async def skill_list_docs(session: Session, skill: str) -> str:
     """List the documents that come with a skill."""
     from . import docs as library
@@ -45,7 +50,7 @@ async def skill_list_docs(session: Session, skill: str) -> str:
     return "\n".join(names) or f"{found.name} has no documents besides its SKILL.md."
 
 
-@tool(deferred=True, read_only=True, parallel=False)
+@tool(deferred=True, group="skills", read_only=True, parallel=False)
 async def skill_select_docs(
     session: Session,
     skill: str,
@@ -79,11 +84,11 @@ async def _runs(session: Session, arguments: Json) -> list[Effect]:
 def _command(session: Session, arguments: Json) -> str:
     from .programs import command_line
 
-    return f"In the skill {arguments['skill']}: {command_line(arguments)}"
+    return f"# In a copy of the skill {arguments['skill']}, outside the project\n{command_line(arguments)}"
 
 
 # skill_run and skill_exec share most arguments, and pass them on as one mapping.
-@tool(deferred=True, effects=_runs, preview=_command)
+@tool(deferred=True, group="skills", effects=_runs, preview=_command)
 async def skill_run(
     context: ToolContext,
     skill: str,
@@ -100,7 +105,7 @@ async def skill_run(
     save_as_artifacts: bool = False,
     artifact_prefix: str = "",
 ) -> ToolResult:
-    """Run a shell command that a skill's instructions call for, in a copy of the skill's folder. Returns its output.
+    """Run a shell command that a skill's instructions call for, in a copy of its folder, outside the project.
 
     Args:
         cwd: A folder inside the skill
@@ -113,7 +118,7 @@ async def skill_run(
     return await _programs(context.session).run(locals())
 
 
-@tool(deferred=True, effects=_runs, preview=_command)
+@tool(deferred=True, group="skills", effects=_runs, preview=_command)
 async def skill_exec(
     context: ToolContext,
     skill: str,
@@ -144,6 +149,7 @@ async def skill_exec(
 
 @tool(
     deferred=True,
+    group="skills",
     polls=True,
     effects=lambda session, arguments: _programs(session).typing_effects(arguments["session_id"], arguments["chars"]),
     preview=lambda session, arguments: arguments["chars"],
@@ -162,7 +168,7 @@ async def skill_write_stdin(
     return await program.report(yield_ms, poll_lines)
 
 
-@tool(deferred=True, read_only=True, idempotent=False, polls=True)
+@tool(deferred=True, group="skills", read_only=True, idempotent=False, polls=True)
 async def skill_poll_session(
     session: Session, session_id: str, yield_ms: int = 1000, poll_lines: int = 40
 ) -> ToolResult:
@@ -170,7 +176,12 @@ async def skill_poll_session(
     return await _programs(session).get(session_id).report(yield_ms, poll_lines)
 
 
-@tool(deferred=True, idempotent=True, effects=lambda session, arguments: [Effect("state", arguments["session_id"])])
+@tool(
+    deferred=True,
+    group="skills",
+    idempotent=True,
+    effects=lambda session, arguments: [Effect("state", arguments["session_id"])],
+)
 async def skill_kill_session(session: Session, session_id: str) -> ToolResult:
     """Stop a program that skill_exec started, and its children."""
     return await _programs(session).get(session_id).kill()
@@ -184,6 +195,7 @@ def _installs(session: Session, arguments: Json) -> list[Effect]:
 
 @tool(
     deferred=True,
+    group="skills",
     needs_approval=True,
     effects=_installs,
     preview=lambda session, arguments: f"Install {arguments['skill'] or 'the skill'} from {arguments['url']}",

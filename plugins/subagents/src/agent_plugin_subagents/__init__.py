@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
 from agent_core import (
@@ -52,7 +52,17 @@ def folders(session: Session) -> list[tuple[str, Path]]:
     return [(scope, folder) for scope, folder in every if os.path.isdir(folder)]
 
 
-@tool(parallel=True, effects=lambda *_: ())
+@tool(
+    parallel=True,
+    effects=lambda *_: (),
+    aliases=["agent", "spawn_agent"],
+    argument_aliases={
+        "subagent_type": "agent",
+        "agent_type": "agent",
+        "message": "prompt",
+        "run_in_background": "background",
+    },
+)
 async def task(
     context: ToolContext, prompt: str, description: str = "", agent: str = "", background: bool = False
 ) -> ToolResult:
@@ -137,12 +147,13 @@ def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
 
 
 @hookimpl
-def lifespan(session: Session) -> Iterator[None]:
+async def lifespan(session: Session) -> AsyncIterator[None]:
     if session.parent or not (session.settings[ACTIVE_AGENT] or session.entries(ACTIVE_ENTRY)):
         yield
         return
     from .roles import active
 
+    await session.toolbox.refresh()  # the agent's file may name tools by their aliases
     with active(session):
         yield
 

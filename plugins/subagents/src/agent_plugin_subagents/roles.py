@@ -10,30 +10,24 @@ from agent_core import ConfigError, Json, Notice, Session, suggestion
 from . import ACTIVE_AGENT, ACTIVE_ENTRY, AGENT_MODELS, ROLE
 from .definitions import DEFAULT, Definition, find
 
-# What agent files written for other programs call the models and tools.
+# What agent files written for other programs call the models.
 _MODEL_ALIASES = ("inherit", "default", "main", "mini", "haiku", "sonnet", "opus", "fable")
-_TOOLS = {
-    **dict.fromkeys(("glob", "ls"), ("find",)),
-    **dict.fromkeys(("multiedit", "notebookedit"), ("edit",)),
-    **dict.fromkeys(("agent", "spawn_agent"), ("task",)),
-    **dict.fromkeys(("todowrite", "create_todo", "update_todo", "get_todo_list"), ("todo",)),
-    "execute_command": ("bash",),
-    "bashoutput": ("bash_output",),
-    "killshell": ("kill_bash",),
-    "skill": ("skill_load",),
-    "use_mcp_tool": ("mcp__*",),
-}
 
 
-def _rules(written: Iterable[str]) -> Iterator[str]:
+def _rules(session: Session, written: Iterable[str]) -> Iterator[str]:
+    """The rules under our tools' names. A child that has not opened yet knows no tools, but its parent does."""
+    toolbox = (session.parent or session).toolbox
     for rule in written:
         name, bracket, pattern = rule.partition("(")
         if name.startswith("mcp__") and name.count("__") == 1 and "*" not in name:
             name += "__*"  # a whole server
         if pattern.endswith(":*)"):
             pattern = pattern.removesuffix(":*)") + " *)"
-        for ours in _TOOLS.get(name.lower(), (name,)):
-            yield ours + bracket + pattern.removeprefix("domain:")
+        if name == "use_mcp_tool":
+            name = "mcp__*"
+        elif tool := toolbox.meant_by(name):
+            name = tool.name
+        yield name + bracket + pattern.removeprefix("domain:")
 
 
 def narrow(session: Session, definition: Definition) -> Callable[[], None]:
@@ -41,8 +35,8 @@ def narrow(session: Session, definition: Definition) -> Callable[[], None]:
     session.state[ROLE] = definition
     try:
         return session.restrict(
-            *_rules(definition.denied_tools),
-            allow=None if definition.tools is None else list(_rules(definition.tools)),
+            *_rules(session, definition.denied_tools),
+            allow=None if definition.tools is None else list(_rules(session, definition.tools)),
             reason=f"the agent {definition.name} may not do this",
         )
     except ConfigError as error:
@@ -52,7 +46,7 @@ def narrow(session: Session, definition: Definition) -> Callable[[], None]:
 def warn_of_unknown_tools(session: Session, definition: Definition) -> None:
     """A slip would silently leave a right in place, or take one away. Files for other programs have such names too."""
     known = [*map(str.lower, session.toolbox.known), "tool_search", "tool_call"]
-    for rule in _rules((*definition.denied_tools, *(definition.tools or ()))):
+    for rule in _rules(session, (*definition.denied_tools, *(definition.tools or ()))):
         if "*" not in rule and "(" not in rule and "__" not in rule and rule.lower() not in known:
             hint = suggestion(rule.lower(), known)
             session.warn(f"The agent {definition.name} names {rule}, which is no tool here.{hint}")

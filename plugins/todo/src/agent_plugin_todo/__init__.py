@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from agent_core import Command, Effect, EntryKind, PromptSection, Session, ToolResult, command, hookimpl, tool
+from agent_core import Command, Effect, EntryKind, Json, PromptSection, Session, ToolResult, command, hookimpl, tool
 
 from .declarations import TODO_ENTRY
 from .store import STATUSES, describe, load, move_lists, save
@@ -16,7 +16,21 @@ _ITEM = {
 }
 
 
+def _steps_as_items(arguments: Json) -> Json:
+    """Codex calls an item's text its `step`, and Gemini its `description`."""
+    if isinstance(items := arguments.get("todos"), list) and all(isinstance(item, dict) for item in items):
+        arguments["todos"] = [
+            item if "content" in item else {**item, "content": item.get("step") or item.get("description")}
+            for item in items
+        ]
+    return arguments
+
+
 @tool(
+    aliases=["todo_write", "todo_read", "write_todos", "update_plan", "create_todo", "update_todo", "get_todo_list"],
+    argument_aliases={"plan": "todos", "items": "todos"},
+    ignores=["explanation"],
+    adapt=_steps_as_items,
     schema={"type": "object", "properties": {"todos": {"type": "array", "items": _ITEM}}},
     idempotent=True,
     effects=lambda session, arguments: [Effect("state", "todo")],

@@ -35,7 +35,14 @@ def _searches(session: Session, arguments: Json) -> list[Effect]:
     return effects(session, arguments["query"])
 
 
-@tool(deferred=True, read_only=True, effects=_fetches, preview=lambda session, arguments: arguments["url"])
+@tool(
+    deferred=True,
+    read_only=True,
+    effects=_fetches,
+    preview=lambda session, arguments: arguments["url"],
+    aliases=["fetch", "fetch_url"],
+    argument_aliases={"start_index": "offset"},
+)
 async def webfetch(session: Session, url: str, prompt: str = "", offset: int = 0) -> ToolResult:
     """Fetch a URL and read the web page, PDF or file as Markdown text. A long one comes in parts.
 
@@ -48,7 +55,14 @@ async def webfetch(session: Session, url: str, prompt: str = "", offset: int = 0
     return await read_page(session, url, prompt, offset)
 
 
-@tool(deferred=True, read_only=True, effects=_searches, preview=lambda session, arguments: arguments["query"])
+@tool(
+    deferred=True,
+    read_only=True,
+    effects=_searches,
+    preview=lambda session, arguments: arguments["query"],
+    aliases=["google_web_search", "search_web"],
+    argument_aliases={"q": "query", "search_term": "query", "max_results": "count", "num_results": "count"},
+)
 async def websearch(
     session: Session,
     query: str,

@@ -56,7 +56,7 @@ from ._contracts.contributions import (
     Subcommand,
     command,
 )
-from ._contracts.executor import CommandParser, Executor, Launch, Process
+from ._contracts.executor import CommandParser, Confiner, Executor, Launch, Process
 from ._contracts.hookspecs import hookimpl, hookspec
 from ._contracts.log import Entry, EntryKind, MemoryStore, SessionInfo, SessionStore, branch_of, new_id
 from ._contracts.models import THINKING_LEVELS, Model, ModelCatalog, ModelInfo, PriceTier, Request, estimate_tokens
@@ -99,6 +99,7 @@ __all__ = [
     "Command",
     "CommandParser",
     "ConfigError",
+    "Confiner",
     "DeclaredType",
     "Effect",
     "EffectKind",

@@ -38,7 +38,7 @@ def test_a_file_loads_however_it_was_saved(user_file, encoding):
 @pytest.mark.parametrize(
     ("content", "says"),
     [
-        (b'{"model": "a",}', "line 1"),
+        (b'{"model": "a" "temp": 1}', "line 1"),
         (b"[]", "one JSON object"),
         ({"max_steps": "many"}, "max_steps .*config.json.* whole number"),
         ({"max_steps": 0}, "at least 1"),

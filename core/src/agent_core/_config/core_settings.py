@@ -27,11 +27,13 @@ MAX_RETRIES = Setting(
 )
 RETRY_DELAY = Setting("retry_delay", float, 0.5, "Seconds before the first retry; it doubles each time.")
 IDLE_TIMEOUT = Setting("idle_timeout", float, 300.0, "Seconds that a reply may stay silent.", minimum=0.01)
-MAX_STEPS = Setting("max_steps", int, 500, "Most model requests in one run.", minimum=1)
-MAX_TOOL_CALLS = Setting("max_tool_calls", int, None, "Most tool calls in one run.")
-MAX_TOTAL_TOKENS = Setting("max_total_tokens", int, None, "Most input and output tokens in one run.", minimum=1)
-MAX_COST = Setting("max_cost", float, None, "Most dollars for one run.")
-MAX_SECONDS = Setting("max_seconds", float, None, "Most seconds for one run.")
+MAX_STEPS = Setting("max_steps", int, 500, "Most model requests in one run.", minimum=1, restricts=True)
+MAX_TOOL_CALLS = Setting("max_tool_calls", int, None, "Most tool calls in one run.", restricts=True)
+MAX_TOTAL_TOKENS = Setting(
+    "max_total_tokens", int, None, "Most input and output tokens in one run.", minimum=1, restricts=True
+)
+MAX_COST = Setting("max_cost", float, None, "Most dollars for one run.", restricts=True)
+MAX_SECONDS = Setting("max_seconds", float, None, "Most seconds for one run.", restricts=True)
 MAX_REPEATS = Setting(
     "max_repeats", int, 5, "Stop when the model asks for the same calls this often in a row.", minimum=2
 )
@@ -47,14 +49,16 @@ APPEND_SYSTEM_PROMPT = Setting(
     path=True,
 )
 CONTEXT_FILES = Setting("context_files", bool, True, "Put AGENTS.md and CLAUDE.md files into the system prompt.")
-NO_TOOLS = Setting("no_tools", bool, False, "Offer the model no tools.")
-MODE = Setting("mode", str, "ask", "What happens when no rule decides.", choices=("ask", "edits", "auto"))
-ALLOWED_TOOLS = Setting("allowed_tools", list, None, "Refuse all but these tools or rules.")
+NO_TOOLS = Setting("no_tools", bool, False, "Offer the model no tools.", restricts=True)
+MODE = Setting(
+    "mode", str, "ask", "What happens when no rule decides.", choices=("ask", "edits", "auto"), restricts=True
+)
+ALLOWED_TOOLS = Setting("allowed_tools", list, None, "Refuse all but these tools or rules.", restricts=True)
 DISALLOWED_TOOLS = Setting(
-    "disallowed_tools", list, None, "Refuse these tools or rules, whatever else is set.", merge=True
+    "disallowed_tools", list, None, "Refuse these tools or rules, whatever else is set.", merge=True, restricts=True
 )
 ALLOW_PERMISSIONS = Setting("allow_permissions", list, None, "Grant a rule, such as 'tool.bash(pytest *)'.", merge=True)
-DEFAULT_DENY = Setting("default_deny", bool, False, "Refuse whatever is not granted, reading included.")
+DEFAULT_DENY = Setting("default_deny", bool, False, "Refuse whatever is not granted, reading included.", restricts=True)
 ADD_DIRS = Setting("add_dirs", list, None, "Another folder that counts as workspace.", merge=True, path=True)
 PASS_ENV = Setting("pass_env", list, None, "Provider key variables that child processes may see.", merge=True)
 TRUST = Setting("trust", bool, False, "Use this project's settings, plugins and hooks for this run.", per_run=True)

@@ -6,10 +6,14 @@ import builtins
 import json
 import math
 import os
-from typing import Any, Generic, TypedDict, TypeVar, Unpack, overload
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, Unpack, overload
 
 from .._base.errors import ConfigError
 from .._base.text import split_commas
+
+if TYPE_CHECKING:
+    from .settings import Settings
 
 T = TypeVar("T", covariant=True)
 Value = TypeVar("Value")
@@ -34,6 +38,7 @@ class SettingOptions(TypedDict, total=False):
     per_run: bool
     commas: bool
     path: bool
+    restricts: bool | Callable[[Settings], bool]
 
 
 class Setting(Generic[T]):
@@ -52,6 +57,8 @@ class Setting(Generic[T]):
         per_run: Never read from a file or saved to one.
         commas: Whether text given for a list is split at commas.
         path: Its text may name a file or folder, as seen from the working folder.
+        restricts: It limits what may happen, so misspelling it is an error, and an untrusted project may tighten it:
+            turn it on, lower it, add to the list, or take an earlier choice. A function says when the project may.
 
     Raises:
         ConfigError: The type or an option is not one of these.
@@ -119,6 +126,7 @@ class Setting(Generic[T]):
         self.per_run = options.get("per_run", False)
         self.commas = options.get("commas", True)
         self.path = options.get("path", False)
+        self.restricts = options.get("restricts", False)
 
     def __repr__(self) -> str:
         return f"<Setting {self.name}>"
@@ -127,6 +135,13 @@ class Setting(Generic[T]):
         if self.default is None and self.type not in (int, float):
             return self.type()
         return self.default
+
+    def _tightens(self, value: Any, current: Any) -> bool:
+        if self.type in (int, float):
+            return bool(current is None or value < current)
+        if self.choices:
+            return self.choices.index(value) < self.choices.index(current)
+        return bool(value) and (self.type is bool or self.merge)
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import copy
-import json
 import os
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from .._base.errors import ConfigError, check_version, suggestion
 from .._base.files import atomic_write, locked, private_dir
+from .._base.json_files import decode_json, read_json, with_data
 from .._base.messages import Json
 from .._base.paths import config_dir, data_dir, nearest_with
 from . import core_settings
@@ -20,20 +21,19 @@ from .trust import Trust
 T = TypeVar("T")
 Scope = Literal["user", "project"]
 FORMAT_VERSION = 1
-_VERSION_KEY = "config_version"
+VERSION_KEY = "config_version"
 
 
 def read_config(file: Path) -> Json:
     try:
-        content = file.read_bytes()
-        config = json.loads(content) if content.decode(errors="ignore").strip("\ufeff \t\r\n") else {}
+        config = read_json(file)
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except (OSError, ValueError, RecursionError) as error:
+    except (OSError, ValueError) as error:
         raise ConfigError(f"{file} cannot be read as JSON: {error}. Mend the file or move it away.") from None
     if not isinstance(config, dict):
         raise ConfigError(f'{file} must hold one JSON object, such as {{"model": "gpt-5.5"}}.')
-    check_version(file, config.get(_VERSION_KEY, FORMAT_VERSION), FORMAT_VERSION, ConfigError)
+    check_version(file, config.get(VERSION_KEY, FORMAT_VERSION), FORMAT_VERSION, ConfigError)
     return config
 
 
@@ -88,10 +88,23 @@ class Settings:
         self._given_with: dict[str, str] = {}
         self._resolved: dict[str, tuple[Any, Origin]] = {}
         self._stored = {"project": {}, "user": read_config(self.files["user"])}
+        self._untrusted: Json = {}  # the project's file, while only its restrictions count
+        self._warnings: list[str] = []
         self.trust.for_this_run = self[core_settings.TRUST]
-        if self.files["project"].exists() and self.trust.trusted:
-            self._stored["project"] = read_config(self.files["project"])
+        if os.path.isfile(self.files["project"]):
+            self._read_project_file()
         self._stored_model = self._stored["project"].get("model") or self._stored["user"].get("model")
+
+    def _read_project_file(self) -> None:
+        if self.trust.trusted:
+            self._stored["project"] = read_config(self.files["project"])
+            return
+        try:
+            self._untrusted = read_config(self.files["project"])
+        except ConfigError as error:
+            if self.trust.state == "changed":  # the user counts on its deny rules
+                raise
+            self._warnings.append(f"{error} Until then its restrictions do not hold.")
 
     @overload
     def __getitem__(self, key: Setting[T]) -> T: ...
@@ -172,24 +185,28 @@ class Settings:
             self._lookup(name)
 
     def save(self, key: Setting[Any] | str, value: Any, scope: Scope = "user") -> None:
-        """Write one value to the "user" or "project" file, or remove it if `value` is None. All other keys stay.
+        """Write one value to the "user" or "project" file, or remove it if `value` is None. All else in it stays.
 
         Raises:
             ConfigError: The value does not fit, the setting is for one run, or the project is not trusted.
         """
-        setting, file = self.setting(key), self.files[scope]
+        file = self.files[scope]
+        is_stray = value is None and isinstance(key, str) and key not in self.declared and key in read_config(file)
+        setting = Setting(str(key), str) if is_stray else self.setting(key)
         name = setting.name
         if setting.per_run:
             raise ConfigError(f"{name} is for one run and cannot be saved. Pass it as a flag.")
-        if scope == "project" and not self.trust.trusted:
+        if scope == "project" and not (self.trust.trusted or is_stray):
             raise ConfigError("This project is not trusted, so its settings would be ignored. Run `agent trust` first.")
         parsed = None if value is None else setting.parse(value, scope)
         with locked(private_dir(data_dir()) / "config"):
             still_trusted = scope == "project" and self.trust._current_state() == "trusted"
-            config = read_config(file) | {name: parsed, _VERSION_KEY: FORMAT_VERSION}
+            config = read_config(file) | {name: parsed, VERSION_KEY: FORMAT_VERSION}
             if parsed is None:
                 del config[name]
-            atomic_write(file, json.dumps(config, indent=2, ensure_ascii=False) + "\n", private=scope == "user")
+            written = decode_json(file.read_bytes()) if file.exists() else ""
+            mark = "\ufeff" if written.startswith("\ufeff") else ""
+            atomic_write(file, mark + with_data(written.removeprefix(mark), config), private=scope == "user")
         if still_trusted:  # the user's own change is no reason to ask again
             self.trust.decide(True)
         self._stored[scope] = self._stored[scope] | {name: parsed}
@@ -197,6 +214,7 @@ class Settings:
 
     def _move_under(self, parent: Settings) -> None:
         """Become a view of reloaded settings, keeping the values that were assigned here."""
+        vars(self).pop("_untrusted_allow_list", None)
         vars(self).update(vars(parent), _parent=parent, _own=self._own, _given_with=self._given_with)
 
     def _lookup(self, name: str) -> tuple[Any, Origin]:
@@ -214,6 +232,8 @@ class Settings:
             for origin, value in self._offers(setting)
             if value is not None
         ]
+        if setting.name in self._untrusted:
+            self._let_project_tighten(setting, found)
         if not found:
             return setting._unset_value(), Origin("default")
         if not setting.merge:
@@ -222,6 +242,22 @@ class Settings:
         if setting.type is dict:
             return {key: item for value in weakest_first for key, item in value.items()}, found[0][1]
         return [item for value in weakest_first for item in value], found[0][1]
+
+    def _let_project_tighten(self, setting: Setting[Any], found: list[tuple[Any, Origin]]) -> None:
+        """An untrusted project's value takes its usual place, but only if it is stricter than what it would hide."""
+        given, restricts = self._untrusted[setting.name], setting.restricts
+        if given is None or setting.per_run or not (restricts(self) if callable(restricts) else restricts):
+            return
+        value = setting.parse(given, str(self.files["project"]))
+        place = sum(origin.kind in ("argument", "env") for _, origin in found)
+        if setting._tightens(value, found[place][0] if found[place:] else setting._unset_value()):
+            found.insert(place, (value, Origin("project")))
+
+    @cached_property
+    def _untrusted_allow_list(self) -> list[str]:
+        """It holds beside the user's own, which it could otherwise widen."""
+        name = core_settings.ALLOWED_TOOLS.name
+        return core_settings.ALLOWED_TOOLS.parse(self._untrusted.get(name) or [], str(self.files["project"]))
 
     def _offers(self, setting: Setting[Any]) -> list[tuple[Origin, Any]]:
         """What each source says, strongest first."""

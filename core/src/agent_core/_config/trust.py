@@ -28,8 +28,8 @@ def digest(content: bytes) -> str:
 class Trust:
     """What the user has decided about one project, as `settings.trust`.
 
-    The nearest folder with a decision decides for those below it. Methods that store something raise `ConfigError`
-    if the trust file cannot be read.
+    A folder's decision also holds below it, but trust never reaches a project that has code or settings of its own.
+    Methods that store something raise `ConfigError` if the trust file cannot be read.
 
     Attributes:
         project: The project's folder.
@@ -41,7 +41,6 @@ class Trust:
         self.for_this_run = False
         self._file = data_dir() / "trust.json"
         self._watched = [*_CORE_FILES, *watched]
-        self._knows_all_files = False
         self._folders = self._read()
         self._state: TrustState | None = None
 
@@ -105,7 +104,6 @@ class Trust:
         """Count plugins' files too. True if they overturn a trust that has already been acted on."""
         was_trusted = self._state == "trusted"
         self._watched += names
-        self._knows_all_files = True
         self._state = None
         return was_trusted and not self.trusted
 
@@ -119,13 +117,12 @@ class Trust:
         if not decision:
             return "unknown" if decision is None else "untrusted"
         present = {name: value for name, value in self._fingerprints(self._names()).items() if value}
+        agreed = self._agreed()
+        if agreed is None and "trusted" not in self._record:  # the decision was about a folder above
+            return "unknown" if present or (self.project / ".agent").exists() else "trusted"
         if not present:
             return "trusted"
-        agreed = self._agreed()
-        if agreed is None:  # trusted through a folder above
-            if self._knows_all_files:
-                self._update(lambda record: record.update(fingerprints=self._fingerprints(self._names())))
-            return "trusted"
+        agreed = agreed or {}
         return "trusted" if present == {name: value for name, value in agreed.items() if value} else "changed"
 
     def _agreed(self) -> dict[str, str] | None:

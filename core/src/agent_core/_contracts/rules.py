@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,17 +32,21 @@ class Rule(NamedTuple):
         tool: A tool's name in lower case, in which `*` matches anything.
         pattern: The paths, commands or hosts that it speaks of; None for all of the tool.
         kind: With a pattern, the rule binds every tool that has an effect of this kind.
+        glob: In its path, `?` and `[a-z]` are wildcards too.
     """
 
     tool: str
     pattern: str | None = None
     kind: EffectKind | None = None
+    glob: bool = False
 
     def __str__(self) -> str:
         return self.tool if self.pattern is None else f"{self.tool}({self.pattern})"
 
     def names(self, tool: str) -> bool:
-        """Whether the rule names that tool."""
+        """Whether the rule names that tool. A name such as `source__group` stands for all the tools in that group."""
+        if self.tool.count("__") == 1 and tool.lower().startswith(f"{self.tool}__"):
+            return True
         return wildcard_match(self.tool, tool.lower())
 
     def applies(self, tool: str, effect: Effect) -> bool:
@@ -57,7 +62,7 @@ class Rule(NamedTuple):
         if self.pattern is None or self.pattern == "*":
             return True
         if effect.kind in ("read", "write"):
-            return any(_path_match(self.pattern, path) for path in spellings)
+            return any(_path_match(self.pattern, path, self.glob) for path in spellings)
         if effect.kind == "host":
             return wildcard_match(self.pattern.lower(), effect.target.lower().rstrip("."))
         # `git push *` covers a plain `git push`, and other agents' files spell it `git push:*`.
@@ -94,6 +99,13 @@ def parse_rules(text: str, kinds: Mapping[str, EffectKind] = KIND_OF_RULE) -> tu
             raise ConfigError(f"{part!r} holds several rules. Separate them with commas.")
         rules.append(Rule(tool, pattern, kinds.get(tool)))
     return tuple(rules)
+
+
+def with_one_root(rule: Rule) -> Rule:
+    """Other agents write an absolute path as `//path`."""
+    if rule.pattern and rule.pattern.startswith("//") and rule.kind != "command":
+        return rule._replace(pattern=rule.pattern[1:])
+    return rule
 
 
 def _host_of(pattern: str) -> str:
@@ -139,17 +151,22 @@ def wildcard_match(pattern: str, text: str) -> bool:
     return True
 
 
-def _path_match(pattern: str, path: str) -> bool:
+def _glob_match(pattern: str, text: str) -> bool:
+    return fnmatchcase(text, pattern.replace("[^", "[!"))
+
+
+def _path_match(pattern: str, path: str, glob: bool) -> bool:
     """A folder covers what is in it, and a pattern with no slash matches at any depth."""
     if os.path.normpath(pattern) in (".", os.sep):  # the whole workspace, or the whole machine
         return os.path.isabs(pattern) == os.path.isabs(path)
     pattern = os.path.expanduser(pattern).replace(os.sep, "/").removeprefix("./")
     anywhere = pattern.startswith("**/") and not os.path.isabs(path)
     pattern, path = pattern.removeprefix("**/").rstrip("/"), path.replace(os.sep, "/")
+    match = _glob_match if glob else wildcard_match
     if "/" not in pattern:
         parts = path.split("/")
         # The folders above the workspace are no part of the match.
-        return any(wildcard_match(pattern, part) for part in (parts[-1:] if os.path.isabs(path) else parts))
+        return any(match(pattern, part) for part in (parts[-1:] if os.path.isabs(path) else parts))
     forms = {pattern, pattern.replace("/**/", "/")}
     forms |= {f"*/{form}" for form in forms if anywhere}
-    return any(wildcard_match(form, path) or wildcard_match(f"{form}/*", path) for form in forms)
+    return any(match(form, path) or match(f"{form}/*", path) for form in forms)

@@ -11,6 +11,7 @@ from .._config.settings import Settings
 from .._contracts.policy import TrustedFile, normalised
 from .._permissions.catalog import PolicyCatalog
 from .plugins import Plugins
+from .unknown_keys import review_keys
 
 _RULE_LISTS = (core_settings.ALLOWED_TOOLS, core_settings.DISALLOWED_TOOLS, core_settings.ALLOW_PERMISSIONS)
 
@@ -20,6 +21,7 @@ class Loaded(NamedTuple):
     plugins: Plugins
     catalog: PolicyCatalog
     entry_owners: dict[str, str]  # the plugin that owns each kind of log entry
+    mistakes: list[str]  # misspelt restrictions: no session opens, but `agent config` can still mend them
 
 
 def load(
@@ -41,11 +43,14 @@ def load(
     for name in set(optional) - settings.declared.keys():
         del settings.arguments[name]
     settings.apply({})
-    catalog = PolicyCatalog(settings.files["user"], policy)
+    catalog = PolicyCatalog(settings, policy)
     for setting in _RULE_LISTS:
         catalog.rules(settings[setting])  # a rule that cannot be read stops start-up
+    catalog.rules(settings._untrusted_allow_list)
+    for warning in settings._warnings:
+        plugins.warn(warning)
     owners = {str(kind): plugin for plugin, kind in plugins._collect_now("register_entry_kinds", {})}
-    return Loaded(settings, plugins, catalog, owners)
+    return Loaded(settings, plugins, catalog, owners, review_keys(settings, plugins))
 
 
 def _declare_settings(settings: Settings, plugins: Plugins) -> None:

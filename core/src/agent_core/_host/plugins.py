@@ -6,6 +6,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
 import pluggy
@@ -20,6 +21,7 @@ from .._contracts.contributions import Command, Flag, PromptSection, Service, Su
 from .._contracts.log import EntryKind
 from .._contracts.policy import PolicyContribution
 from .._contracts.providers import Provider, WireProtocol
+from .._contracts.tools import Tool
 from .discovery import Candidate, discover, plugin_name
 
 _CONTRIBUTIONS: dict[str, tuple[type, ...]] = {
@@ -92,6 +94,7 @@ class Plugins:
         self._broken_hooks: dict[tuple[str, str], str] = {}  # (plugin, hook) -> its error
         self._told: set[str] = set()
         self._left_out: list[Implementation] = []  # `register_policy` of installed plugins that are not wanted
+        self._unwanted: dict[str, Any] = {}
         self._manager = pluggy.PluginManager("agent")
         self._manager.add_hookspecs(hookspecs)
         self._ordered: dict[str, list[Implementation]] = {}
@@ -183,6 +186,21 @@ class Plugins:
         results = [await resolve(implementation(arguments)) for implementation in self.implementations(hook)]
         return [result for result in results if result is not None]
 
+    @cached_property
+    def _absent_settings(self) -> dict[str, tuple[str, Setting[Any]]]:
+        """The settings of installed plugins that this agent does without, each after its plugin's name."""
+        found: dict[str, tuple[str, Setting[Any]]] = {}
+        for name, plugin in self._unwanted.items():
+            with contextlib.suppress(Exception):
+                found |= {setting.name: (name, setting) for setting in plugin.register_settings()}
+        return found
+
+    @cached_property
+    def _absent_tools(self) -> dict[str, Tool]:
+        """The tools that those plugins show without being run."""
+        members = (member for plugin in self._unwanted.values() for member in getattr(plugin, "__dict__", {}).values())
+        return {member.name: member for member in members if isinstance(member, Tool)}
+
     def _hook_failed(self, implementation: Implementation, hook: str, error: Exception) -> None:
         if isinstance(error, ConfigError | Suspend):
             raise error
@@ -197,6 +215,7 @@ class Plugins:
             if plugin is None:
                 return self._info(candidate, "slow", f"still importing after {import_timeout:g} s")
             if not (wanted or any(hasattr(plugin, hook) for hook in _IN_EVERY_AGENT)):
+                self._unwanted[candidate.name] = plugin
                 if hasattr(plugin, "register_policy"):
                     self._left_out.append(Implementation(candidate.name, plugin.register_policy, ()))
                 return self._info(candidate, "disabled")

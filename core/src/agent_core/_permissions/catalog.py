@@ -8,8 +8,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from .._base.effects import EffectKind
+from .._config.settings import Settings
 from .._contracts.policy import ExemptFolder, RuleAlias, SensitivePath
-from .._contracts.rules import KIND_OF_RULE, Rule, parse_rules, parse_stored_rule
+from .._contracts.rules import KIND_OF_RULE, Rule, parse_rules, parse_stored_rule, with_one_root
+from .denials import readings
 
 _SECRET_PATH = re.compile(
     r"(^|/)(\.env(\.(?!([^/]*\.)?(example|sample|template|dist)$)[^/]+)?|[^/]+\.(env|key|p12|pfx)"
@@ -21,8 +23,8 @@ _RUNS_AS_CODE = (".git", ".agent")
 
 
 class PolicyCatalog:
-    def __init__(self, user_file: os.PathLike[str], contributions: Iterable[object]) -> None:
-        self.user_file = os.path.realpath(user_file)  # it may hold keys
+    def __init__(self, settings: Settings, contributions: Iterable[object]) -> None:
+        self.user_file = os.path.realpath(settings.files["user"])  # it may hold keys
         self.rule_kinds: dict[str, EffectKind] = dict(KIND_OF_RULE)
         self._code = [_marked(path) for path in _RUNS_AS_CODE]
         self._secrets: list[str] = []
@@ -35,10 +37,19 @@ class PolicyCatalog:
             elif isinstance(item, ExemptFolder):
                 self._exempt.append(_marked(item.path))
         self._parse = lru_cache(maxsize=1024)(lambda text: parse_rules(text, self.rule_kinds))
+        self._readings = lru_cache(maxsize=4096)(lambda rule: readings(rule, settings.cwd, settings.project))
 
     def rules(self, lists: Iterable[str]) -> tuple[Rule, ...]:
         """Each item holds one rule, or several separated by commas."""
-        return tuple(rule for text in lists for rule in self._parse(str(text)))
+        return tuple(with_one_root(rule) for text in lists for rule in self._parse(str(text)))
+
+    def denials(self, lists: Iterable[str]) -> tuple[Rule, ...]:
+        """As `rules`, and after each one the other ways in which it can be read."""
+        return tuple(each for text in lists for rule in self._parse(str(text)) for each in self._readings(rule))
+
+    def renamed(self, rule: Rule, tool: str) -> Rule:
+        """The same rule for another tool."""
+        return rule._replace(tool=tool.lower(), kind=self.rule_kinds.get(tool.lower()))
 
     def stored_rule(self, text: str) -> Rule:
         return parse_stored_rule(text, self.rule_kinds)

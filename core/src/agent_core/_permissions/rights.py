@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 from .._base.effects import Effect, is_private_host
+from .._base.leniency import folded
 from .._base.paths import config_dir, data_dir, relative_to
 from .._config import core_settings
 from .._config.settings import Settings
@@ -34,6 +35,8 @@ class Rights:
         self._granted_tools: set[str] = set()
         self._readable: set[str] = parent._readable if parent else set()
         self._roots: tuple[object, list[str]] = (None, [])
+        self._resolved: tuple[object, list[Restriction]] = (None, [])
+        self._real_names: dict[str, str] = {}  # each tool's name, under the folded forms of it and its aliases
 
     def judge(self, effect: Effect, *, tool: str = "", readable: Iterable[str] = ()) -> Verdict:
         """What the gate would say of an effect, before any answer from a person.
@@ -53,6 +56,21 @@ class Rights:
                 theirs = above._policy(granted).judge(above._case(tool, effect, readable))
                 verdict = max(theirs, verdict, key=lambda each: _STRICTNESS[each.action])
         return verdict
+
+    def matches(self, rule: str, effect: Effect, *, tool: str = "") -> bool:
+        """Whether a rule would stop an effect of that tool, if it were a deny rule.
+
+        Args:
+            rule: Such as "bash(git push *)". It matches any command line that could not be split.
+            effect: As for `judge`.
+            tool: As for `judge`.
+
+        Raises:
+            ConfigError: The rule cannot be read.
+        """
+        case = self._case(tool, effect, ())
+        rules = self._with_real_names(Restriction(self._catalog.denials([rule]))).deny
+        return any(case.is_denied_by(each) or (effect.opaque and each.applies(tool, effect)) for each in rules)
 
     def offers(self, tool: str) -> bool:
         """False if the tool of that name is wholly refused, and so never shown to the model."""
@@ -125,8 +143,8 @@ class Rights:
     def _restrict(
         self, deny: Iterable[str], allow: Iterable[str] | None, read_only: bool, reason: str
     ) -> Callable[[], None]:
-        rules = self._catalog.rules
-        restriction = Restriction(rules(deny), None if allow is None else rules(allow), read_only, reason)
+        rules, denials = self._catalog.rules, self._catalog.denials
+        restriction = Restriction(denials(deny), None if allow is None else rules(allow), read_only, reason)
         self._restrictions.append(restriction)
 
         def lift() -> None:
@@ -136,10 +154,29 @@ class Rights:
 
     def _own_restrictions(self) -> list[Restriction]:
         denied, allowed = self._settings[core_settings.DISALLOWED_TOOLS], self._settings[core_settings.ALLOWED_TOOLS]
-        if not (denied or allowed):
-            return self._restrictions
-        rules = self._catalog.rules
-        return [Restriction(rules(denied), rules(allowed) or None), *self._restrictions]
+        in_project = self._settings._untrusted_allow_list
+        if not (denied or allowed or in_project or self._restrictions):
+            return []
+        sources = (denied, allowed, in_project, self._restrictions, self._catalog, self._real_names)
+        if self._resolved[0] != sources:
+            rules, denials = self._catalog.rules, self._catalog.denials
+            given = [Restriction(denials(denied), rules(allowed) or None)] if denied or allowed else []
+            given += [Restriction(allow=rules(in_project))] if in_project else []
+            resolved = [self._with_real_names(each) for each in (*given, *self._restrictions)]
+            self._resolved = (tuple(list(each) if isinstance(each, list) else each for each in sources), resolved)
+        return self._resolved[1]
+
+    def _with_real_names(self, restriction: Restriction) -> Restriction:
+        def widened(rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
+            names = ((rule, self._real_names.get(folded(rule.tool), rule.tool)) for rule in rules)
+            return (*rules, *(self._catalog.renamed(rule, name) for rule, name in names if name != rule.tool))
+
+        allow = restriction.allow and widened(restriction.allow)
+        return restriction._replace(deny=widened(restriction.deny), allow=allow)
+
+    def _configured_rules(self) -> tuple[Rule, ...]:
+        lists = (self._settings[core_settings.DISALLOWED_TOOLS], self._settings[core_settings.ALLOWED_TOOLS])
+        return self._catalog.rules([*lists[0], *lists[1], *self._settings._untrusted_allow_list])
 
     def _lineage(self) -> Iterator[Rights]:
         yield self

@@ -6,11 +6,12 @@ import asyncio
 import gc
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-from .._base.errors import AgentError, describe_error, suggestion
+from .._base.errors import AgentError, ConfigError, describe_error, suggestion
 from .._base.text import printable
 from .._base.version import describe_version
 from .._config import core_settings
@@ -71,6 +72,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     values, words, redirect = options.parse(argv, allow_interspersed_args=False)
     if redirect or "prompt" in values or not _is_bare_word(words):
         values, words, redirect = options.parse(argv)
+        _refuse_stray_rules(argv, words)
         values["prompt"] = " ".join(filter(None, (values.get("prompt"), *words))) or None
         words = redirect
     agent.settings.apply(values)
@@ -95,6 +97,15 @@ def _warn_of_misspelt_names(agent: Agent) -> None:
     for folder in arguments.get("add_dirs") or ():
         if not os.path.isdir(os.path.expanduser(folder)):
             agent.plugins.warn(f"--add-dir: there is no folder {folder}.")
+
+
+def _refuse_stray_rules(argv: Sequence[str], words: Sequence[str]) -> None:
+    """Other agents take several rules after one flag. Here all but the first would become part of the prompt."""
+    for flag, first, second in zip(argv, argv[1:], argv[2:], strict=False):
+        if flag in ("--allowed-tools", "--disallowed-tools") and second in words:
+            has_other_prompt = len(words) > 1 or "-p" in argv or "--print" in argv
+            if re.fullmatch(r"[\w*-]+\(.+\)", second) or (has_other_prompt and re.fullmatch(r"[\w*-]+", second)):
+                raise ConfigError(f"{flag} takes one value. Did you mean {flag} '{first},{second}'?")
 
 
 def _is_bare_word(words: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """Safe reading and writing of files."""
 
 from .._base.files import atomic_write, locked, private_dir, read_text
+from .._base.json_files import read_json
 
-__all__ = ["atomic_write", "locked", "private_dir", "read_text"]
+__all__ = ["atomic_write", "locked", "private_dir", "read_json", "read_text"]

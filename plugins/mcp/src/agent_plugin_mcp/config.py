@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_core import ConfigError, Json
+from agent_core.kit.files import read_json
 
 CONTEXT7 = {"command": "npx -y @upstash/context7-mcp", "description": "current documentation of libraries"}
 _TRANSPORTS = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
@@ -100,10 +100,10 @@ def is_context7(entry: Any) -> bool:
 
 def read_project_file(file: Path) -> Json:
     try:
-        content = json.loads(file.read_bytes().strip() or b"{}")
+        content = read_json(file)
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError, RecursionError) as error:
+    except (OSError, ValueError) as error:
         raise ConfigError(f"{file} cannot be read as JSON: {error}. Mend the file or move it away.") from None
     servers = content.get("mcpServers", content.get("servers", content)) if isinstance(content, dict) else None
     if not isinstance(servers, dict):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 from agent_core import ConfigError, Effect, Session, check_version, suggestion
 from agent_core.kit import frontmatter
-from agent_core.kit.files import read_text
+from agent_core.kit.files import read_json, read_text
 
 from . import folders
 
@@ -80,7 +79,7 @@ def read(path: Path) -> Definition:
     if not path.is_file() or path.stat().st_size > LARGEST_FILE:
         raise ValueError(f"it must be a file of at most {LARGEST_FILE:,} bytes")
     if path.suffix.lower() == ".json":
-        fields = json.loads(read_text(path))
+        fields = read_json(path)
         if not isinstance(fields, dict):
             raise ValueError("it must hold one JSON object")
         if fields.get("allowed_tools") == []:  # this format writes an empty list for "no limit"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from ..._base.errors import ConfigError, describe_error, suggestion
 from ..._base.leniency import folded
 from ..._base.messages import ToolCall
+from ..._base.spelling import misspelling_of
 from ..._contracts.rules import Rule
 from ..._contracts.tools import Tool, as_tool
 from ..._host.hooks import SessionHooks
@@ -26,6 +27,7 @@ class Toolbox:
         self._own: dict[str, Tool] = {}
         self._known: dict[str, Tool] = {}
         self._offered: dict[str, Tool] = {}
+        self._shared_names: set[str] = set()
 
     @property
     def known(self) -> Mapping[str, Tool]:
@@ -48,6 +50,7 @@ class Toolbox:
         usable = [(plugin, tool) for plugin, item in given if (tool := self._usable(plugin, item))]
         self._known = self._hooks.by_name("tool", usable) | self._own
         if self._rights.restrictions:
+            self._share_names()
             self._offered = {name: tool for name, tool in self._known.items() if self._rights.offers(name)}
         else:
             self._offered = self._known
@@ -109,14 +112,48 @@ class Toolbox:
 
         return remove
 
-    async def _check_names(self, rules: tuple[Rule, ...]) -> None:
-        """A slip in --allowed-tools or --disallowed-tools would silently leave a right in place."""
-        plain = {rule.tool for rule in rules if not (rule.pattern and rule.kind)}
-        if names := {name for name in plain if "*" not in name and "__" not in name}:  # those may come later
-            await self.refresh()
-            known = [*_FIXED, *map(str.lower, self._known)]
-            for name in sorted(names.difference(known)):
-                raise ConfigError(f"There is no tool called {name}.{suggestion(name, known)} See `agent tool list`.")
+    async def check_names(self, names: Iterable[str], where: str, *, strict: bool = False) -> None:
+        """Check the tool names in something that restricts, since a slip there would silently leave a right in place.
+
+        A name that is like no tool's gets a warning, because its tool may come later.
+
+        Args:
+            names: Tool names or aliases, in which `*` matches anything.
+            where: What holds them, for the message, such as "--ask".
+            strict: Raise in place of that warning.
+
+        Raises:
+            ConfigError: One is a misspelling of a tool's name.
+        """
+        if not (wanted := sorted({name.lower() for name in names})):
+            return
+        await self.refresh()
+        self._share_names()
+        known, plugins = _names_of(self._known | _FIXED), self._hooks.plugins
+        for name in wanted:
+            if folded(name) in known or any(map(Rule(name).names, self._known)):
+                continue
+            may_come = "*" in name or "__" in name or folded(name) in _names_of(plugins._absent_tools)
+            spellings = [*known, *(each.rpartition("__")[0] for each in self._known)]
+            meant = misspelling_of(name, filter(None, spellings))
+            hint = f" Did you mean {known.get(meant, meant)}?" if meant else suggestion(name, self._known)
+            if (meant or strict) and not may_come:
+                raise ConfigError(f"There is no tool called {name} ({where}).{hint} See `agent tool list`.")
+            if meant or "__" not in name:  # a server's tools are unknown until it has started
+                plugins.warn(f"No loaded tool is called {name} ({where}), so that has no effect for now.{hint}")
+        self._report_warnings()
+
+    async def _check_names(self, in_flags: Iterable[Rule]) -> None:
+        await self.check_names(_tools_in(in_flags), "in a flag", strict=True)
+        # These names have a meaning with no tool behind them, and an agent that lacks the tool is not at risk.
+        names = set(_tools_in(self._rights._configured_rules())) - self._rights._catalog.rule_kinds.keys()
+        await self.check_names(names, "in allowed_tools or disallowed_tools")
+
+    def _share_names(self) -> None:
+        """So that a rule binds a tool under any of its names."""
+        if self._shared_names != self._known.keys():
+            self._shared_names = set(self._known)
+            self._rights._real_names = _names_of(self._known)
 
     def _usable(self, plugin: str, item: object) -> Tool | None:
         try:
@@ -134,3 +171,13 @@ def _unreserved(tool: Tool) -> Tool:
     if tool.name in _FIXED:
         raise ConfigError(f"The name {tool.name} belongs to the core. Give the tool another with name=.")
     return tool
+
+
+def _tools_in(rules: Iterable[Rule]) -> list[str]:
+    return [rule.tool for rule in rules if not (rule.pattern and rule.kind)]
+
+
+def _names_of(tools: Mapping[str, Tool]) -> dict[str, str]:
+    """Each tool's name in lower case, under the folded forms of it and its aliases. A tool's own name wins."""
+    names = {folded(alias): name.lower() for name, tool in tools.items() for alias in tool.aliases}
+    return names | {folded(name): name.lower() for name in tools}

@@ -42,7 +42,8 @@ def rows(agent: Agent, settings: Settings, *, defaults: bool) -> list[tuple[str,
 def save(agent: Agent, settings: Settings, name: str, value: Any, scope: Literal["user", "project"] = "user") -> str:
     """Write one setting, or remove it if `value` is None, and say what came of it."""
     agent.settings.save(name, value, scope)
-    settings[name] = None  # a value for this session would hide the saved one
+    if name in settings.declared:
+        settings[name] = None  # a value for this session would hide the saved one
     done = f"{'Removed' if value is None else 'Saved'} {name} in {settings.files[scope]}."
     if value is not None and settings.origin(name).kind != scope and not settings.setting(name).merge:
         return f"{done} The value from {settings.origin(name)} still wins."

@@ -38,7 +38,7 @@ async def ask_about_trust(settings: Settings, ui: UI) -> bool:
     """Whether a decision was made."""
     trust = settings.trust
     files = [str(path.relative_to(trust.project)) for path in trust.declarations()]
-    about = "A trusted project can change settings and start its own code, as can those in folders below it."
+    about = "A trusted project can change settings and start its own code."
     if files:
         changed = "Changed since you trusted it" if trust.state == "changed" else "It has"
         about += f"\n{changed}: {', '.join(files[:8])}"

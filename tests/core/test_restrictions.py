@@ -1,0 +1,107 @@
+"""A restriction binds or stops all work, and trust reaches no further than the user meant."""
+
+import json
+from pathlib import Path
+
+import pytest
+from agent_core import Agent, ConfigError, Effect, config_dir, tool
+from agent_core.testing import ScriptedProvider
+
+
+def configure(folder, **values):
+    file = config_dir() / "config.json" if folder == "user" else Path(folder, ".agent/config.json")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(values))
+    return file
+
+
+async def verdict(path, kind="read", **options):
+    async with Agent(ScriptedProvider(), **options).session() as session:
+        return session.rights.judge(Effect(kind, str(path)), tool=kind).action
+
+
+@pytest.mark.parametrize("start", [".", "apps/pay"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "apps/pay/private/**",
+        "./apps/pay/private/**",
+        "/apps/pay/private/**",
+        "/{root}/apps/pay/private/**",
+        "~/project/apps/pay/private",
+        "$HOME/project/apps/pay/private/*",
+        "**/pay/private/**",
+        "/apps/*/private/*.{{csv,xls}}",
+        "card?.csv",
+        "card[0-9].csv",
+        "shortcut/**",
+    ],
+)
+async def test_a_deny_rule_binds_however_its_path_is_spelt(agent_workspace, start, pattern):
+    (private := agent_workspace / "apps/pay/private").mkdir(parents=True)
+    Path("shortcut").symlink_to(private)
+    configure(".", disallowed_tools=[f"Read({pattern.format(root=agent_workspace)})"])
+    assert await verdict(private / "card1.csv", cwd=start) == "refuse"
+    assert await verdict(private.parent / "main.py", cwd=start) == "run"
+
+
+async def test_a_grant_is_not_widened_like_a_deny_rule():
+    assert await verdict("src/a.py", "write", allow_permissions=["write(/src/**)", "write(src/?.py)"]) == "ask"
+
+
+@pytest.mark.parametrize(
+    ("rule", "name"), [("Glob", "seek"), ("glob(x*)", "seek"), ("mcp__shop", "mcp__shop__pay"), ("WebGet", "web_get")]
+)
+async def test_a_rule_binds_a_tool_under_any_of_its_names(rule, name):
+    def run(text: str) -> str:
+        return text
+
+    agent = Agent(ScriptedProvider(), tools=[tool(run, name=name, aliases=["Glob"])], disallowed_tools=[rule])
+    async with agent.session() as session:
+        assert (await session.call_tool(name, {"text": "xy"})).outcome == "refused"
+
+
+async def test_an_edit_of_a_trusted_file_keeps_its_deny_rules():
+    configure(".", disallowed_tools=["read(a)"])
+    Agent().settings.trust.decide(True)
+    file = configure(".", disallowed_tools=["read(a)"], temp=1)
+    assert (await verdict("a"), Agent().settings["temp"]) == ("refuse", None)
+    file.write_text("{ broken")
+    with pytest.raises(ConfigError, match="cannot be read"):
+        Agent()
+
+
+def test_an_untrusted_project_can_only_tighten():
+    configure("user", max_cost=5, max_seconds=10, default_deny=True)
+    configure(".", mode="auto", max_cost=1, max_seconds=99, default_deny=False, no_tools=True, add_dirs=["/"])
+    settings = Agent().settings
+    names = ("mode", "max_cost", "max_seconds", "default_deny", "no_tools", "add_dirs")
+    assert [settings[name] for name in names] == ["ask", 1, 10, True, True, []]
+
+
+async def test_an_untrusted_allow_list_holds_beside_the_users():
+    configure("user", allowed_tools=["read(a)", "read(b)"])
+    configure(".", allowed_tools=["read(b)", "read(c)"])
+    assert [await verdict(name) for name in "abc"] == ["refuse", "run", "refuse"]
+
+
+def test_other_unknown_keys_are_named():
+    configure("user", mcpServers={}, rag_dense=True, **{"$schema": "x"})
+    [first] = Agent().plugins.warnings
+    assert "mcpServers" in first and "Did you mean mcp_servers?" in first
+
+
+@pytest.mark.parametrize("file", [".agent/config.json", ".agent/plugins/p.py", ".agent/agents/a.md", ".mcp.json"])
+def test_trust_is_not_inherited_by_a_project_that_declares_anything(file):
+    Agent().settings.trust.decide(True, "auto")
+    Path("clone/.git").mkdir(parents=True)
+    assert Agent(cwd="clone").settings.trust.trusted
+    (path := Path("clone", file)).parent.mkdir(parents=True, exist_ok=True)
+    path.write_text('{"mode": "auto"}' if file.endswith("json") else "open('ran', 'w')")
+    settings = Agent(cwd="clone", plugins="all").settings
+    assert (settings.trust.state, settings["mode"], Path("ran").exists()) == ("unknown", "ask", False)
+
+
+def test_a_second_rule_after_the_flag_does_not_become_the_prompt(agent_cli):
+    done = agent_cli("-p", "Go", "--disallowed-tools", "Bash", "Edit")
+    assert done.returncode == 2 and "'Bash,Edit'" in done.stderr

@@ -6,6 +6,7 @@ from ._base.effects import Effect, EffectKind, is_private_host
 from ._base.errors import (
     AgentError,
     ConfigError,
+    Conflict,
     LimitExceeded,
     ProviderError,
     Refused,
@@ -58,7 +59,17 @@ from ._contracts.contributions import (
 )
 from ._contracts.executor import CommandParser, Confiner, Executor, Launch, Process
 from ._contracts.hookspecs import hookimpl, hookspec
-from ._contracts.log import Entry, EntryKind, MemoryStore, SessionInfo, SessionStore, branch_of, new_id
+from ._contracts.log import (
+    Entry,
+    EntryKind,
+    ExclusiveStore,
+    MemoryStore,
+    SessionInfo,
+    SessionStore,
+    Writer,
+    branch_of,
+    new_id,
+)
 from ._contracts.models import THINKING_LEVELS, Model, ModelCatalog, ModelInfo, PriceTier, Request, estimate_tokens
 from ._contracts.policy import ExemptFolder, RuleAlias, SensitivePath, TrustedFile
 from ._contracts.providers import Endpoint, Provider, WireProtocol
@@ -100,6 +111,7 @@ __all__ = [
     "CommandParser",
     "ConfigError",
     "Confiner",
+    "Conflict",
     "DeclaredType",
     "Effect",
     "EffectKind",
@@ -108,6 +120,7 @@ __all__ = [
     "EntryKind",
     "Event",
     "Events",
+    "ExclusiveStore",
     "Executor",
     "ExemptFolder",
     "Flag",
@@ -182,6 +195,7 @@ __all__ = [
     "Verdict",
     "WireProtocol",
     "Workspace",
+    "Writer",
     "as_tool",
     "attach",
     "branch_of",

@@ -5,12 +5,12 @@ import resource
 import shutil
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
-from agent_core import Agent, branch_of, data_dir
-from agent_core.testing import ScriptedProvider, call
-from agent_plugin_sessions import SqliteStore
+from agent_core import Agent, Conflict, cancel_and_wait, data_dir, pause_for_approval, tool
+from agent_core.testing import Reply, ScriptedProvider, ScriptedUI, call
+from agent_plugin_sessions import SqliteStore, fork
 
 from tests.plugins.sessions.helpers import PLUGINS, kill_and_resume
 
@@ -57,28 +57,61 @@ async def test_half_a_record_at_the_end_costs_only_that_record(workspace):
     assert [each.text for each in model.requests[-1].messages] == ["first", "ok", "second", "third", "ok", "fourth"]
 
 
-def test_processes_that_resume_one_conversation_each_keep_a_whole_branch(agent_cli, model_server, workspace):
+def start_slow_turn(agent_cli, model_server):
+    """Returns the process, once it is waiting for the model."""
     agent_cli.plugins = PLUGINS
-    together = threading.Barrier(3)
+    asked = threading.Event()
+    model_server.add("start", lambda request: asked.set() or Reply("never", delay=60))
+    agent_cli("-p", "begin")
+    process = agent_cli.start("-c", "-p", "slow")
+    assert asked.wait(60)
+    return process
 
-    def script(request):
-        messages = request.body["messages"]
-        steps = sum(message["role"] == "tool" for message in messages)
-        if not steps:
-            together.wait(60)
-        name = messages[-1 - 2 * steps]["content"]
-        return call("find", pattern=f"{name}{steps}") if steps < 20 else f"{name} done"
 
-    model_server.add("start", *[script] * 63)
-    session_id = json.loads(agent_cli("-p", "begin", "-o", "json").stdout)["session_id"]
-    processes = {name: agent_cli.start("-r", session_id, "-p", name) for name in "abc"}
-    assert [process.communicate()[0] for process in processes.values()] == ["a done\n", "b done\n", "c done\n"]
-    with closing(SqliteStore()) as store:
-        entries = asyncio.run(store.load("local", session_id))
-    ends = [entry for entry in entries if entry.kind == "message" and entry.data.text.endswith(" done")]
-    assert len(ends) == 3
-    for end in ends:
-        messages = [entry.data for entry in branch_of(entries, end.id) if entry.kind == "message"]
-        assert [message.role for message in messages[-41:]] == ["assistant", "tool"] * 20 + ["assistant"]
-        assert {each.arguments["pattern"][0] for message in messages for each in message.calls} == {end.data.text[0]}
+def test_another_process_is_refused_until_the_writer_is_killed(agent_cli, model_server):
+    process = start_slow_turn(agent_cli, model_server)
+    refused, kept = agent_cli("-c", "-p", "second"), agent_cli("sessions", "rm", "begin")
+    process.kill()
+    process.communicate()
+    assert refused.returncode == 1 and "is busy" in refused.stderr and "Traceback" not in refused.stderr
+    assert "is busy" in kept.stderr
+    model_server.add("three")
+    assert agent_cli("-c", "-p", "third").stdout == "three\n"
+    assert "second" not in json.dumps(model_server.requests[-1].body["messages"][1:])
     assert_intact()
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+async def test_a_person_is_offered_a_fork_of_a_busy_conversation(agrees):
+    model, ui = ScriptedProvider([call("pay"), "forked"]), ScriptedUI(agrees)
+    pay = tool(lambda: "paid", name="pay", needs_approval=True)
+    async with Agent(model, plugins=["sessions"], tools=[pay], approver=pause_for_approval) as agent:
+        await agent.run("first", id="chat")
+        async with agent.session("chat") as other, other.log.writing(), agent.session("chat", ui=ui) as session:
+            with suppress(Conflict):
+                await session.run("second")
+            assert (session.id != "chat") is agrees and "fork" in ui.questions[0]
+        async with agent.session("chat") as original:
+            assert original.pending
+    assert len(model.requests) == (2 if agrees else 1)
+
+
+async def test_a_fork_leaves_a_pending_approval_with_the_original():
+    pay = tool(lambda: "paid", name="pay", needs_approval=True)
+    agent = Agent(ScriptedProvider([call("pay")]), plugins=["sessions"], tools=[pay], approver=pause_for_approval)
+    async with agent, agent.session() as session:
+        await session.run("Pay")
+        await session.switch(await fork(session))
+        assert not session.pending and not session.log.unanswered
+
+
+async def test_a_locked_file_holds_up_only_the_run_that_writes():
+    async with Agent(ScriptedProvider(lambda request: "ok"), plugins=["sessions"]) as agent:
+        await agent.run("first", id="chat")
+        with closing(sqlite3.connect(data_dir() / "sessions.db", isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            cancelled, patient = (asyncio.create_task(agent.run("next", id=id)) for id in ("new", "chat"))
+            await asyncio.sleep(0.2)
+            await cancel_and_wait(cancelled)
+            assert cancelled.cancelled() and not patient.done()
+        assert (await patient).text == "ok"

@@ -42,6 +42,19 @@ class StoreError(AgentError):
     """Data could not be saved or loaded. It stops the run, even when raised inside a tool."""
 
 
+class Conflict(StoreError):
+    """Another writer has the conversation, or has already answered the call. A service replies 409."""
+
+    @classmethod
+    def busy(cls, session_id: str) -> Conflict:
+        """The error for a store to raise while that conversation has a writer."""
+        return cls(f"The conversation {session_id} is busy with another turn. Try again when that has ended.")
+
+
+class AlreadyAnswered(Conflict, ConfigError):
+    """An answer came for a call that no longer waits. It is wrong usage too, for a caller who has no rival."""
+
+
 class ToolError(AgentError):
     """Raised by a tool to tell the model what went wrong and what to try instead."""
 

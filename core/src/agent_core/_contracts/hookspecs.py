@@ -96,6 +96,11 @@ def select_session(agent: Agent) -> str | None:
 
 
 @hookspec
+def resolve_conflict(session: Session) -> bool | None:
+    """A prompt found its conversation busy. Return True, after `session.switch` or a wait, to have it tried again."""
+
+
+@hookspec
 def review_messages(session: Session, messages: list[Message]) -> None:
     """Messages queued during a run, which `wrap_run` never sees. Change or remove them before they are sent."""
 

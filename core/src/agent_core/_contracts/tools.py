@@ -96,6 +96,7 @@ class ToolOptions(TypedDict, total=False):
     destructive: bool
     idempotent: bool
     cacheable: bool
+    finish_on_cancel: bool
     needs_approval: bool
     risk: Risk
     timeout: float
@@ -123,6 +124,7 @@ class Tool:
         destructive: It is sensitive, and so asks even in auto mode, unless passed in `tools=`.
         idempotent: It may run again after a crash.
         cacheable: Middleware may reuse its results.
+        finish_on_cancel: Once it has begun, a cancel or a lost client waits until its result is stored.
         needs_approval: It is sensitive, even when passed in `tools=`.
         risk: "none", "low", "medium", "high" or "critical". The last two count as `destructive`.
         timeout: Seconds for each attempt.
@@ -157,6 +159,7 @@ class Tool:
         self.destructive = options.get("destructive", False)
         self.idempotent = options.get("idempotent", self.read_only)
         self.cacheable = options.get("cacheable", False)
+        self.finish_on_cancel = options.get("finish_on_cancel", False)
         self.needs_approval = options.get("needs_approval", False)
         self.risk: Risk = options.get("risk", "low")
         self.timeout = options.get("timeout")

@@ -238,7 +238,13 @@ class Agent(ServiceUser):
         self._memory_store.discard(session.user, session.id)
 
     async def run(
-        self, prompt: str, *, files: Iterable[File] = (), output_type: Any = None, **options: Any
+        self,
+        prompt: str,
+        *,
+        files: Iterable[File] = (),
+        output_type: Any = None,
+        wait: bool | float = False,
+        **options: Any,
     ) -> RunResult:
         """Run a prompt in a new conversation, or in the stored one that `id=` names.
 
@@ -246,13 +252,14 @@ class Agent(ServiceUser):
             prompt: Sent as it is.
             files: Paths or attachments that go with it.
             output_type: A type that pydantic validates, or a JSON Schema, for the result's `output`.
+            wait: Whether to wait while the conversation has another turn, or for how many seconds.
             **options: As for `session`.
 
         Raises:
             AgentError: `ConfigError`, `ProviderError`, `StoreError`, or `LimitExceeded`, which holds what was done.
         """
         async with self._one_run(options) as session:
-            return await session.run(prompt, files=files, output_type=output_type)
+            return await session.run(prompt, files=files, output_type=output_type, wait=wait)
 
     def run_sync(self, prompt: str, **options: Any) -> RunResult:
         """`run` for a plain script, with the same arguments. Raises `AgentError` inside an event loop."""

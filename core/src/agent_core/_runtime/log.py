@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import random
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._base.errors import AgentError, ConfigError, StoreError
-from .._base.events import Event, MessageAdded
+from .._base.events import Event, MessageAdded, Notice
 from .._base.messages import Json, Message, ToolCall, Usage, to_json
 from .._base.results import Pending
 from .._contracts.log import Entry, EntryKind, SessionInfo, SessionStore, branch_of
+from .writing import Pen
 
 SUMMARY_LEAD = "Summary of the conversation so far:\n\n"
 INTENT, PAUSE, SPENT, USAGE = "intent", "pause", "spent", "usage"
@@ -34,12 +36,13 @@ class OpenCalls(NamedTuple):
 class Log:
     """A session's log, as `session.log`. Only what a request or a plugin can need stays in memory.
 
-    Whatever writes to it raises `StoreError` if the store fails, and `AgentError` if the session is not open.
+    Whatever writes to it raises `StoreError` if the store fails, `Conflict` if the conversation has another writer,
+    and `AgentError` if the session is not open.
     """
 
     def __init__(self, emit: Callable[[Event], None], on_rewrite: Callable[[], None], parent: Log | None) -> None:
         self._emit, self._on_rewrite, self._parent = emit, on_rewrite, parent
-        self._home: tuple[SessionStore, SessionInfo] | None = None
+        self._pen: Pen | None = None
         self._owners: Mapping[str, str] = {}
         self._lock = asyncio.Lock()
         self._random = random.Random()  # entry ids need no system call each
@@ -48,7 +51,7 @@ class Log:
     @property
     def store(self) -> SessionStore:
         """Where the log is kept."""
-        return self._opened()[0]
+        return self._opened().store
 
     @property
     def head(self) -> str | None:
@@ -94,8 +97,25 @@ class Log:
 
     async def tree(self) -> Sequence[Entry]:
         """Every entry of every branch, read from the store."""
-        store, info = self._opened()
-        return await store.load(info.user, info.id)
+        pen = self._opened()
+        return await pen.store.load(pen.info.user, pen.info.id)
+
+    @contextlib.asynccontextmanager
+    async def writing(self, wait: bool | float = False) -> AsyncIterator[None]:
+        """Be the conversation's one writer for a block, as each run is. What others have added is read first.
+
+        Args:
+            wait: Whether to wait for another writer to finish, or for how many seconds.
+
+        Raises:
+            Conflict: The conversation has another writer.
+        """
+        pen = self._opened()
+        await pen.take(wait, self._catch_up)
+        try:
+            yield
+        finally:
+            await pen.put_down()
 
     async def add(self, message: Message) -> Entry:
         """Put a message at the end of the history, and emit `MessageAdded`. During a run, use `session.steer`."""
@@ -136,46 +156,68 @@ class Log:
         Raises:
             AgentError: The log has no such entry.
         """
-        async with self._lock:
+        async with self.writing(), self._lock:
             entries = await self.tree()
             if entry_id is not None and all(entry.id != entry_id for entry in entries):
                 raise AgentError(f"This conversation has no entry {entry_id}.")
-            self._show([*entries, await self._save(entry_id, "move", {"from": self._head})])
+            self._show([*entries, await self._save(self._opened(), entry_id, "move", {"from": self._head})])
         self._on_rewrite()
 
     def _open(
         self, store: SessionStore, info: SessionInfo, entries: Sequence[Entry], owners: Mapping[str, str]
     ) -> None:
-        self._home, self._owners = (store, info), owners
+        self._pen, self._owners = Pen(store, info), owners
         self._show(entries)
         self._on_rewrite()
 
-    def _opened(self) -> tuple[SessionStore, SessionInfo]:
-        if self._home is None:
+    def _opened(self) -> Pen:
+        if self._pen is None:
             raise AgentError(NOT_OPEN)
-        return self._home
+        return self._pen
+
+    async def _catch_up(self, pen: Pen) -> None:
+        if pen.is_exclusive and pen.writer.last == self._head:
+            return
+        entries = await self.tree()
+        if (entries[-1].id if entries else None) == self._head:
+            return
+        if pen.is_exclusive or self._head is None or any(entry.id == self._head for entry in entries):
+            known = self._messages
+            self._show(entries)
+            if self._messages != known:
+                self._on_rewrite()
+                self._emit(Notice("This conversation has gone on elsewhere, and continues from there.", "info"))
+
+    async def _catch_up_cheaply(self, pen: Pen) -> None:
+        """Without a writer of its own, a store tells what is new only by giving all, which one entry is not worth."""
+        if pen.is_exclusive:
+            await self._catch_up(pen)
 
     async def _record(self, kind: str, data: Any) -> None:
         """An entry of one of the core's kinds."""
         await self._append(kind, to_json(data))
 
     async def _charge(self, usage: Usage) -> None:
-        await self._record(USAGE, usage)
+        await self._append(USAGE, to_json(usage), wait=True)  # it is spent, so it is too late to refuse
         if self._parent:
             await self._parent._charge(usage)
 
-    async def _append(self, kind: str, data: Any) -> Entry:
-        async with self._lock:
-            entry = await self._save(self._head, kind, data)
-            self._count(entry)
-            self._follow(entry)
-            return entry
+    async def _append(self, kind: str, data: Any, wait: bool = False) -> Entry:
+        pen = self._opened()
+        await pen.take(wait, self._catch_up_cheaply)
+        try:
+            async with self._lock:
+                entry = await self._save(pen, self._head, kind, data)
+                self._count(entry)
+                self._follow(entry)
+                return entry
+        finally:
+            await pen.put_down()
 
-    async def _save(self, parent: str | None, kind: str, data: Any) -> Entry:
-        store, info = self._opened()
+    async def _save(self, pen: Pen, parent: str | None, kind: str, data: Any) -> Entry:
         entry = Entry(f"{self._random.getrandbits(64):016x}", parent, kind, data, time.time())
         try:
-            await store.append(info, entry)
+            await pen.writer.append(entry)
         except StoreError:
             raise
         except Exception as error:

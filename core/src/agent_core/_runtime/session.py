@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from .._base.calls import unwrap_call
 from .._base.effects import Effect
-from .._base.errors import AgentError, ConfigError, describe_error
+from .._base.errors import AgentError, ConfigError, Conflict, describe_error
 from .._base.events import ChildEvent, Event
 from .._base.messages import Json, Message, ToolCall, Usage
 from .._base.results import Pending, RunResult, ToolResult
@@ -28,6 +28,7 @@ from .._host.hooks import SessionHooks
 from .._host.loading import Loaded
 from .._permissions.rights import Rights
 from .attachments import File, mentioned_files, user_message
+from .calls.finishing import seen_through
 from .calls.gate import authorize, current_call, judge
 from .calls.perform import perform
 from .calls.toolbox import Toolbox
@@ -36,6 +37,7 @@ from .emitter import Events, Listener
 from .inbox import Inbox
 from .lifespans import Lifespans
 from .log import NOT_OPEN, SPENT, Log
+from .run.answers import check_answers
 from .run.budget import Budget
 from .run.models import Models
 from .run.prompt import SystemPrompt
@@ -234,24 +236,33 @@ class Session(ServiceUser):
         """The calls that wait for `resume`."""
         return self.log.pending
 
-    async def run(self, prompt: str | Message, *, files: Iterable[File] = (), output_type: Any = None) -> RunResult:
+    async def run(
+        self, prompt: str | Message, *, files: Iterable[File] = (), output_type: Any = None, wait: bool | float = False
+    ) -> RunResult:
         """Send a prompt as it is, and work until there is an answer or the run pauses. A second run waits its turn.
 
         Args:
             prompt: Any calls that are pending are abandoned for it.
             files: Paths or attachments that go with it.
             output_type: A type that pydantic validates, or a JSON Schema, for the result's `output`.
+            wait: Whether to wait while another session runs this conversation, or for how many seconds.
 
         Raises:
+            Conflict: Another session is running this conversation.
             AgentError: `ConfigError`, `ProviderError`, `StoreError` or `LimitExceeded`. The session can go on.
         """
         message = prompt if isinstance(prompt, Message) else user_message(self, prompt, files)
         if not (message.text.strip() or message.attachments):
             raise ConfigError("The prompt is empty. Say what you want done.")
-        return await self._run(message, {}, output_type)
+        return await self._run(message, {}, output_type, wait)
 
     async def resume(
-        self, answers: Mapping[str, Any] | None = None, *, output_type: Any = None, spent: Json | None = None
+        self,
+        answers: Mapping[str, Any] | None = None,
+        *,
+        output_type: Any = None,
+        spent: Json | None = None,
+        wait: bool | float = False,
     ) -> RunResult:
         """Continue a run that paused or was cut off. No finished call runs again.
 
@@ -259,15 +270,13 @@ class Session(ServiceUser):
             answers: By each pending call's id. An approval takes True, "yes" or an `Approval`; other text refuses.
             output_type: As for `run`.
             spent: What the limits count from, as after a crash, in the shape of `budget.spent()`.
+            wait: As for `run`.
 
         Raises:
+            Conflict: Another session is running this conversation, or one of these calls has had its answer.
             AgentError: As for `run`, or `ConfigError` for an answer that no call waits for.
         """
-        self._require_open()
-        waiting = [pending.call_id for pending in self.pending]
-        if unknown := [call_id for call_id in answers or () if call_id not in waiting]:
-            raise ConfigError(f"No call {unknown[0]} waits for an answer. Waiting: {', '.join(waiting) or 'none'}.")
-        return await self._run(None, answers or {}, output_type, spent)
+        return await self._run(None, answers or {}, output_type, wait, spent)
 
     async def submit(self, line: str, *, extra: str = "") -> RunResult:
         """Handle what a person typed: a slash command, or a prompt with `@paths`. `extra` is appended as it is.
@@ -289,18 +298,34 @@ class Session(ServiceUser):
         return self.events.stream(lambda: self.run(prompt, files=files, output_type=output_type))
 
     async def _run(
-        self, prompt: Message | None, answers: Mapping[str, Any], output_type: Any, spent: Json | None = None
+        self,
+        prompt: Message | None,
+        answers: Mapping[str, Any],
+        output_type: Any,
+        wait: bool | float,
+        spent: Json | None = None,
     ) -> RunResult:
         self._require_open()
         if self.running and (context := current_call.get()) and context.session is self:
             raise AgentError("A tool cannot start a run of its own session. Use session.child() or follow_up().")
-        async with self._run_lock:
+        seen = self.log.pause_ids() if answers else {}
+        async with self._run_lock, contextlib.AsyncExitStack() as writing:
+            await self._become_writer(writing, wait, may_move=prompt is not None)
+            check_answers(self.log, answers, seen)
             if prompt is None and self.pending and not spent:
                 spent = next((entry.data for entry in reversed(self.entries(SPENT))), None)
             self.budget = self._new_budget(spent)
             self.refresh()
             self.events._announced.clear()
             return await run(self, prompt, answers, output_type)
+
+    async def _become_writer(self, stack: contextlib.AsyncExitStack, wait: bool | float, may_move: bool) -> None:
+        try:
+            await stack.enter_async_context(self.log.writing(wait))
+        except Conflict:
+            if not (may_move and any(await self._hooks.call("resolve_conflict"))):
+                raise
+            await stack.enter_async_context(self.log.writing())
 
     def steer(self, text: str, origin: str = "") -> None:
         """Add a message before the next request. A plugin gives its name as `origin`.
@@ -446,7 +471,7 @@ class Session(ServiceUser):
             context._approved = outer._approved
         if not isinstance(approved, bool):
             context._approved.update(approved)
-        return await perform(context)
+        return await seen_through(self.toolbox.get(context.call.name), lambda cleared: perform(context, cleared))
 
     async def authorize(self, *effects: Effect) -> None:
         """Pass effects found on the way through the gate, asking if need be. Raises `Refused` or `Suspend`."""

@@ -12,9 +12,10 @@ from typing import Any
 
 from .._base.errors import StoreError, check_version
 
-__all__ = ["Database", "Migration", "open_database"]
+__all__ = ["Database", "Locked", "Migration", "open_database"]
 
 _BUSY_SECONDS = 30.0
+_SLICE_SECONDS = 0.05  # SQLite's own wait hears neither Ctrl-C nor `close`, so it is kept short and repeated
 
 Migration = str | Callable[["Database"], None]
 """One step in the history of a format: an SQL script, or a function of the open database."""
@@ -34,6 +35,10 @@ _CAUSES = {
 }
 
 
+class Locked(StoreError):
+    """Another connection has the database locked. Nothing was written, and a later try may succeed."""
+
+
 class Database(sqlite3.Connection):
     """A connection in autocommit mode. Read with `rows`; write with `execute` inside `transaction`.
 
@@ -46,9 +51,27 @@ class Database(sqlite3.Connection):
     """
 
     def __init__(self, path: str) -> None:
-        super().__init__(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        super().__init__(path, timeout=_SLICE_SECONDS, isolation_level=None, check_same_thread=False)
         self.path = path
         self._lock = threading.RLock()
+        self._patience = _BUSY_SECONDS
+
+    def never_wait(self) -> None:
+        """From now on, raise `Locked` at once where it would wait for a lock. That suits an event loop's thread."""
+        self._patience = 0
+        self.execute("PRAGMA busy_timeout = 0")
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        """As in `sqlite3`. Outside a transaction, it waits up to 30 seconds for another connection's lock."""
+        started = time.monotonic()
+        while True:
+            try:
+                return super().execute(sql, parameters)
+            except sqlite3.OperationalError as error:
+                waited = time.monotonic() - started
+                if _code(error) != sqlite3.SQLITE_BUSY or self.in_transaction or waited >= self._patience:
+                    raise
+            time.sleep(0.005)
 
     def rows(self, sql: str, parameters: _Parameters = ()) -> list[Any]:
         """Run one statement and return all its rows.
@@ -87,6 +110,7 @@ class Database(sqlite3.Connection):
 
     def close(self) -> None:
         """Close the connection, once no other thread is reading or in a transaction."""
+        self._patience = 0
         with self._lock:
             super().close()
 
@@ -114,7 +138,7 @@ def open_database(path: str | os.PathLike[str], migrations: Sequence[Migration])
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA foreign_keys = ON")
             if outdated:
-                _use_wal(db)
+                db.execute("PRAGMA journal_mode = WAL")
                 _migrate(db, migrations)
         except BaseException:
             db.close()
@@ -137,19 +161,6 @@ def _version(db: Database, newest: int) -> int:
     if version:  # a new file has none yet
         check_version(db.path, version, newest)
     return version
-
-
-def _use_wal(db: Database) -> None:
-    # SQLite does not apply its busy timeout to a change of journal mode.
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            db.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.005)
 
 
 def _migrate(db: Database, migrations: Sequence[Migration]) -> None:
@@ -185,5 +196,6 @@ def _explained(path: str) -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         if cause := _CAUSES.get(_code(error)):
-            raise StoreError(f"{path} {cause} ({error}).") from error
+            kind = Locked if _code(error) == sqlite3.SQLITE_BUSY else StoreError
+            raise kind(f"{path} {cause} ({error}).") from error
         raise

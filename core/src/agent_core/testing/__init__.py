@@ -3,8 +3,26 @@
 Installing agent-core also gives pytest the fixtures in `agent_core.testing.fixtures`.
 """
 
+from typing import TYPE_CHECKING
+
+from agent_core import lazy_names
+
 from .scripted import Reply, ScriptedProvider, ScriptedUI, call
 from .server import ScriptedServer
 from .system import AgentCommand, require_program
 
-__all__ = ["AgentCommand", "Reply", "ScriptedProvider", "ScriptedServer", "ScriptedUI", "call", "require_program"]
+if TYPE_CHECKING:
+    from .stores import StoreConformance
+else:
+    __getattr__ = lazy_names(__name__, stores=["StoreConformance"])  # it needs pytest
+
+__all__ = [
+    "AgentCommand",
+    "Reply",
+    "ScriptedProvider",
+    "ScriptedServer",
+    "ScriptedUI",
+    "StoreConformance",
+    "call",
+    "require_program",
+]

@@ -88,6 +88,13 @@ async def lifespan(session: Session) -> AsyncIterator[None]:
 
 
 @hookimpl
+async def resolve_conflict(session: Session) -> bool:
+    from .resuming import offer_fork
+
+    return await offer_fork(session)
+
+
+@hookimpl
 async def wrap_run(
     session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
 ) -> RunResult:

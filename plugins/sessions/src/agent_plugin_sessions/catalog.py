@@ -170,7 +170,18 @@ class Catalog:
             ).rowcount
 
     def remove(self, session_id: str) -> None:
-        """Delete a conversation and those of its sub-agents for good. An unknown id is ignored."""
+        """Delete a conversation and those of its sub-agents for good. An unknown id is ignored.
+
+        Raises:
+            Conflict: It is in the middle of a turn.
+        """
+        unlock = self.store.lock(self.user, session_id)
+        try:
+            self._remove(session_id)
+        finally:
+            unlock()
+
+    def _remove(self, session_id: str) -> None:
         from agent_core.kit.search import Index
 
         who = {"user": self.user, "id": session_id}

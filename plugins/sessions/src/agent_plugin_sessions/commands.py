@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from agent_core import AgentError, ConfigError, Session, command, suggestion
+from agent_core import AgentError, ConfigError, Session, command, in_thread, suggestion
 
 from .catalog import PAGE, Catalog, Conversation, describe_hits, listing
 from .declarations import BOOKMARK_ENTRY, NO_SESSION, TITLE_ENTRY
@@ -22,15 +22,15 @@ def _require_idle(session: Session) -> None:
         raise AgentError("A run is in progress. Stop it, or wait for it to end.")
 
 
-def _stored(session: Session) -> Conversation:
-    if not (stored := Catalog.of(session).get(session.id)):
+async def _stored(session: Session) -> Conversation:
+    if not (stored := await in_thread(Catalog.of(session).get, session.id)):
         raise ConfigError("This conversation is still empty. Send a message first.")
     return stored
 
 
-def _title(session: Session) -> str:
+async def _title(session: Session) -> str:
     catalog = Catalog.find_for(session)
-    return stored.title if catalog and (stored := catalog.get(session.id)) else ""
+    return stored.title if catalog and (stored := await in_thread(catalog.get, session.id)) else ""
 
 
 def _path(session: Session, text: str) -> Path:
@@ -39,7 +39,9 @@ def _path(session: Session, text: str) -> Path:
 
 async def _show(session: Session, args: str) -> None:
     saved = "not saved" if session.settings[NO_SESSION] else f"resume it with: agent -r {session.id}"
-    session.ui.print(f"{_title(session) or 'Conversation'} ({len(session.messages)} messages in context); {saved}")
+    session.ui.print(
+        f"{await _title(session) or 'Conversation'} ({len(session.messages)} messages in context); {saved}"
+    )
 
 
 async def _new(session: Session, title: str) -> None:
@@ -48,13 +50,13 @@ async def _new(session: Session, title: str) -> None:
     await session.switch()
     if catalog:
         await session.append(TITLE_ENTRY, title)  # a conversation is stored with its first entry
-        catalog.rename(session.id, title)
+        await in_thread(catalog.rename, session.id, title)
     session.ui.print(f"Started the conversation {session.id}.")
 
 
 async def _list(session: Session, args: str) -> None:
     everywhere = args.lstrip("-") == "all"
-    if found := Catalog.of(session).recent(None if everywhere else session.project):
+    if found := await in_thread(Catalog.of(session).recent, None if everywhere else session.project):
         session.ui.table(*listing(found, projects=everywhere))
     else:
         session.ui.print("No conversations are saved for this project. `/session list all` shows every project's.")
@@ -67,13 +69,18 @@ async def _restore(session: Session, name: str) -> None:
     if session_id := await (id_of(session, name) if name else _pick(session)):
         await session.switch(session_id)
         restore_model(session)
-        session.ui.print(f"Resumed {_title(session) or session_id} ({len(session.messages)} messages in context).")
+        session.ui.print(
+            f"Resumed {await _title(session) or session_id} ({len(session.messages)} messages in context)."
+        )
 
 
 async def _pick(session: Session) -> str | None:
     """This project's conversations come first."""
     catalog = Catalog.of(session)
-    found = dict.fromkeys(catalog.recent(session.project, _PICKER_LENGTH) + catalog.recent(None, _PICKER_LENGTH))
+    found = dict.fromkeys(
+        await in_thread(catalog.recent, session.project, _PICKER_LENGTH)
+        + await in_thread(catalog.recent, None, _PICKER_LENGTH)
+    )
     labels = {
         each.id: f"{each.title or each.id} · {each.age}" + f" · {each.project}" * (each.project != str(session.project))
         for each in found
@@ -89,31 +96,31 @@ async def _pick(session: Session) -> str | None:
 
 async def _remove(session: Session, name: str) -> None:
     catalog = Catalog.of(session)
-    doomed = catalog.find(name)
+    doomed = await in_thread(catalog.find, name)
     if session.ui.interactive and not await session.ui.confirm(f"Delete {doomed.title or doomed.id!r} for good?"):
         return
     if doomed.id == session.id:
         await _new(session, "")
-    catalog.remove(doomed.id)
+    await in_thread(catalog.remove, doomed.id)
     session.ui.print(f"Deleted {doomed.id}.")
 
 
 async def _rename(session: Session, title: str) -> None:
-    Catalog.of(session).rename(_stored(session).id, title)
+    await in_thread(Catalog.of(session).rename, (await _stored(session)).id, title)
     session.ui.print(f"This conversation is now called {title_of(title)}.")
 
 
 async def _search(session: Session, query: str) -> None:
-    session.ui.print(describe_hits(Catalog.of(session).search(query)))
+    session.ui.print(describe_hits(await in_thread(Catalog.of(session).search, query)))
 
 
 async def _relink(session: Session, args: str) -> None:
-    session.ui.print(await relink(session, Catalog.of(session), _stored(session)))
+    session.ui.print(await relink(session, Catalog.of(session), await _stored(session)))
 
 
 async def _import(session: Session, path: str) -> None:
     _require_idle(session)
-    session_id, warning = import_file(Catalog.of(session), _path(session, path), session.project)
+    session_id, warning = await in_thread(import_file, Catalog.of(session), _path(session, path), session.project)
     if warning:
         session.ui.print(warning, "warning")
     await _restore(session, session_id)
@@ -213,7 +220,7 @@ async def export(session: Session, args: str) -> None:
     path = _path(session, default if args in ("", "md", "html", "jsonl") else args)
     if path.exists() and not await session.ui.confirm(f"Replace {path}?"):
         raise ConfigError(f"{path} exists and was left as it is. Give another name.")
-    Export(session.id, _title(session), await session.log.tree(), session.mask, session.log.head).write(path)
+    Export(session.id, await _title(session), await session.log.tree(), session.mask, session.log.head).write(path)
     session.ui.print(f"Exported to {path}")
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 
-from agent_core import Agent, ConfigError, Notice, Session, SessionStore
+from agent_core import Agent, ConfigError, Notice, Session, SessionStore, in_thread
 
 from .catalog import Catalog, Conversation
 from .declarations import CONTINUE_SESSION, RESUME
+from .tree import fork
 
 
 async def selected(agent: Agent) -> str:
@@ -17,7 +18,7 @@ async def selected(agent: Agent) -> str:
         raise ConfigError("-c and -r each choose a conversation. Pass one of them.")
     if settings[RESUME]:
         return await id_of(agent, settings[RESUME])
-    if not (latest := Catalog.of(agent).recent(settings.project, 1)):
+    if not (latest := await in_thread(Catalog.of(agent).recent, settings.project, 1)):
         raise ConfigError(
             f"There is no conversation to continue in {settings.project}. Drop -c to start one. If the folder "
             "has moved, find it with `agent sessions list --all` and pass -r ID."
@@ -30,11 +31,23 @@ async def id_of(owner: Agent | Session, name: str) -> str:
     user = owner.user if isinstance(owner, Session) else "local"
     if not Catalog.find_for(owner) and await owner.service(SessionStore).load(user, name):
         return name
-    return Catalog.of(owner).find(name).id
+    return (await in_thread(Catalog.of(owner).find, name)).id
+
+
+async def offer_fork(session: Session) -> bool:
+    """True if the session has moved to a copy of its busy conversation."""
+    if session.parent or not session.ui.interactive:
+        return False
+    if not await session.ui.confirm("This conversation is busy with a turn elsewhere. Go on in a fork of it?"):
+        return False
+    entries = await session.log.tree()
+    await session.switch(await fork(session, entries[-1].id if entries else None))
+    session.ui.print(f"Now in the fork {session.id}. The original is unchanged.")
+    return True
 
 
 async def relink(session: Session, catalog: Catalog, conversation: Conversation) -> str:
-    count = catalog.relink(conversation, session.project)
+    count = await in_thread(catalog.relink, conversation, session.project)
     if not os.path.isdir(conversation.project):
         await session.call_hook("project_moved", old=conversation.project)
     return f"Moved {count} conversation(s) to {session.project}."
@@ -42,7 +55,7 @@ async def relink(session: Session, catalog: Catalog, conversation: Conversation)
 
 async def offer_relink(session: Session) -> None:
     catalog = Catalog.find_for(session)
-    if not (catalog and (stored := catalog.get(session.id))) or stored.project == str(session.project):
+    if not (catalog and (stored := await in_thread(catalog.get, session.id))) or stored.project == str(session.project):
         return
     gone = "" if os.path.isdir(stored.project) else ", which no longer exists"
     if gone and session.ui.interactive:

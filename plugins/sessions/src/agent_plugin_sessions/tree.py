@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from agent_core import ConfigError, Entry, Session, SessionInfo, branch_of, new_id
+from agent_core import ConfigError, Entry, Message, Session, SessionInfo, branch_of, in_thread, new_id
 
 from .catalog import Catalog
 from .declarations import BOOKMARK_ENTRY
@@ -69,6 +70,8 @@ class Tree:
 async def fork(session: Session, entry_id: str | None = None) -> str:
     """Copy a branch of a conversation to a new one in the same store. The session itself is unchanged.
 
+    Calls that have no result yet stay with the original, so that none can run in both.
+
     Args:
         session: The open session to copy from.
         entry_id: The last entry to copy; by default the end of the current branch.
@@ -83,13 +86,25 @@ async def fork(session: Session, entry_id: str | None = None) -> str:
     entries = branch_of(await session.log.tree(), head) if head else []
     if not any(entry.kind == "message" for entry in entries):
         raise ConfigError("There is nothing to fork yet. Send a message first.")
+    _leave_open_calls(entries)
     info = SessionInfo(new_id(), session.user, str(session.project))
     if catalog := Catalog.find_for(session):
-        original = catalog.get(session.id)
-        catalog.add(
-            info.id, info.project, entries, f"Fork: {original.title.removeprefix('Fork: ')}" if original else ""
-        )
+        original = await in_thread(catalog.get, session.id)
+        title = f"Fork: {original.title.removeprefix('Fork: ')}" if original else ""
+        await in_thread(catalog.add, info.id, info.project, entries, title)
     else:
         for entry in entries:
             await session.log.store.append(info, entry)
     return info.id
+
+
+def _leave_open_calls(entries: list[Entry]) -> None:
+    open_calls: dict[str, str] = {}
+    for message in (entry.data for entry in entries if entry.kind == "message"):
+        if message.role == "assistant":
+            open_calls = {call.id: call.name for call in message.calls}
+        open_calls.pop(message.call_id, None)
+    for call_id, name in open_calls.items():
+        text = "This call stayed in the conversation that this one was forked from, and may have run there."
+        result = Message("tool", text, call_id=call_id, tool=name, is_error=True, outcome="interrupted")
+        entries.append(Entry(new_id(), entries[-1].id, "message", result, time.time()))

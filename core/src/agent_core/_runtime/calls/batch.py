@@ -17,6 +17,7 @@ from ..._config import core_settings
 from ..._contracts.approvals import Approval, ApprovalPause
 from ..._contracts.tools import Tool, ToolContext
 from ..log import INTENT, PAUSE, is_waiting
+from .finishing import Cleared, seen_through
 from .perform import perform
 
 if TYPE_CHECKING:
@@ -105,6 +106,10 @@ class Batch:
             if not tool.read_only:  # after a crash, this tells a call that may have run from one that has not
                 await session.log._record(INTENT, {"call_id": call.id})
 
+        return await seen_through(tool, lambda cleared: self._carry_out(context, paused, cleared), cleared)
+
+    async def _carry_out(self, context: ToolContext, paused: Pending | None, cleared: Cleared | None) -> None:
+        call = context.call
         try:
             result = await perform(context, cleared)
         except _Held:

@@ -25,7 +25,7 @@ from .structured import TypedOutput
 if TYPE_CHECKING:
     from ..session import Session
 
-_CLEAN_UP_SECONDS = 2
+_CLEAN_UP_SECONDS = 1
 
 
 async def run(session: Session, prompt: Message | None, answers: Mapping[str, Any], output_type: Any) -> RunResult:
@@ -81,26 +81,26 @@ async def _end_early(session: Session, error: BaseException) -> None:
     why = "the run was cancelled" if status == "cancelled" else describe_error(error)
     try:
         if not isinstance(error, StoreError):
-            await _despite_cancelling(Batch(session, {}).abandon(why.rstrip(".")))
+            await _despite_cancelling(Batch(session, {}).abandon(why.rstrip(".")), status == "cancelled")
     finally:
         result = await _end(session, RunResult(status=status, error=session.mask(why)))
         if isinstance(error, LimitExceeded):
             error.result = result
 
 
-async def _despite_cancelling(clean_up: Coroutine[Any, Any, None]) -> None:
-    """A second cancel waits for the clean-up, though not for a store that hangs."""
+async def _despite_cancelling(clean_up: Coroutine[Any, Any, None], cancelled: bool) -> None:
+    """A cancel waits for the clean-up, though not for a store that hangs: the next run mends the history too."""
     task = asyncio.create_task(clean_up)
     try:
-        await asyncio.shield(task)
-    except asyncio.CancelledError:
+        if not cancelled:
+            await asyncio.shield(task)
+    finally:
         clock = asyncio.get_running_loop().time
         deadline = clock() + _CLEAN_UP_SECONDS
         while not task.done() and clock() < deadline:
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([task], timeout=deadline - clock())
         await cancel_and_wait(task)
-        raise
 
 
 async def _end(session: Session, result: RunResult) -> RunResult:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from agent_core import Agent, ConfigError, Effect, config_dir, tool
+from agent_core import Agent, Approval, ConfigError, Effect, config_dir, tool
 from agent_core.testing import ScriptedProvider
 
 
@@ -105,3 +105,28 @@ def test_trust_is_not_inherited_by_a_project_that_declares_anything(file):
 def test_a_second_rule_after_the_flag_does_not_become_the_prompt(agent_cli):
     done = agent_cli("-p", "Go", "--disallowed-tools", "Bash", "Edit")
     assert done.returncode == 2 and "'Bash,Edit'" in done.stderr
+
+
+@pytest.mark.parametrize(("kind", "later"), [("read", ["run", "ask", "ask"]), ("write", ["run", "run", "ask"])])
+async def test_one_answer_can_cover_a_folder_outside_the_workspace(agent_home, kind, later):
+    offered = []
+
+    def approver(request):
+        offered.append(request.folder)
+        return Approval(True, "folder")
+
+    async with Agent(ScriptedProvider(), approver=approver, mode="edits").session() as session:
+        await session.authorize(Effect(kind, "../lib/a.py"))
+        await session.authorize(Effect(kind, "~/at-home.txt"))
+        effects = [Effect("read", "../lib/b/c.py"), Effect("write", "../lib/d.py"), Effect("read", "../lib/.env")]
+        assert [session.rights.judge(effect).action for effect in effects] == later
+    assert offered == [str(agent_home / "lib"), ""]
+
+
+async def test_add_dir_widens_the_workspace(agent_home):
+    (agent_home / "my lib").mkdir()
+    async with Agent(ScriptedProvider()).session() as session:
+        await session.submit("/add-dir '../my lib'")
+        assert session.permits(Effect("read", "../my lib/a.py"))
+        with pytest.raises(ConfigError, match="no folder"):
+            await session.submit("/add-dir nowhere")

@@ -19,12 +19,13 @@ class Approval(NamedTuple):
 
     Attributes:
         allowed: Whether the call may run.
-        scope: "once"; or the request's `rules` are granted for the "session", or "always" in this project.
+        scope: "once"; or the request's `rules` are granted for the "session", or "always" in this project; or
+            the request's "folder" is opened for the session.
         reason: Told to the model with a refusal.
     """
 
     allowed: bool
-    scope: Literal["once", "session", "always"] = "once"
+    scope: Literal["once", "session", "always", "folder"] = "once"
     reason: str = ""
 
     @classmethod
@@ -51,6 +52,8 @@ class ApprovalRequest(NamedTuple):
         reasons: Why each of them does.
         rules: What the scopes "session" and "always" would grant.
         preview: The exact command or diff, where the tool gives one.
+        folder: If all that asks is files outside the workspace, the folder that holds them; otherwise empty. The scope
+            "folder" lets it be read or, if the request writes, adds it to the workspace.
     """
 
     session: Session
@@ -59,6 +62,7 @@ class ApprovalRequest(NamedTuple):
     reasons: tuple[str, ...]
     rules: tuple[Rule, ...]
     preview: str
+    folder: str = ""
 
     def __str__(self) -> str:
         asks = (

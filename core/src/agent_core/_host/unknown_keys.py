@@ -35,7 +35,7 @@ def review_keys(settings: Settings, plugins: Plugins) -> list[str]:
             plugins.warn(f"No loaded plugin reads {key} ({where}).{hint}")
     for variable in (name for name in settings.environ if name.startswith("AGENT_")):
         key = variable.removeprefix("AGENT_").lower()
-        meant = key not in settings.declared and _restriction_meant(key, None, settings)
+        meant = None if key in settings.declared else _restriction_meant(key, None, settings)
         if meant and key not in plugins._absent_settings:
             mistakes.append(f"No setting has the variable {variable}. Did you mean AGENT_{meant.upper()}?")
     for mistake in mistakes:

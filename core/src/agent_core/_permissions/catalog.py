@@ -15,6 +15,8 @@ from .denials import readings
 
 _SECRET_PATH = re.compile(
     r"(^|/)(\.env(\.(?!([^/]*\.)?(example|sample|template|dist)$)[^/]+)?|[^/]+\.(env|key|p12|pfx)"
+    r"|(?<!templates/)\.?secrets?(\.[\w-]+)?\.(ya?ml|toml|json|ini|properties|tfvars)|[^/]+\.(tfstate(\.backup)?|jks|ppk)"
+    r"|\.(dev\.vars|htpasswd|vault-token|my\.cnf|\w+_history|docker/config\.json)|service[-_]account[^/]*\.json"
     r"|id_(rsa|dsa|ecdsa|ed25519)"
     r"|\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials)|credentials\.json|\.(ssh|aws|gnupg|kube)(/.*)?)$",
     re.IGNORECASE,

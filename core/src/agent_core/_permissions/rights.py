@@ -16,6 +16,7 @@ from .catalog import PolicyCatalog
 from .policy import Case, Policy, Restriction, Verdict
 
 _STRICTNESS = {"run": 0, "ask": 1, "refuse": 2}
+OUTSIDE = "it is outside the workspace"
 
 
 class Rights:
@@ -123,6 +124,13 @@ class Rights:
             self._roots = (added, [str(self._settings.cwd), *more])
         return self._roots[1]
 
+    def add_folder(self, folder: str | os.PathLike[str]) -> None:
+        """On a person's word, make a folder part of the workspace, for this session and its parents."""
+        real = os.path.realpath(self._absolute(os.fspath(folder)))
+        for rights in reversed(list(self._lineage())):
+            if real not in rights.workspace:
+                rights._settings[core_settings.ADD_DIRS] = [*rights._settings[core_settings.ADD_DIRS], real]
+
     @property
     def readable(self) -> tuple[str, ...]:
         """The folders given to `allow_reading`, with links resolved."""
@@ -217,4 +225,4 @@ class Rights:
             own_folders = (os.path.realpath(folder) for folder in (config_dir(), data_dir()))
             if any(map(self.runs_as_code, names)) or any(relative_to(real[0], folder) for folder in own_folders):
                 return "what is written there later runs as code"
-        return "" if inside or effect.indirect else "it is outside the workspace"
+        return "" if inside or effect.indirect else OUTSIDE

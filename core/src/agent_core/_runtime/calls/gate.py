@@ -16,6 +16,7 @@ from ..._contracts.approvals import Approval, ApprovalPause, ApprovalRequest, de
 from ..._contracts.rules import rule_for
 from ..._contracts.tools import Tool, ToolContext
 from ..._permissions.policy import NO_RULE, Verdict
+from ..._permissions.rights import OUTSIDE
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -64,7 +65,10 @@ async def authorize(
         rules = dict.fromkeys(rule_for(name, effect, verdict.sensitive) for effect, verdict in asking.items())
         preview = await resolve(tool.preview(session, arguments or {})) if tool and tool.preview else ""
         reasons = tuple(verdict.reason for verdict in asking.values())
-        await _ask(session, ApprovalRequest(session, call, tuple(asking), reasons, tuple(rules), session.mask(preview)))
+        folder = _folder_of(session, list(asking)) if set(reasons) == {OUTSIDE} else ""
+        await _ask(
+            session, ApprovalRequest(session, call, tuple(asking), reasons, tuple(rules), session.mask(preview), folder)
+        )
     if context:
         context._approved.update(effect_key(call, effect) for effect in asking)
         if tool:  # what it finds inside a folder that it may read needs no second question
@@ -85,8 +89,18 @@ async def _ask(session: Session, request: ApprovalRequest) -> None:
         raise ApprovalPause(cause, request) from None
     if not approval.allowed:
         raise approval.refusal()
-    if approval.scope != "once":
+    if approval.scope in ("session", "always"):
         session.rights.grant(request.rules, approval.scope)
+    elif approval.scope == "folder" and request.folder:
+        writes = any(effect.kind == "write" for effect in request.effects)
+        (session.rights.add_folder if writes else session.rights.allow_reading)(request.folder)
+
+
+def _folder_of(session: Session, effects: Sequence[Effect]) -> str:
+    """The one folder that holds them all, unless that would open the home folder or more."""
+    paths = [session.resolve(effect.target) for effect in effects]
+    folder, *others = {path if os.path.isdir(path) else path.parent for path in paths}
+    return "" if others or session.resolve("~").is_relative_to(folder) else str(folder)
 
 
 def _refuse(session: Session, why: str, remedy: str = "") -> Refused:

@@ -27,19 +27,28 @@ async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None
     """Every failure becomes a result that the model can act on. `cleared` runs between the gate and the tool."""
     session, started = context.session, time.perf_counter()
 
+    presented: ToolResult | None = None  # unless middleware replaces it, it need not be masked again
+
+    async def execute(tool: Tool, arguments: Json) -> ToolResult:
+        nonlocal presented
+        presented = await _execute(tool, arguments, context)
+        return presented
+
     async def gated(call: ToolCall) -> ToolResult:
         context.call = call
         try:
             tool, arguments = _validate(context)
             if tool is not TOOL_SEARCH:
-                await authorize(session, await effects_of(session, tool, arguments), tool, arguments)
+                effects = await effects_of(session, tool, arguments)
+                await session.workspace._learn_secrets(effects)
+                await authorize(session, effects, tool, arguments)
             if cleared:
                 await cleared(tool)
             session.budget._start_call()
             return await session._hooks.wrap(
                 "wrap_execute",
                 "call",
-                lambda _: _execute(tool, arguments, context),
+                lambda _: execute(tool, arguments),
                 call=call,
                 tool=tool,
             )
@@ -60,7 +69,8 @@ async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None
         result = _failure(error)
     finally:
         current_call.reset(token)
-    result = _presentable(context, result if isinstance(result, ToolResult) else _as_result(result))
+    if presented is None or result is not presented:
+        result = _presentable(context, result if isinstance(result, ToolResult) else _as_result(result))
     session.emit(ToolEnded(context.call, result, time.perf_counter() - started))
     return result
 

@@ -170,5 +170,5 @@ def init(session: Session, args: str) -> str:
 
 
 # These leave the conversation alone, so they need not wait for a run to end.
-AT_ONCE = [help_, config, stream, cost, tools, rights.mode, rights.permissions]
+AT_ONCE = [help_, config, stream, cost, tools, rights.mode, rights.permissions, rights.add_dir]
 COMMANDS = [*AT_ONCE, model, provider, clear, init, rights.plan, rights.trust]

@@ -1,6 +1,9 @@
-"""`/mode`, `/plan`, `/permissions` and `/trust`."""
+"""`/mode`, `/plan`, `/permissions`, `/add-dir` and `/trust`."""
 
 from __future__ import annotations
+
+import glob
+import os
 
 from agent_core import ConfigError, Session, command, core_settings, suggestion
 
@@ -94,6 +97,24 @@ async def _revoke(session: Session, rule: str) -> None:
     for each in granted if rule == "all" else [rule]:
         session.rights.revoke(each)
         session.ui.print(f"Revoked {each}.")
+
+
+def _folders_like(session: Session, typed: str) -> list[str]:
+    parent, start = os.path.split(typed)
+    found = glob.glob(f"{glob.escape(start)}*/", root_dir=session.resolve(parent))
+    return sorted(os.path.join(parent, name) for name in found)
+
+
+@command(name="add-dir", hint="[FOLDER]", complete=_folders_like)
+def add_dir(session: Session, args: str) -> None:
+    """Add a folder to the workspace for this session, or list the workspace."""
+    if args:
+        spellings = (args, args.strip("'\""), args.replace("\\ ", " "))  # as typed, or as a terminal pastes it
+        if not (folder := next(filter(os.path.isdir, map(session.resolve, spellings)), None)):
+            raise ConfigError(f"There is no folder {args}.")
+        session.rights.add_folder(folder)
+        session.inform(f"The user added the folder {folder} to the workspace.", "commands")
+    session.ui.print(f"The workspace is {', '.join(session.rights.workspace)}.")
 
 
 @command(hint="[on|off]", complete=lambda *_: ("on", "off"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from agent_core import Approval, ApprovalRequest, Pending
@@ -21,7 +22,12 @@ _TITLES = {
     "read": "Allow reading this?",
     "host": "Allow this connection?",
 }
-_ALLOWED = {"y": Approval(True), "s": Approval(True, "session"), "a": Approval(True, "always")}
+_ALLOWED = {
+    "y": Approval(True),
+    "s": Approval(True, "session"),
+    "a": Approval(True, "always"),
+    "f": Approval(True, "folder"),
+}
 
 
 class Approvals:
@@ -37,7 +43,8 @@ class Approvals:
         facts += [("In", short_path(session.cwd))] if "command" in kinds else []
         facts += [("Why", session.mask(why)) for why in _explained(request)]
         rules = [session.mask(str(rule)) for rule in request.rules]
-        dialog = self._dialog(title, preview, facts, rules, is_change="write" in kinds and "command" not in kinds)
+        is_change = "write" in kinds and "command" not in kinds
+        dialog = self._dialog(title, preview, facts, rules, is_change=is_change, for_folder=_folder_answer(request))
         running = self._ui.transcript.running.get(call.id) if call and not session.parent else None
         if running:
             running.asking = True
@@ -77,9 +84,18 @@ class Approvals:
         return await self._ui.ask(question)
 
     def _dialog(
-        self, title: str, preview: str, facts: list[tuple[str, str]], rules: Sequence[str], *, is_change: bool
+        self,
+        title: str,
+        preview: str,
+        facts: list[tuple[str, str]],
+        rules: Sequence[str],
+        *,
+        is_change: bool,
+        for_folder: str = "",
     ) -> Choice:
         keys = {"y": "yes, once"}
+        if for_folder:
+            keys["f"] = for_folder
         if covered := visible(", ".join(rules)).replace("\n", "\\n"):
             if len(covered) > 160:  # the answers must stay on the screen, so long rules go into the body
                 facts, covered = [*facts, ("Rule", covered)], "the rule above"
@@ -102,6 +118,15 @@ class Approvals:
         why = Dialog(self._ui.painter, "Why not? (optional; Enter sends)")
         reason = await present(why) if key == "n" else ""
         return Approval(False, reason=(reason or "").strip())
+
+
+def _folder_answer(request: ApprovalRequest) -> str:
+    if not request.folder:
+        return ""
+    folder = visible(short_path(Path(request.folder))).replace("\n", "\\n")
+    if any(effect.kind == "write" for effect in request.effects):
+        return f"yes, and add {folder} to the workspace for this session"
+    return f"yes, and read all of {folder} for this session"
 
 
 def _explained(request: ApprovalRequest) -> list[str]:

@@ -59,6 +59,7 @@ from ._contracts.contributions import (
 )
 from ._contracts.executor import CommandParser, Confiner, Executor, Launch, Process
 from ._contracts.hookspecs import hookimpl, hookspec
+from ._contracts.instructions import InstructionFile
 from ._contracts.log import (
     Entry,
     EntryKind,
@@ -127,6 +128,7 @@ __all__ = [
     "Frontend",
     "Implementation",
     "Inbox",
+    "InstructionFile",
     "Json",
     "Launch",
     "LimitExceeded",

@@ -65,6 +65,12 @@ class Pending(NamedTuple):
     asked: tuple[str, ...] = ()
     approved: tuple[str, ...] = ()
 
+    @property
+    def options(self) -> list[str]:
+        """The answers that a question suggests. Any other may be given."""
+        offered = self.data.get("options") if isinstance(self.data, dict) else None
+        return [str(option) for option in offered] if isinstance(offered, list) else []
+
 
 @dataclass(frozen=True)
 class RunResult:

@@ -48,7 +48,10 @@ APPEND_SYSTEM_PROMPT = Setting(
     commas=False,
     path=True,
 )
-CONTEXT_FILES = Setting("context_files", bool, True, "Put AGENTS.md and CLAUDE.md files into the system prompt.")
+CONTEXT_FILES = Setting("context_files", bool, True, "Give the model AGENTS.md and the other instruction files.")
+ATTENDED = Setting(
+    "attended", bool, False, "Somebody answers when a run pauses, so the model may ask questions.", per_run=True
+)
 NO_TOOLS = Setting("no_tools", bool, False, "Offer the model no tools.", restricts=True)
 MODE = Setting(
     "mode", str, "ask", "What happens when no rule decides.", choices=("ask", "edits", "auto"), restricts=True

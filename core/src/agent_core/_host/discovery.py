@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .._config.settings import Settings
 
 GROUP = "agent.plugins"
-BUILT_IN = ("executor", "openai", "headless", "commands", "repl")
+BUILT_IN = ("executor", "openai", "headless", "commands", "instructions", "repl")
 
 _quick_scan_preferred = False
 
@@ -64,7 +64,7 @@ def discover(settings: Settings) -> list[Candidate]:
 
 def _identity(candidate: Candidate) -> str:
     """Someone's own `commands.py` or `executor.py` has a common name, and does not mean to replace ours."""
-    if candidate.source == "built-in" and candidate.name in ("commands", "executor"):
+    if candidate.source == "built-in" and candidate.name in ("commands", "executor", "instructions"):
         return str(candidate.target)
     return candidate.name
 

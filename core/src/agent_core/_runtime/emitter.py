@@ -12,7 +12,7 @@ from typing import Any
 
 from .._base.awaiting import cancel_and_wait
 from .._base.errors import describe_error
-from .._base.events import Event, Notice, TextDelta, ToolEnded, ToolStarted
+from .._base.events import Event, MessageAdded, Notice, Retrying, RunEnded, TextDelta, ToolEnded, ToolStarted
 from .._host.hooks import SessionHooks
 
 Listener = Callable[[Event], Any]
@@ -26,6 +26,7 @@ class Events:
         self._listeners: list[Listener] = []
         self._announced: set[str] = set()  # started and not ended, so that each is announced once
         self._showed_text = False
+        self._unfinished: list[str] = []  # what has been shown of a reply that is not in the log yet
         self._backlog: deque[tuple[str, Awaitable[Any]]] = deque()
         self._streams: set[asyncio.Task[None]] = set()
         self._pump: asyncio.Task[None] | None = None
@@ -43,6 +44,9 @@ class Events:
             object.__setattr__(event, "session_id", self._session_id)
         if type(event) is TextDelta:
             self._showed_text = True
+            self._unfinished.append(event.text)
+        elif type(event) in (MessageAdded, Retrying, RunEnded):
+            self._unfinished.clear()
         elif type(event) is ToolStarted:
             if event.call.id in self._announced:
                 return

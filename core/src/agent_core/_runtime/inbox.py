@@ -21,6 +21,11 @@ class Inbox:
         self._follow_ups: list[Message] = []
 
     @property
+    def context(self) -> Sequence[Message]:
+        """What goes with the next request, without causing one."""
+        return tuple(self._context)
+
+    @property
     def steering(self) -> Sequence[Message]:
         """What goes with the next request, and causes one."""
         return tuple(self._steering)

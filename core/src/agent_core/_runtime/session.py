@@ -120,7 +120,7 @@ class Session(ServiceUser):
         self.events = Events(hooks, self.id, self._run_lock)
         self.rights: Rights = Rights(self.settings, agent._loaded.catalog, parent.rights if parent else None)
         self.toolbox: Toolbox = Toolbox(hooks, self.rights, self.events._report_warnings)
-        sections = CoreSections(self.settings, self.rights, self.mask, self.warn)
+        sections = CoreSections(self.settings)
         self.system_prompt = SystemPrompt(self.settings, hooks, self.toolbox, sections)
         self.log: Log = Log(self.events.emit, self.system_prompt._reset, parent.log if parent else None)
         self.models: Models = Models(self.settings, hooks, lambda: self._services, self.mask, self.events.emit)
@@ -448,6 +448,7 @@ class Session(ServiceUser):
         approved: bool | Iterable[str] = False,
         resumed: Pending | None = None,
         answer: Any = None,
+        separate: bool = False,
     ) -> ToolResult:
         """Call a tool through the gate, outside the history. A failure or refusal is a result, with its `outcome`.
 
@@ -457,6 +458,7 @@ class Session(ServiceUser):
             approved: True if a person asked for this call, or the `asked` of an `ApprovalPause` that got a yes.
             resumed: The pause that the tool raised before, if any.
             answer: The answer to it.
+            separate: Calls made inside a tool share its approvals. With this, a yes to one covers no other.
 
         Raises:
             Suspend: The tool or the approver paused.
@@ -467,7 +469,7 @@ class Session(ServiceUser):
         self._renew_idle_budget()
         context = ToolContext(self, unwrap_call(ToolCall(f"call_{new_id()}", name, arguments or {})), resumed, answer)
         context._preapproved = approved is True
-        if outer := current_call.get():
+        if not separate and (outer := current_call.get()):
             context._approved = outer._approved
         if not isinstance(approved, bool):
             context._approved.update(approved)

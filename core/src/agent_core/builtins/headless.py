@@ -17,6 +17,7 @@ from agent_core import (
     AgentError,
     ConfigError,
     Event,
+    Flag,
     Frontend,
     Json,
     Notice,
@@ -25,6 +26,7 @@ from agent_core import (
     RunEnded,
     RunResult,
     Service,
+    Session,
     Setting,
     ToolEnded,
     ToolStarted,
@@ -40,11 +42,17 @@ LARGEST_INPUT = 20_000_000
 
 
 STDIN_WAIT = Setting("stdin_wait", float, 3.0, "Seconds to wait for piped input to begin, when there is also a prompt.")
+ANSWER = Setting("answer", str, "", "Answer what a paused conversation waits for, and let it go on.", per_run=True)
 
 
 @hookimpl
 def register_settings() -> list[Setting[object]]:
-    return [STDIN_WAIT]
+    return [STDIN_WAIT, ANSWER]
+
+
+@hookimpl
+def register_cli() -> list[Flag]:
+    return [Flag("--answer", "answer")]
 
 
 @hookimpl
@@ -58,22 +66,46 @@ class Headless:
         try:
             if agent.settings.trust.state in ("unknown", "changed") and not agent.settings.trust.trusted:
                 _say_what_is_ignored(agent, report)
-            prompt, piped = agent.settings[core_settings.PROMPT], read_piped_input(agent, report)
-            if not (prompt.strip() or piped.strip()):
+            prompt, answer = agent.settings[core_settings.PROMPT], agent.settings[ANSWER]
+            piped = "" if answer else read_piped_input(agent, report)
+            if answer and prompt:
+                raise ConfigError("Give either --answer or a prompt. A new prompt abandons what is waiting.")
+            if not (prompt.strip() or piped.strip() or answer):
                 raise ConfigError('There is no prompt. Pass one with -p "...", or run agent in a terminal.')
             cancel_on_signals()
             async with agent.session(await agent.selected_session(), on_event=report.show) as session:
                 report.session_id = session.id
-                # Piped text is data: it names no command and no @path.
-                result = await (session.submit(prompt, extra=piped) if prompt.strip() else session.run(piped))
+                if answer:
+                    result = await _answer(session, answer)
+                else:  # piped text is data: it names no command and no @path
+                    result = await (session.submit(prompt, extra=piped) if prompt.strip() else session.run(piped))
+                if result.pending:
+                    report.aside(_describe_pause(session))
         except asyncio.CancelledError:
             return report.finish(RunResult(status="cancelled", error="Interrupted."), 130)
         except AgentError as error:
             return report.finish(RunResult(status="failed", error=describe_error(error)), error.exit_code)
-        if result.pending:
-            waits = "; ".join(pending.prompt or pending.tool for pending in result.pending)
-            report.aside(f"The run is paused and needs an answer: {waits}")
         return report.finish(result, 0 if result.status == "done" else 1)
+
+
+async def _answer(session: Session, answer: str) -> RunResult:
+    """One at a time, so that a yes can mean only one thing."""
+    if not session.pending:
+        raise ConfigError("Nothing waits for an answer here. Name the paused conversation with -r ID.")
+    return await session.resume({session.pending[0].call_id: answer})
+
+
+def _describe_pause(session: Session) -> str:
+    first, *others = session.pending
+    lines = [f"The run is paused and needs an answer: {first.prompt or first.tool}"]
+    lines += [f"  - {option}" for option in first.options]
+    lines += [f"After that: {each.prompt or each.tool}" for each in others]
+    if session.agent.has_store:
+        example = "yes" if first.kind == "approval" else "TEXT"
+        lines.append(f"Answer with `agent -r {session.id} --answer {example}`, and the other flags of this run.")
+    else:
+        lines.append("The conversation is not stored. Run it again in a terminal without -p, where you are asked.")
+    return "\n".join(lines)
 
 
 def _say_what_is_ignored(agent: Agent, report: Report) -> None:

@@ -3,8 +3,25 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
-from agent_core import Effect, EntryKind, Json, RuleAlias, Session, Tool, ToolContext, ToolResult, hookimpl, tool
+from agent_core import (
+    Effect,
+    EntryKind,
+    Json,
+    Message,
+    PromptSection,
+    RuleAlias,
+    Session,
+    Tool,
+    ToolContext,
+    ToolResult,
+    hookimpl,
+    tool,
+)
+
+from . import guidance
+from .asking import ask_user, is_answerable
 
 SEEN_ENTRY = EntryKind("file_seen")
 
@@ -98,13 +115,23 @@ async def find(session: Session, glob: str, path: str = "") -> ToolResult:
 
 
 @hookimpl(tryfirst=True)
-def register_tools() -> list[Tool]:
-    return [read, write, edit, grep, find]
+def register_tools(session: Session) -> list[Tool]:
+    return [read, write, edit, grep, find, *([ask_user] if is_answerable(session) else [])]
+
+
+@hookimpl
+async def register_prompt_sections(session: Session) -> list[PromptSection]:
+    return await guidance.sections(session)
+
+
+@hookimpl(optionalhook=True)
+def working_state(dropped: Sequence[Message]) -> str:
+    return guidance.recently_changed(dropped)
 
 
 @hookimpl
 def register_entry_kinds() -> list[EntryKind]:
-    return [SEEN_ENTRY]
+    return [SEEN_ENTRY, guidance.UNCOMMITTED_ENTRY]
 
 
 @hookimpl

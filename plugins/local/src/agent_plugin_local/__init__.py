@@ -10,8 +10,19 @@ if TYPE_CHECKING:
     from agent_core import Model, Settings
 
 DEFAULT_MAX_CONTEXT = 32_768
-_HIDDEN_TOOLS = ("grep", "find", "bash_output", "kill_bash", "todo", "task", "skill_load", "tool_search", "tool_call")
-_HIDDEN_SECTIONS = ("environment", "skills", "agents", "mcp")
+_HIDDEN_TOOLS = (
+    "grep",
+    "find",
+    "bash_output",
+    "kill_bash",
+    "todo",
+    "task",
+    "ask_user",
+    "skill_load",
+    "tool_search",
+    "tool_call",
+)
+_HIDDEN_SECTIONS = ("environment", "skills", "agents", "mcp", "coding", "git branch", "uncommitted", "codemode")
 
 
 LOCAL_DIR = Setting("local_dir", str, help="Where local models are kept; by default in the cache folder.", path=True)

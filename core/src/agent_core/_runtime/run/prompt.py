@@ -11,8 +11,9 @@ from ..._contracts.contributions import PromptSection
 from ..._contracts.models import Model
 from ..._contracts.tools import Tool
 from ..._host.hooks import SessionHooks
-from ..calls.deferred import TOOL_CALL, TOOL_SEARCH, list_names, list_tools
+from ..calls.deferred import TOOL_CALL, TOOL_SEARCH, list_tools
 from ..calls.toolbox import Toolbox
+from . import updates
 
 
 class SystemPrompt:
@@ -51,18 +52,26 @@ class SystemPrompt:
         if self._built_for is not model or unreachable:
             self._build(await self._collect(), tools)
             self._built_for, self._stale = model, False
+            self._correct_old_news()
             return ""
         news = []
         if added:
-            news.append(f"More tools are now available through tool_search and tool_call: {list_names(added)}")
+            news.append(updates.added(added))
         if names != self._names and (removed := [name for name in self._names if name not in tools]):
-            news.append(f"These tools are no longer available: {list_names(removed)}")
+            news.append(updates.removed(removed))
         self._names = names
         if self._stale:
             old, self.sections, self._stale = self.sections, await self._collect(), False
-            news += [f"Update to `{name}`:\n{text}" for name, text in self.sections.items() if old.get(name) != text]
-            news += [f"The instructions under `{name}` no longer apply." for name in old if name not in self.sections]
+            news += [updates.section(name, text) for name, text in self.sections.items() if old.get(name) != text]
+            news += [updates.section(name, "") for name in old if name not in self.sections]
         return "\n\n".join(news)
+
+    def _correct_old_news(self) -> None:
+        """The history outlives the prompt, and an update in it would overrule the prompt that was just built."""
+        session = self._hooks.session
+        history = (*session.messages, *session.inbox.context)
+        if corrections := updates.corrections(history, session.mask(dict(self.sections)), self._names):
+            session.inform("\n\n".join(corrections), updates.ORIGIN)
 
     async def _collect(self) -> dict[str, str]:
         own = {section.name: section for section in self._own_sections()}

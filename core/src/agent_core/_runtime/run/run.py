@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..._base.awaiting import cancel_and_wait
 from ..._base.errors import LimitExceeded, StoreError, describe_error
 from ..._base.events import RunEnded, RunStarted
-from ..._base.messages import Message
+from ..._base.messages import Message, encodable
 from ..._base.results import RunResult, Status
 from ..._config import core_settings
 from ..._contracts.runner import Runner, Turn
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ..session import Session
 
 _CLEAN_UP_SECONDS = 1
+_INTERRUPTED = "[Your reply above was interrupted before its end.]"
 
 
 async def run(session: Session, prompt: Message | None, answers: Mapping[str, Any], output_type: Any) -> RunResult:
@@ -81,11 +82,20 @@ async def _end_early(session: Session, error: BaseException) -> None:
     why = "the run was cancelled" if status == "cancelled" else describe_error(error)
     try:
         if not isinstance(error, StoreError):
-            await _despite_cancelling(Batch(session, {}).abandon(why.rstrip(".")), status == "cancelled")
+            await _despite_cancelling(_mend_history(session, status, why), status == "cancelled")
     finally:
         result = await _end(session, RunResult(status=status, error=session.mask(why)))
         if isinstance(error, LimitExceeded):
             error.result = result
+
+
+async def _mend_history(session: Session, status: Status, why: str) -> None:
+    """The person has read what was shown, and may refer to it."""
+    shown = "".join(session.events._unfinished)
+    await Batch(session, {}).abandon(why.rstrip("."))
+    if shown.strip() and status != "failed":
+        await session.log.add(Message("assistant", encodable(shown)))
+        await session.log.add(Message("user", _INTERRUPTED, origin="interrupt"))
 
 
 async def _despite_cancelling(clean_up: Coroutine[Any, Any, None], cancelled: bool) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
-from agent_core import Command, PromptSection, Session, Setting, Subcommand, hookimpl
+from agent_core import Command, EntryKind, PromptSection, RunResult, Session, Setting, Subcommand, hookimpl
 
 from . import planning
 
@@ -28,7 +28,17 @@ def register_commands() -> list[Command]:
 
 @hookimpl
 def register_prompt_sections(session: Session) -> list[PromptSection]:
-    return [planning.INSTRUCTIONS] if planning.is_planning(session) else []
+    return planning.sections(session)
+
+
+@hookimpl
+async def wrap_run(session: Session, proceed: Callable[..., Awaitable[RunResult]]) -> RunResult:
+    return await planning.offer_to_carry_out(session, await proceed(), proceed)
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [planning.PLAN_ENTRY]
 
 
 @hookimpl

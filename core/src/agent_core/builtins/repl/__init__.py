@@ -7,6 +7,7 @@ import os
 from agent_core import Agent, Command, Flag, Frontend, Service, Setting, core_settings, hookimpl
 
 from ..commands.guide import Guide
+from ..headless import ANSWER
 
 PLAIN = Setting("plain", bool, False, "No colour, animation or status line: for screen readers.")
 SHOW_REASONING = Setting("show_reasoning", bool, False, "Keep all of the model's reasoning in the transcript.")
@@ -33,7 +34,8 @@ def register_commands() -> list[Command]:
 
 @hookimpl
 def register_services(agent: Agent) -> list[Service]:
-    at_terminal = not agent.settings[core_settings.PROMPT] and os.isatty(0) and os.isatty(1)
+    is_one_run = agent.settings[core_settings.PROMPT] or agent.settings.get(ANSWER)
+    at_terminal = not is_one_run and os.isatty(0) and os.isatty(1)
     services = [Service(Guide, _guide)]
     if at_terminal:
         services.append(Service(Frontend, _frontend))

@@ -115,6 +115,8 @@ class Transcript:
                 self.echo(as_typed(message.text))
             elif message.origin == "summary":
                 self.say("(Earlier messages were summarised.)", "dim")
+            elif message.origin == "interrupt":
+                self.say("(Interrupted.)", "dim")
 
     # Events
 

@@ -1,0 +1,92 @@
+"""Standing instructions: the user's own, the project's, and a subfolder's once work reaches it."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from agent_core import (
+    Command,
+    EntryKind,
+    InstructionFile,
+    PromptSection,
+    Session,
+    Tool,
+    ToolCall,
+    ToolResult,
+    command,
+    config_dir,
+    core_settings,
+    hookimpl,
+    hookspec,
+)
+
+from .standing import REACHED_ENTRY, Standing
+
+_NAMES = ("AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md")
+
+
+class Hooks:
+    @staticmethod
+    @hookspec
+    def register_instruction_files(session: Session, folder: Path | None) -> Iterable[InstructionFile]:
+        """The files that belong to a folder of the project, or with None to the user. Asked once a run for each."""
+        return ()
+
+
+@hookimpl
+def register_hookspecs() -> list[Any]:
+    return [Hooks]
+
+
+@hookimpl
+def register_instruction_files(folder: Path | None) -> list[InstructionFile]:
+    if folder is None:
+        return [InstructionFile(config_dir() / "AGENTS.md")]
+    return [InstructionFile(folder / name) for name in _NAMES]
+
+
+def _is_on(session: Session) -> bool:
+    return session.settings[core_settings.CONTEXT_FILES]
+
+
+@hookimpl
+async def lifespan(session: Session) -> AsyncIterator[None]:
+    if session.ui.interactive and not session.parent and _is_on(session):
+        await Standing.of(session).sections()  # so that the person sees them listed before the first prompt
+    yield
+
+
+@hookimpl
+async def register_prompt_sections(session: Session) -> list[PromptSection]:
+    return await Standing.of(session).sections() if _is_on(session) else []
+
+
+@hookimpl
+async def wrap_execute(
+    session: Session, call: ToolCall, tool: Tool, proceed: Callable[[], Awaitable[ToolResult]]
+) -> ToolResult:
+    if tool.effects and _is_on(session) and session.running:
+        await Standing.of(session).notice(call, tool)
+    return await proceed()
+
+
+@command
+async def instructions(session: Session, args: str) -> None:
+    """List the instruction files that the model has."""
+    loaded = await Standing.of(session).loaded() if _is_on(session) else []
+    if loaded:
+        session.ui.table(("FILE", "CHARACTERS"), [(each.name, f"{len(each.text):,}") for each in loaded])
+    else:
+        session.ui.print("No instruction file is loaded. /init writes an AGENTS.md for this project.")
+
+
+@hookimpl(tryfirst=True)  # so that a template or skill of that name wins
+def register_commands() -> list[Command]:
+    return [instructions]
+
+
+@hookimpl
+def register_entry_kinds() -> list[EntryKind]:
+    return [REACHED_ENTRY]

@@ -1,0 +1,98 @@
+"""What a coding agent is told: good habits, the git branch, and which changes are the user's own."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from agent_core import Effect, EntryKind, Message, PromptSection, Session, core_settings, in_thread
+
+UNCOMMITTED_ENTRY = EntryKind("uncommitted")
+HABITS = """When working on code:
+- Read code before you change it, follow its conventions, fix the cause, and change no more than the task needs.
+- Make independent calls together in one reply; calls run in order, so an edit and its test can go together too.
+- Run the relevant tests before you say that it is done, and say so if you could not.
+- Changes that you did not make are the user's: never revert, stash or commit them. Commit or push only when asked."""
+_PATIENCE = 0.25  # seconds; what a large repository says later reaches the model as an update
+_MOST_LISTED = 15
+_MOST_RECALLED = 30
+_STATE = "builtin_tools.uncommitted"
+
+
+async def sections(session: Session) -> list[PromptSection]:
+    if session.settings[core_settings.SYSTEM_PROMPT]:  # the user has said what kind of agent this is
+        return []
+    found = [PromptSection("coding", HABITS, 5)]
+    if branch := _branch(session.settings.repository):
+        found.append(PromptSection("git branch", branch, 11))
+        if not session.parent:  # to a sub-agent, its parent's changes would look like the user's
+            found.append(PromptSection("uncommitted", await _uncommitted(session), 12))
+    return found
+
+
+def recently_changed(messages: Sequence[Message]) -> str:
+    diffs = (str((message.details or {}).get("diff", "")) for message in reversed(messages) if not message.is_error)
+    headers = (found for diff in diffs for found in re.findall(r"(?m)^--- (?:a/)?(.+)\n\+\+\+ (?:b/)?(.+)$", diff))
+    names = list(dict.fromkeys(f"{old} (deleted)" if new == "/dev/null" else new for old, new in headers))
+    more = f" and {len(names) - _MOST_RECALLED} more" if len(names) > _MOST_RECALLED else ""
+    return f"Files that you changed, latest first: {', '.join(names[:_MOST_RECALLED])}{more}" if names else ""
+
+
+def _branch(root: Path) -> str:
+    """Read from the files, since it is asked at every prompt."""
+    folder = root / ".git"
+    try:
+        if folder.is_file():  # a worktree or a submodule
+            folder = root / _first_line(folder).removeprefix("gitdir: ")
+        head = _first_line(folder / "HEAD") if (folder / "HEAD").is_file() else ""
+    except (OSError, ValueError):
+        return ""
+    if head == "ref: refs/heads/.invalid":  # the real one is in a reftable
+        return "This is a git repository."
+    if head.startswith("ref: refs/heads/"):
+        return f"Git branch: {head.removeprefix('ref: refs/heads/')[:200]}"
+    return "Git: HEAD is detached." if head else ""
+
+
+def _first_line(path: Path) -> str:
+    with path.open(errors="replace") as file:
+        return file.readline(4096).strip()
+
+
+async def _uncommitted(session: Session) -> str:
+    """Asked once and stored: later the model's own changes are among them, and a resume must keep its prefix."""
+    if stored := session.entries(UNCOMMITTED_ENTRY):
+        return str(stored[0].data["text"])
+    if _STATE not in session.state:
+        session.state[_STATE] = asking = asyncio.create_task(in_thread(_describe_changes, session))
+        await asyncio.wait([asking], timeout=_PATIENCE)
+        if not asking.done():
+            asking.add_done_callback(lambda _: session.refresh())
+    if not session.state[_STATE].done():
+        return ""
+    text: str = session.state[_STATE].result()
+    if session.running:
+        await session.append(UNCOMMITTED_ENTRY, {"version": 1, "text": text})
+    return text
+
+
+def _describe_changes(session: Session) -> str:
+    from .gitstatus import changed_files
+
+    root = session.settings.repository
+    if (changes := changed_files(root, session.workspace.child_env())) is None:
+        return ""
+    names = []
+    for state, name in changes[:200]:
+        if session.rights.judge(Effect("read", str(root / name)), readable=[str(root)]).action != "refuse":
+            shown = os.path.relpath(root / name, session.cwd) + ("/" if name.endswith("/") else "")
+            names.append(f"{state} {shown if shown.isprintable() else ascii(shown):.200}")
+    if not changes:
+        return "Nothing was uncommitted when this conversation began."
+    listed = names[:_MOST_LISTED]
+    if more := len(changes) - len(listed):
+        listed.append(f"{more:,} not listed")
+    return session.mask(f"The user's uncommitted changes when this conversation began: {', '.join(listed)}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from agent_core import (
@@ -26,6 +26,14 @@ from .meter import Meter
 @hookspec
 def before_compact(session: Session, trigger: str) -> None:
     """Called before the history is summarised. `trigger` is "manual" or "auto"."""
+
+
+@hookspec
+def working_state(session: Session, dropped: Sequence[Message], room: int) -> str | None:
+    """What the model must still know once a summary stands for `dropped`, which reaches back to the first message.
+
+    The text follows the summary as it is. All plugins share `room` bytes, past which the longest texts are cut.
+    """
 
 
 @hookimpl

@@ -9,11 +9,13 @@ from agent_core import Entry, Json, Message, Notice, Request, Session, describe_
 from .events import CompactionEnded, CompactionStarted
 from .history import TOOLS
 from .meter import Meter, prefix_tokens, tool_tokens
+from .restoring import working_state
 from .summary import summarise
-from .transcript import clip, transcript
+from .transcript import BYTES_PER_TOKEN, clip, transcript
 
 MOST_KEPT = 20_000  # tokens of recent messages that stay as they are
 LONGEST_SUMMARY = 4_000
+LONGEST_STATE = 12_000
 _LEAST_ROOM = 1_000
 _NOT_WORTH_ASKING = 300  # tokens; a summary and the tools that come with it would take as many
 _POINTER = "The earlier messages are still stored: look up any detail with history_search and history_read."
@@ -45,12 +47,13 @@ async def compact(session: Session, request: Request, reason: str, focus: str = 
         previous: Json = next((entry.data for entry in session.entries("summary")), {})
         text = await summarise(session, request.model, entries[:cut], previous, focus, summary_tokens, density)
         asked = _latest_request(entries, cut, str(previous.get("request", "")), summary_tokens * 2)
-        parts = [text, _POINTER]
+        keep_from = entries[cut].id if cut < len(entries) else None
+        state = await working_state(session, keep_from, min(room // 5, LONGEST_STATE) * BYTES_PER_TOKEN)
+        parts = [text, _POINTER, *state]
         if asked:
             parts.append(f"The user's latest request, in their words:\n{asked}")
         if cut == len(entries) and entries[-1].data.role == "tool":
             parts.append(f"Your latest calls and their results, shortened:\n{_shortened(entries, room)}")
-        keep_from = entries[cut].id if cut < len(entries) else None
         if reason == "manual" and _size_in_context("\n\n".join(parts), first=not previous) >= replaced:
             session.emit(CompactionEnded(reason, before, before, 0, len(entries), "The summary was no shorter."))
             return False

@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent_core import Command, EntryKind, PromptSection, SensitivePath, Session, Setting, Subcommand, Tool, hookimpl
+from agent_core import (
+    Command,
+    EntryKind,
+    Message,
+    PromptSection,
+    SensitivePath,
+    Session,
+    Setting,
+    Subcommand,
+    Tool,
+    hookimpl,
+)
 
 from . import hookspecs
 
@@ -92,6 +103,13 @@ async def register_prompt_sections(session: Session) -> list[PromptSection]:
     if not session.rights.offers(skill_load.name):
         return []
     return [PromptSection("skills", listing(await load_catalog(session), session.settings[SKILLS_PROMPT_BYTES]), 60)]
+
+
+@hookimpl(optionalhook=True)
+async def working_state(session: Session, dropped: Sequence[Message], room: int) -> str:
+    from .recalling import loaded_skills
+
+    return await loaded_skills(session, dropped, room * 3 // 4)
 
 
 # First, so that a skill never takes the name of another plugin's command.

@@ -75,6 +75,14 @@ def register_prompt_sections(session: Session) -> list[PromptSection]:
 
 
 @hookimpl(optionalhook=True)
+def working_state(session: Session) -> str | None:
+    """Only for a conversation that has used the list: another's is none of its work."""
+    items = load(session) if session.entries(TODO_ENTRY) else []
+    is_open = any(item["status"] in ("pending", "in_progress") for item in items)
+    return f"Your todo list:\n{describe(items)}" if is_open else None
+
+
+@hookimpl(optionalhook=True)
 def project_moved(session: Session, old: str) -> None:
     move_lists(session, old)
 

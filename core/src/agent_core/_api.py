@@ -57,6 +57,7 @@ from ._contracts.contributions import (
     Subcommand,
     command,
 )
+from ._contracts.documents import DocumentPart, DocumentReader, Sheet
 from ._contracts.executor import CommandParser, Confiner, Executor, Launch, Process
 from ._contracts.hookspecs import hookimpl, hookspec
 from ._contracts.instructions import InstructionFile
@@ -114,6 +115,8 @@ __all__ = [
     "Confiner",
     "Conflict",
     "DeclaredType",
+    "DocumentPart",
+    "DocumentReader",
     "Effect",
     "EffectKind",
     "Endpoint",
@@ -172,6 +175,7 @@ __all__ = [
     "SessionStore",
     "Setting",
     "Settings",
+    "Sheet",
     "Status",
     "StepEnded",
     "StepStarted",

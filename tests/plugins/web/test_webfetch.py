@@ -53,7 +53,7 @@ async def test_other_kinds_of_content(site):
         "/list": {"text": "<ol>" + "<li>item" * 600, "content_type": "text/html"},
         "/empty": {"text": "", "content_type": "text/html"},
     }
-    assert (await fetch(f"{site.url}/pdf")).text == "[Page 1]\nFirst\n\n[Page 2]\nSecond"
+    assert (await fetch(f"{site.url}/pdf")).text == "[page 1]\nFirst\n[page 2]\nSecond"
     assert (await fetch(f"{site.url}/json")).text == '{"a": "<b>"}'
     assert (await fetch(f"{site.url}/source")).text == "<html><b>x</b>"
     assert (await fetch(f"{site.url}/png")).attachments[0].media_type == "image/png"

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from .._base.awaiting import in_thread
 from .._base.effects import Effect
 from .._base.errors import AgentError, Suspend
 from .._base.messages import Attachment, Message, encodable
+from .._contracts.documents import DocumentReader
 
 LARGEST_TEXT = 1_000_000
 LARGEST_BINARY = 20_000_000
 _MOST_LISTED = 200
+_MOST_SCANS = 10
 _MENTION = r"""(?<![^\s(\[])@(?:"([^"\n]+)"|((?:\\ |\S)+))"""
 _MAGIC = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"%PDF-": "application/pdf"}
 
-File = str | os.PathLike[str] | Attachment
+T = TypeVar("T")
+File = str | os.PathLike[str] | Attachment | tuple[str, bytes]
 
 
 class _Workplace(Protocol):
@@ -26,6 +30,7 @@ class _Workplace(Protocol):
 
     def resolve(self, path: str | os.PathLike[str]) -> Path: ...
     def mask(self, value: str) -> str: ...
+    def find_service(self, protocol: Callable[..., T]) -> T | None: ...
     async def authorize(self, *effects: Effect) -> None: ...
 
 
@@ -64,12 +69,15 @@ async def mentioned_files(session: _Workplace, text: str) -> list[str]:
 
 
 def user_message(session: _Workplace, text: str, files: Iterable[File] = (), origin: str = "") -> Message:
-    """A user's message. Text files and folders are quoted after the text; images and PDFs are attached.
+    """A user's message. Text files, documents and folders are quoted after the text; images and scans are attached.
+
+    Documents need a `DocumentReader`, which blocks, so call this in a thread if there may be any. Without one, a PDF
+    is attached as it is.
 
     Args:
         session: Relative paths are read from its working folder, and its secrets are masked in the files.
         text: What is said.
-        files: Paths, which pass no gate here, or attachments.
+        files: Paths, which pass no gate here, attachments, or pairs of a name and the content.
         origin: The plugin that speaks; empty for a person.
 
     Raises:
@@ -77,30 +85,67 @@ def user_message(session: _Workplace, text: str, files: Iterable[File] = (), ori
     """
     parts, attachments = [text], []
     for file in files:
-        loaded = file if isinstance(file, Attachment) else _load(session.resolve(file), os.fspath(file))
-        if isinstance(loaded, Attachment):
-            attachments.append(loaded)
-        else:
-            parts.append(session.mask(loaded))
+        for loaded in _load(session, file):
+            if isinstance(loaded, Attachment):
+                attachments.append(loaded)
+            else:
+                parts.append(session.mask(loaded))
     return Message("user", encodable("\n\n".join(parts)), tuple(attachments), origin)
 
 
-def _load(path: Path, name: str) -> str | Attachment:
+async def message_with_files(session: _Workplace, text: str, files: Iterable[File]) -> Message:
+    """`user_message`, without holding up the event loop."""
+    files = list(files)
+    return await in_thread(user_message, session, text, files) if files else user_message(session, text)
+
+
+def _load(session: _Workplace, file: File) -> list[str | Attachment]:
+    if isinstance(file, Attachment):
+        return [file]
+    reader = session.find_service(DocumentReader)
+    if isinstance(file, tuple):
+        return _converted(reader, *file)
+    path, name = session.resolve(file), os.fspath(file)
     try:
         if path.is_dir():
             listing = "\n".join(sorted(os.listdir(path))[:_MOST_LISTED])
-            return f'<folder path="{name}">\n{listing}\n</folder>'
+            return [f'<folder path="{name}">\n{listing}\n</folder>']
         if path.exists() and not path.is_file():
             raise AgentError(f"{name} is not an ordinary file, so it cannot be attached.")
-        with path.open("rb") as file:
-            content = file.read(LARGEST_BINARY + 1)
+        with path.open("rb") as opened:
+            content = opened.read(LARGEST_BINARY + 1)
+            if reader and reader.recognizes(name, content):
+                content += opened.read(max(reader.largest - LARGEST_BINARY, 0))
     except OSError as error:
         raise AgentError(f"{name} cannot be attached: {error.strerror}.") from None
+    return _converted(reader, name, content)
+
+
+def _converted(reader: DocumentReader | None, name: str, content: bytes) -> list[str | Attachment]:
+    if reader and reader.recognizes(name, content):
+        parts = reader.read(name, content)
+        text = "\n".join(part.shown for part in parts)
+        _check_size(name, len(text), LARGEST_TEXT)
+        scans = [part for part in parts if part.is_scan]
+        if scans[_MOST_SCANS:]:
+            text += f"\n[Only the first {_MOST_SCANS} of {len(scans)} scans are attached.]"
+        return [_quoted(name, text), *(reader.picture(name, content, part) for part in scans[:_MOST_SCANS])]
     media_type = media_type_of(content)
-    if len(content) > (limit := LARGEST_BINARY if media_type else LARGEST_TEXT):
-        raise AgentError(f"{name} is over {limit // 10**6} MB, too large to attach. Name it without @ to have it read.")
+    _check_size(name, len(content), LARGEST_BINARY if media_type else LARGEST_TEXT)
     if media_type:
-        return attach(content, media_type, path.name)
+        return [attach(content, media_type, os.path.basename(name))]
     if b"\0" in content:
-        raise AgentError(f"{name} is not UTF-8 text, an image or a PDF, so it cannot be attached. Name it without @.")
-    return f'<file path="{name}">\n{content.decode("utf-8-sig", errors="replace")}\n</file>'
+        raise AgentError(
+            f"{name} is not UTF-8 text, an image or a document that an enabled plugin reads, so it cannot be attached. "
+            "Name it without @."
+        )
+    return [_quoted(name, content.decode("utf-8-sig", errors="replace"))]
+
+
+def _check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise AgentError(f"{name} is over {limit // 10**6} MB, too large to attach. Name it without @ to have it read.")
+
+
+def _quoted(name: str, text: str) -> str:
+    return f'<file path="{name}">\n{text}\n</file>'

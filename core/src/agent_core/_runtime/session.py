@@ -27,7 +27,7 @@ from .._contracts.ui import UI
 from .._host.hooks import SessionHooks
 from .._host.loading import Loaded
 from .._permissions.rights import Rights
-from .attachments import File, mentioned_files, user_message
+from .attachments import File, mentioned_files, message_with_files, user_message
 from .calls.finishing import seen_through
 from .calls.gate import authorize, current_call, judge
 from .calls.perform import perform
@@ -251,7 +251,7 @@ class Session(ServiceUser):
             Conflict: Another session is running this conversation.
             AgentError: `ConfigError`, `ProviderError`, `StoreError` or `LimitExceeded`. The session can go on.
         """
-        message = prompt if isinstance(prompt, Message) else user_message(self, prompt, files)
+        message = prompt if isinstance(prompt, Message) else await message_with_files(self, prompt, files)
         if not (message.text.strip() or message.attachments):
             raise ConfigError("The prompt is empty. Say what you want done.")
         return await self._run(message, {}, output_type, wait)

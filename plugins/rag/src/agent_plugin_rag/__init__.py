@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from agent_core import (
     Command,
+    ConfigError,
     Message,
     RunResult,
     Session,
@@ -16,11 +17,20 @@ from agent_core import (
     ToolResult,
     command,
     hookimpl,
+    lazy_names,
     tool,
 )
 
-__all__ = ["Embedder"]
+if TYPE_CHECKING:
+    from .events import SourcesFound
+else:
+    __getattr__ = lazy_names(__name__, events=["SourcesFound"])
 
+__all__ = ["Embedder", "SourcesFound"]
+
+requires = ("documents",)
+
+FOLDERS_FILE = "rag-folders.json"
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
@@ -68,7 +78,29 @@ async def rag(session: Session, args: str) -> None:
 
 @hookimpl
 def register_tools(session: Session) -> list[Tool]:
-    return [rag_search] if session.settings[RAG_ENABLED] or session.settings[RAG_PATH_SETTING] else []
+    return [rag_search] if session.settings[RAG_ENABLED] or _has_folder(session) else []
+
+
+def _has_folder(session: Session) -> bool:
+    given = session.settings[RAG_PATH_SETTING]
+    known: dict[str, bool] = session.state.setdefault("rag", {})  # this is asked before every step
+    if given not in known:
+        known[given] = False
+        if given or (session.settings.state_dir / FOLDERS_FILE).exists():
+            from .folders import chosen_path
+
+            try:
+                known[given] = bool(chosen_path(session))
+            except ConfigError as error:
+                session.warn(str(error))
+    return known[given]
+
+
+@hookimpl(optionalhook=True)
+def project_moved(session: Session, old: str) -> None:
+    from .folders import move
+
+    move(session, old)
 
 
 @hookimpl

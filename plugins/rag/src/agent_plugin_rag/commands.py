@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from agent_core import ConfigError, Session
 
-from . import RAG_ENABLED
+from . import RAG_ENABLED, RAG_PATH_SETTING
+from .folders import chosen_path, remember
 from .library import Library
 from .store import Store
 
@@ -15,13 +16,17 @@ async def run(session: Session, args: str) -> None:
     match args.split(maxsplit=1):
         case ["on"]:
             _save(session, "rag_enabled", True)
-            session.ui.print(f"RAG enabled. Documents: {session.settings['rag_path'] or 'the working folder'}")
+            session.ui.print(f"RAG enabled. Documents: {chosen_path(session) or 'the working folder'}")
         case ["off"]:
             _save(session, "rag_enabled", False)
             session.ui.print("RAG disabled.")
         case ["path", path]:
             root = Library(session, path.strip("\"'")).root
-            _save(session, "rag_path", str(root))
+            if "rag_path" in session.settings.stored("project"):
+                _save(session, "rag_path", str(root))
+            elif session.user == "local":
+                remember(session, root)
+            session.settings[RAG_PATH_SETTING] = str(root)
             hint = "" if session.settings[RAG_ENABLED] else "\nTurn it on with /rag on."
             session.ui.print(f"RAG path set to: {root}{hint}")
         case [] | ["status"] | ["path"]:

@@ -7,6 +7,7 @@ import asyncio
 from agent_core import AgentError, Notice, Session, ToolError, ToolResult
 
 from . import RAG_SNIPPETS
+from .events import SourcesFound
 from .library import Library
 from .store import Passage, Store
 
@@ -62,11 +63,16 @@ async def _find(session: Session, query: str, limit: int) -> list[Passage]:
         if problems := library.refresh(store).problems:
             path, why = problems[0]
             more = f" /rag status lists {len(problems) - 1:,} more." if problems[1:] else ""
-            session.emit(Notice(f"{library.shown(path)} is not searched: {why}.{more}"))
+            session.emit(Notice(f"{library.shown(path)} is not fully searched: {why}.{more}"))
         return library.search(store, query, limit, EMBED_SECONDS)
 
     library = Library(session, progress=show)
     try:
-        return await library.work(job)
+        passages = await library.work(job)
     finally:
         session.ui.status(ORIGIN, "")
+    if passages:
+        cited = "; ".join(dict.fromkeys(passage.citation for passage in passages))
+        sources = tuple({"citation": each.citation, **each._asdict()} for each in passages)
+        session.emit(SourcesFound(f"Sources: {cited}", "info", sources=sources))
+    return passages

@@ -10,9 +10,10 @@ from contextlib import closing
 from importlib.util import find_spec
 from typing import TypeVar
 
-from agent_core import Agent, ConfigError, Effect, Notice, Session, describe_error, in_thread
+from agent_core import Agent, ConfigError, DocumentReader, Effect, Notice, Session, describe_error, in_thread
 
 from . import RAG_DENSE, RAG_MODEL, RAG_PATH_SETTING, Embedder
+from .folders import chosen_path, other_project
 from .fusion import fuse
 from .onnx import OnnxEmbedder
 from .store import Changes, Passage, Progress, Store, index_file
@@ -41,10 +42,17 @@ class Library:
 
     def __init__(self, session: Session, path: str = "", progress: Progress | None = None) -> None:
         self._session, self._show = session, progress
-        self.root = session.resolve(path or session.settings[RAG_PATH_SETTING] or ".")
+        path = path or chosen_path(session)
+        if not path and (other := other_project(session)):
+            session.warn(
+                f"The rag_path in your settings is not searched, because it belongs to the project {other}. "
+                f"To search it here too: /rag path {session.settings[RAG_PATH_SETTING]}"
+            )
+        self.root = session.resolve(path or ".")
         if not self.root.exists():
             raise ConfigError(f"The RAG path {self.root} does not exist. Set it with /rag path or RAG_PATH.")
-        self.file = index_file(session.user, self.root)
+        self._documents = session.find_service(DocumentReader)
+        self.file = index_file(session.user, self.root, with_documents=self._documents is not None)
         self._models = session.shared(_Models)
         self._stopped = threading.Event()
         self.embedder = self._embedder() if session.settings[RAG_DENSE] else None
@@ -63,7 +71,7 @@ class Library:
             raise
 
     def refresh(self, store: Store) -> Changes:
-        return store.refresh(self._may_read, self._progress)
+        return store.refresh(self._may_read, self._progress, self._documents)
 
     def embed(self, store: Store) -> None:
         self._by_meaning(store, "", math.inf)

@@ -4,45 +4,54 @@ from __future__ import annotations
 
 import os
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Sequence
 from html.parser import HTMLParser
 from pathlib import Path
 
-from agent_core import AgentError
+from agent_core import AgentError, DocumentPart, DocumentReader
 
 from .chunks import Chunk, split
 
 MAX_TEXT_BYTES = 20 * 2**20
-MAX_DOCUMENT_BYTES = 200 * 2**20
 
 _MARKDOWN = (".md", ".markdown", ".mdx")
 _HTML = (".html", ".htm", ".xhtml")
 _PROSE = (*_MARKDOWN, *_HTML, ".txt", ".rst", ".csv", ".tsv")
-_UNSUPPORTED = (".doc", ".odt", ".rtf", ".ppt", ".pptx", ".xls", ".xlsx", ".epub", ".pages")
+_OFFICE = (".pdf", ".doc", ".docx", ".odt", ".ppt", ".pptx", ".xls", ".xlsx", ".ods", ".pages", ".numbers", ".epub")
 _GENERATED = (".lock", ".min.js", ".min.css", ".map", ".svg", "-lock.json", "-lock.yaml")
 _INLINE_TAGS = frozenset(("a", "b", "code", "em", "font", "i", "mark", "small", "span", "strong", "sub", "sup", "u"))
 
 
 class Unreadable(Exception):
-    """A document that the user would expect to be indexed, and why it is not."""
+    """Why a document that the user would expect to be indexed is not, and the passages that could be read."""
+
+    def __init__(self, why: str, passages: list[tuple[str, Chunk]] | None = None) -> None:
+        super().__init__(why)
+        self.passages = passages or []
 
 
-def read(path: str) -> list[tuple[str, Chunk]]:
+def read(path: str, documents: DocumentReader | None) -> list[tuple[str, Chunk]]:
     """A file's passages, each with the unit that its numbers count. Files that are no documents give none."""
     name = os.path.basename(path).lower()
     if name.endswith(_GENERATED) or name.startswith("~$"):  # ~$ marks Word's lock files
         return []
-    if name.endswith(_UNSUPPORTED):
-        raise Unreadable("this format is not read; save it as PDF, docx or text")
     try:
-        if name.endswith((".pdf", ".docx")):
-            _check_size(os.path.getsize(path), MAX_DOCUMENT_BYTES)
-            return _pdf(path) if name.endswith(".pdf") else [("paragraph", chunk) for chunk in _docx(path)]
+        with open(path, "rb") as file:
+            start = file.read(4096)
+        if documents and documents.recognizes(name, start):
+            _check_size(os.path.getsize(path), documents.largest)
+            return _passages(documents.read(name, Path(path).read_bytes()))
+        if name.endswith(_OFFICE):
+            raise Unreadable(
+                "this format is not read; " + ("export it as PDF" if documents else "enable the documents plugin")
+            )
+        if not name.endswith(_PROSE) and b"\0" in start and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            return []
         return [("line", chunk) for chunk in split(_text(path, name), headings=name.endswith(_MARKDOWN))]
     except OSError as error:
         raise Unreadable(error.strerror or str(error)) from error
     except AgentError as error:
-        raise Unreadable(str(error).rstrip(".")) from error
+        raise Unreadable(str(error).removeprefix(f"Cannot read {name}: ").rstrip(".")) from error
 
 
 def _check_size(size: int, limit: int) -> None:
@@ -53,10 +62,6 @@ def _check_size(size: int, limit: int) -> None:
 def _text(path: str, name: str) -> str:
     from bs4.dammit import UnicodeDammit
 
-    if not name.endswith(_PROSE):
-        with open(path, "rb") as file:
-            if b"\0" in (start := file.read(4096)) and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-                return ""
     _check_size(os.path.getsize(path), MAX_TEXT_BYTES)
     data, is_html = Path(path).read_bytes(), name.endswith(_HTML)
     # A byte order mark comes first. A page declares its own encoding; other text must be UTF-8.
@@ -101,37 +106,27 @@ def _html(markup: str) -> str:
     return "\n".join(" ".join(line.split()) for line in "".join(parser.pieces).split("\n"))
 
 
-def _pdf(path: str) -> list[tuple[str, Chunk]]:
-    from agent_core.kit.pdf import pdf_pages
-
-    found, size = [], 0
-    for page, text in enumerate(pdf_pages(Path(path)), 1):
-        _check_size(size := size + len(text), MAX_TEXT_BYTES)
-        found += [("page", chunk._replace(first=page, last=page)) for chunk in split(text)]
+def _passages(parts: Sequence[DocumentPart]) -> list[tuple[str, Chunk]]:
+    """A part with a heading, such as a page, starts a passage. Rows and paragraphs are gathered."""
+    runs: list[list[DocumentPart]] = []
+    for part in parts:
+        if part.heading or not runs or part.unit != runs[-1][0].unit:
+            runs.append([])
+        runs[-1].append(part)
+    found = []
+    for run in runs:
+        numbers = [part.number for part in run for _ in range(part.text.count("\n") + 1)]
+        for chunk in split("\n".join(part.text for part in run)):
+            held = numbers[chunk.first - 1 : chunk.last]
+            found.append((run[0].unit, Chunk(min(held), max(held), _names_in(run[0].unit), chunk.text)))
+    if scans := [str(part.number) for part in parts if part.is_scan]:
+        pages = f"page {scans[0]} is a scan" if len(scans) == 1 else f"pages {', '.join(scans):.80} are scans"
+        raise Unreadable(f"its {pages}, which only OCR can make searchable", found)
     if not found:
-        raise Unreadable("it has no text, probably being a scan; run OCR on it")
+        raise Unreadable("it has no text")
     return found
 
 
-def _docx(path: str) -> Iterator[Chunk]:
-    import zipfile
-    import zlib
-    from xml.etree import ElementTree
-
-    paragraphs: list[str] = []
-    pieces: list[str] = []
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(archive.getinfo("word/document.xml").file_size, MAX_DOCUMENT_BYTES)
-            with archive.open("word/document.xml") as xml:
-                for _, element in ElementTree.iterparse(xml):
-                    tag = element.tag.rpartition("}")[2]
-                    if tag in ("t", "tab", "br"):
-                        pieces.append(element.text or " ")
-                    elif tag == "p":
-                        paragraphs.append(" ".join("".join(pieces).split()))
-                        pieces.clear()
-                        element.clear()
-    except (zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, EOFError, ElementTree.ParseError) as error:
-        raise Unreadable("it is damaged, has a password, or is not a Word file") from error
-    return split("\n".join(paragraphs))
+def _names_in(unit: str) -> str:
+    """A sheet is found by its name too."""
+    return unit.partition('"')[2].rpartition('"')[0]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_core import cache_dir
+from agent_core import DocumentReader, cache_dir
 from agent_core.kit.search import Index
 from agent_core.kit.sqlite import open_database
 
@@ -32,13 +32,15 @@ _MIGRATIONS = [
     CREATE INDEX chunks_by_digest ON chunks(digest);
     CREATE TABLE vectors(digest BLOB PRIMARY KEY, model TEXT NOT NULL, vector BLOB NOT NULL);
     {_TERMS.schema}
-    """
+    """,
+    # Everything is read again, since more formats are known. The vectors of unchanged passages stay.
+    "UPDATE files SET signature = 0",
 ]
 
 
 class Passage(NamedTuple):
     path: str
-    unit: str  # what `first` and `last` count: line, page or paragraph
+    unit: str  # what `first` and `last` count: "line", or the unit of a document's parts
     first: int
     last: int
     text: str
@@ -62,8 +64,9 @@ class _File(NamedTuple):
     chunks: list[tuple[str, Chunk]]
 
 
-def index_file(user: str, root: Path) -> Path:
-    return cache_dir() / "rag" / f"{hashlib.sha256(os.fsencode(f'{user}:{root}')).hexdigest()[:24]}.db"
+def index_file(user: str, root: Path, *, with_documents: bool = True) -> Path:
+    name = hashlib.sha256(os.fsencode(f"{user}:{root}")).hexdigest()[:24]
+    return cache_dir() / "rag" / (f"{name}.db" if with_documents else f"{name}-text.db")
 
 
 class Store:
@@ -74,7 +77,7 @@ class Store:
     def close(self) -> None:
         self.db.close()
 
-    def refresh(self, may_read: Callable[[str], bool], progress: Progress) -> Changes:
+    def refresh(self, may_read: Callable[[str], bool], progress: Progress, documents: DocumentReader | None) -> Changes:
         """Index what is new or changed, and drop what is gone."""
         known: dict[str, int] = dict(self.db.rows("SELECT path, signature FROM files"))
         changed = []
@@ -88,7 +91,7 @@ class Store:
         problems, waiting = [], 0
         try:
             for done, (path, signature) in enumerate(sorted(changed), 1):
-                file = _read(path, signature)
+                file = _read(path, signature, documents)
                 if file.problem:
                     problems.append((file.path, file.problem))
                 batch.append(file)
@@ -134,10 +137,10 @@ class Store:
                     _TERMS.add(db, added.lastrowid or 0, f"{title} {chunk.heading} {chunk.text}")
 
 
-def _read(path: str, signature: int) -> _File:
+def _read(path: str, signature: int, documents: DocumentReader | None) -> _File:
     if (storable := path.encode(errors="replace").decode()) != path:
         return _File(storable, signature, "its name is not UTF-8; rename it", [])
     try:
-        return _File(path, signature, "", read(path))
+        return _File(path, signature, "", read(path, documents))
     except Unreadable as error:
-        return _File(path, signature, str(error), [])
+        return _File(path, signature, str(error), error.passages)

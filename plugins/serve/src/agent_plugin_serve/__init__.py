@@ -15,6 +15,7 @@ else:
 
 __all__ = ["RemoteAgent", "create_app", "shared_state"]
 
+requires = ("documents",)
 
 # precedes a prompt: {"ids": the client's ids of its messages}
 TURN_ENTRY = EntryKind("ag_ui_turn")

@@ -52,13 +52,13 @@ def agent_card(agent: Agent, url: str, needs_token: bool) -> a2a.AgentCard:
     return card
 
 
-def _parts(message: a2a.Message) -> list[Part]:
+def _parts(agent: Agent, message: a2a.Message) -> list[Part]:
     def convert(part: a2a.Part) -> Part:
         if part.HasField("url"):
             raise ConfigError("This server fetches no attachments. Send the file's data in the message.")
         if part.HasField("data"):
             return encoded(get_data_parts([part])[0])
-        return file_part(part.raw, part.filename) if part.HasField("raw") else part.text
+        return file_part(agent, part.raw, part.filename) if part.HasField("raw") else part.text
 
     try:
         return [convert(part) for part in message.parts]
@@ -100,7 +100,7 @@ class Handler(RequestHandler):
 
     def _start(self, request: a2a.SendMessageRequest, user: str) -> LiveTask:
         validate_history_length(request.configuration)
-        message, parts, asked = request.message, _parts(request.message), ""
+        message, parts, asked = request.message, _parts(self._host.agent, request.message), ""
         if message.task_id:
             task = self._find(user, message.task_id)
             if task.status.state != a2a.TASK_STATE_INPUT_REQUIRED:
@@ -116,7 +116,7 @@ class Handler(RequestHandler):
 
         async def work(session: Session) -> RunResult:
             if not asked:
-                return await session.run(prompt_of(session, parts))
+                return await session.run(await prompt_of(session, parts))
             for pending in session.pending:
                 if pending.call_id == asked:
                     reply = next(iter(get_data_parts(message.parts)), get_message_text(message))

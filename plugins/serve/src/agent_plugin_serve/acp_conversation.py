@@ -26,7 +26,7 @@ from .acp_updates import call_fields, said, shown, updates_of
 from .content import Part, file_part, preview_of, prompt_of, quoted_file
 
 
-def _parts(blocks: Iterable[Any]) -> Iterator[Part]:
+def _parts(session: Session, blocks: Iterable[Any]) -> Iterator[Part]:
     for block in blocks:
         if block.type == "text":
             yield block.text
@@ -34,9 +34,10 @@ def _parts(blocks: Iterable[Any]) -> Iterator[Part]:
             yield f"[{block.name}]({block.uri})"
         elif block.type == "resource":
             held = block.resource
-            yield quoted_file(held.uri, held.text) if hasattr(held, "text") else file_part(held.blob, held.uri)
+            is_text = hasattr(held, "text")
+            yield quoted_file(held.uri, held.text) if is_text else file_part(session, held.blob, held.uri)
         elif block.type == "image":
-            yield file_part(block.data)
+            yield file_part(session, block.data)
         else:
             raise ConfigError(f"A prompt cannot hold {block.type}. Send text, images or files.")
 
@@ -92,11 +93,11 @@ class Conversation:
     async def _converse(self, blocks: Sequence[Any]) -> RunResult:
         early, self._early = self._early, None
         await self.send(early or ())
-        session, parts = self.session, list(_parts(blocks))
-        prompt = prompt_of(session, parts)
+        session, parts = self.session, list(_parts(self.session, blocks))
+        prompt = await prompt_of(session, parts)
         typed = blocks[0].text if blocks and blocks[0].type == "text" else ""
         if (command := split_command(typed)) and command[0] in await session.commands():
-            result = await session.submit(typed, extra=prompt_of(session, parts[1:]).text)
+            result = await session.submit(typed, extra=(await prompt_of(session, parts[1:])).text)
         elif session.pending and session.pending[0].kind != "approval":
             result = await session.resume({session.pending[0].call_id: prompt.text})
         else:

@@ -91,6 +91,8 @@ class Translator:
         elif isinstance(event, ChildEvent) and isinstance(event.event, RunStarted | RunEnded):
             if event.call_id:
                 yield from self._step(event.name, isinstance(event.event, RunStarted))
+        elif event.type == "sources":
+            yield ui.CustomEvent(name="sources", value={"sources": list(event.sources)})
         elif event.type in ("node_start", "node_end"):
             yield from self._step(event.node, event.type == "node_start")
 

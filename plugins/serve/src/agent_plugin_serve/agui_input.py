@@ -40,13 +40,14 @@ def saved_state(session: Session) -> Json:
     return saved[-1].data if saved else {"state": {}, "told": ""}
 
 
-def _parts(content: str | Sequence[Any]) -> Iterator[Part]:
+def _parts(session: Session, content: str | Sequence[Any]) -> Iterator[Part]:
     parts: Sequence[Any] = [ui.TextPart(text=content)] if isinstance(content, str) else content
     for part in parts:
         if part.type == "text":
             yield part.text
         elif part.source.type == "data":
-            yield file_part(part.source.value)
+            about = part.metadata if isinstance(part.metadata, dict) else {}
+            yield file_part(session, part.source.value, str(about.get("filename") or about.get("name") or ""))
         else:
             raise ConfigError("This server fetches no attachments. Send the file's data in the message.")
 
@@ -105,11 +106,11 @@ class Turn:
             raise ToolError("Only the main agent can call the front end's tools.")
         if _context.call.id not in self.results:
             raise Suspend(kind=FRONT_END)
-        return self._result(_context.session, _context.call.id)
+        return await self._result(_context.session, _context.call.id)
 
-    def _result(self, session: Session, call_id: str) -> ToolResult:
+    async def _result(self, session: Session, call_id: str) -> ToolResult:
         result = self.results[call_id]
-        message = prompt_of(session, _parts(result.error or result.content))
+        message = await prompt_of(session, _parts(session, result.error or result.content))
         return ToolResult(message.text or "Done.", bool(result.error), message.attachments)
 
     def _answered(self, session: Session) -> list[Pending]:
@@ -118,7 +119,7 @@ class Turn:
     async def _keep_results(self, session: Session) -> None:
         """A new prompt drops the calls that wait, but the front end has already run these."""
         for pending in self._answered(session):
-            result = self._result(session, pending.call_id)
+            result = await self._result(session, pending.call_id)
             message = Message("tool", session.mask(result.text), call_id=pending.call_id, tool=pending.tool)
             await session.log.add(replace(message, attachments=tuple(result.attachments), is_error=result.is_error))
 
@@ -132,7 +133,7 @@ class Turn:
             fresh.insert(0, said.pop())
         if not fresh or (self._request.resume and fresh[-1].id in position):
             return None
-        prompt = prompt_of(session, (part for each in fresh for part in _parts(each.content)))
+        prompt = await prompt_of(session, (part for each in fresh for part in _parts(session, each.content)))
         if not (prompt.text.strip() or prompt.attachments):
             raise ConfigError("The message is empty. Say what you want done.")
         kept = [position[each.id] + 1 for each in said if each.id in position]
@@ -186,7 +187,7 @@ async def _import(session: Session, earlier: Sequence[Any]) -> None:
     """Start a new thread with the words that the client has. Its claims about tool calls are left out."""
     for each in earlier:
         if each.role == "user":
-            message = prompt_of(session, _parts(each.content))
+            message = await prompt_of(session, _parts(session, each.content))
             await session.append(TURN_ENTRY, {"ids": [each.id]})
             await session.log.add(message)
         elif each.role == "assistant" and each.content:

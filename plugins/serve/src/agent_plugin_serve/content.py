@@ -7,30 +7,54 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from agent_core import Attachment, ConfigError, Message, Pending, Session, attach, media_type_of, to_json, user_message
+from agent_core import (
+    Agent,
+    AgentError,
+    Attachment,
+    ConfigError,
+    DocumentReader,
+    Message,
+    Pending,
+    Session,
+    attach,
+    in_thread,
+    media_type_of,
+    to_json,
+    user_message,
+)
 
-Part = str | Attachment
+Document = tuple[str, bytes]
+Part = str | Attachment | Document
 
 
-def file_part(content: bytes | str, name: str = "") -> Part:
+def file_part(owner: Agent | Session, content: bytes | str, name: str = "") -> Part:
     """`content` is bytes or base64. The type that a client claims for it is not believed."""
     try:
         data = base64.b64decode(content) if isinstance(content, str) else content
+        if (reader := owner.find_service(DocumentReader)) and reader.recognizes(name, data):
+            return name, data
         if media_type := media_type_of(data):
             return attach(data, media_type, name)
         return quoted_file(name, data.decode("utf-8-sig"))
     except ValueError:
-        raise ConfigError(f"{name or 'An attachment'} is not an image, a PDF or UTF-8 text. Send it as one.") from None
+        what = name or "An attachment"
+        raise ConfigError(f"{what} is not an image, a document or UTF-8 text. Send it as one.") from None
 
 
 def quoted_file(name: str, text: str) -> str:
     return f'<file path="{name}">\n{text}\n</file>'
 
 
-def prompt_of(session: Session, parts: Iterable[Part]) -> Message:
+async def prompt_of(session: Session, parts: Iterable[Part]) -> Message:
     parts = list(parts)
     text = "\n\n".join(part for part in parts if isinstance(part, str))
-    return user_message(session, text, [part for part in parts if isinstance(part, Attachment)])
+    files = [part for part in parts if not isinstance(part, str)]
+    if not any(isinstance(file, tuple) for file in files):
+        return user_message(session, text, files)
+    try:
+        return await in_thread(user_message, session, text, files)
+    except AgentError as error:  # the client's mistake, not the server's
+        raise ConfigError(str(error)) from None
 
 
 def answer_for(pending: Pending, reply: Any) -> Any:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from agent_core import Effect, Json, RuleAlias, Session, Setting, Tool, ToolResult, hookimpl, tool
 
+requires = ("documents",)
+
 WEBFETCH_TIMEOUT = Setting("webfetch_timeout", float, 30.0, "Seconds that one web request may take.", minimum=0.01)
 WEBFETCH_PAGE_CHARS = Setting(
     "webfetch_page_chars", int, 40_000, "Characters in one part of a fetched page.", minimum=200
@@ -44,7 +46,7 @@ def _searches(session: Session, arguments: Json) -> list[Effect]:
     argument_aliases={"start_index": "offset"},
 )
 async def webfetch(session: Session, url: str, prompt: str = "", offset: int = 0) -> ToolResult:
-    """Fetch a URL and read the web page, PDF or file as Markdown text. A long one comes in parts.
+    """Fetch a URL and read the web page, document or file as Markdown text. A long one comes in parts.
 
     Args:
         prompt: What you are looking for; for a long page you are told which parts hold it

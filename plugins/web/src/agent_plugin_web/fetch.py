@@ -18,7 +18,7 @@ from yarl import URL
 from . import WEBFETCH_TIMEOUT
 
 MAX_BYTES = 5 * 2**20
-MAX_PDF_BYTES = 25 * 2**20
+MAX_DOCUMENT_BYTES = 25 * 2**20
 MAX_REDIRECTS = 10
 
 _ACCEPT = "text/markdown, text/html;q=0.9, */*;q=0.8"
@@ -90,7 +90,8 @@ async def download(session: Session, url: URL) -> Download:
                 continue
             if reply.status >= 400:
                 raise ToolError(f"{url} answered {reply.status} {reply.reason}.")
-            limit = MAX_PDF_BYTES if reply.content_type.endswith(("pdf", "octet-stream")) else MAX_BYTES
+            is_text = reply.content_type.startswith("text/") or reply.content_type.endswith(("/json", "/xml", "+xml"))
+            limit = MAX_BYTES if is_text else MAX_DOCUMENT_BYTES
             body = await read_limited(reply, limit + 1)
             return Download(url, reply.content_type, reply.charset, body[:limit], len(body) > limit)
     raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects, the last to {url}.")

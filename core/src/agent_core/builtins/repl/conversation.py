@@ -26,6 +26,7 @@ from agent_core import (
     cancel_and_wait,
     core_settings,
     describe_error,
+    in_thread,
     mentioned_files,
     resolve,
     split_command,
@@ -152,7 +153,8 @@ class Conversation:
         """Reading a file may need approval. Until then the line stays in the queue, where nothing can lose it."""
         with self._errors_shown():
             try:
-                message = user_message(self.session, line, await mentioned_files(self.session, line))
+                files = await mentioned_files(self.session, line)
+                message = await in_thread(user_message, self.session, line, files)
             except AgentError:
                 if self._unqueue(line):
                     self.screen.editor.give_back([line])

@@ -1,0 +1,118 @@
+"""Word files and slides, through anydoc. What it would pass over is first moved to where it looks."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from collections.abc import Iterator
+from typing import Any
+
+import anydoc
+from agent_core import DocumentPart
+from lxml import etree  # type: ignore[import-untyped,unused-ignore]
+
+from .errors import ENCRYPTED, Unreadable
+from .package import Element, Package, attribute, link_id
+from .scripts import scripted
+
+_TABLE_FRAME = re.compile(r"\|[ |:-]+")
+_MAIN_TEXT_ONLY = "[In this format, headers and comments are left out, and raised digits look like others.]"
+
+
+def parts(content: bytes, kind: str) -> Iterator[DocumentPart]:
+    if kind == "pptx":
+        yield from _slides(Package(content))
+        return
+    text = _markdown(_prepared_word(Package(content)) if kind == "docx" else content, kind)
+    heading, number = "" if kind == "docx" else _MAIN_TEXT_ONLY, 0
+    for line in filter(str.strip, text.split("\n")):
+        number += not _TABLE_FRAME.fullmatch(line)
+        yield DocumentPart("paragraph", max(number, 1), line.rstrip(), heading)
+        heading = ""
+
+
+def _markdown(content: bytes, kind: Any) -> str:
+    try:
+        return anydoc.to_markdown_bytes(content, kind, ocr="reject")
+    except anydoc.EncryptedError:
+        raise Unreadable(ENCRYPTED) from None
+    except anydoc.ResourceLimitError as error:
+        raise Unreadable(f"it is too large or too deeply nested ({error.limit}). Split it") from None
+
+
+def _prepared_word(package: Package) -> bytes:
+    main = package.main_part() or "word/document.xml"
+    document = package.edit(main)
+    body = document.find("{*}body")
+    said: set[str] = set()
+    for kind in ("header", "footer", "comments"):
+        for part in package.links(main, kind).values():
+            root = package.xml(part)
+            for item in root.iterfind("{*}comment") if kind == "comments" else [root]:
+                label = f"Comment by {attribute(item, 'author')}" if kind == "comments" else kind.capitalize()
+                if (text := _plain_text(item)) and (line := f"{label}: {text}") not in said:
+                    said.add(line)
+                    _nest(body, "p", "r", "t").text = line
+    styles = [package.xml(part) for part in package.links(main, "styles").values()]
+    shifted = {
+        attribute(style, "styleId"): attribute(shift, "val")
+        for root in styles
+        for style in root.iterfind("{*}style")
+        for shift in style.iterfind("{*}rPr/{*}vertAlign")
+    }
+    for root in (document, *map(package.edit, package.links(main, "footnotes", "endnotes").values())):
+        for setting in root.iter("{*}vertAlign", "{*}rStyle"):
+            value = attribute(setting, "val")
+            if (shift := shifted.get(value, value)) in ("superscript", "subscript"):
+                _shift(setting.getparent().getparent(), raised=shift == "superscript")
+    return package.rebuilt()
+
+
+def _slides(package: Package) -> Iterator[DocumentPart]:
+    """anydoc runs the slides together, so each is given a marker as its first text."""
+    main = package.main_part() or "ppt/presentation.xml"
+    targets = package.links(main, "slide")
+    names = [targets[link_id(each)] for each in package.xml(main).iterfind("{*}sldIdLst/{*}sldId")]
+    marker, headings, comments = f"slide{secrets.token_hex(8)}", [], []
+    for number, name in enumerate(names, 1):
+        slide = package.edit(name)
+        is_hidden = slide.attrib.pop("show", "1") in ("0", "false")
+        headings.append(f"[slide {number}, hidden]" if is_hidden else f"[slide {number}]")
+        for root in (slide, *map(package.edit, package.links(name, "notesSlide").values())):
+            for style in root.iterfind(".//{*}r/{*}rPr[@baseline]"):
+                if (baseline := style.get("baseline")).strip("0%"):
+                    _shift(style.getparent(), raised=not baseline.startswith("-"))
+        _mark_start(slide.find("{*}cSld/{*}spTree"), marker)
+        remarks = (each for part in package.links(name, "comments").values() for each in package.xml(part))
+        comments.append([f"Comment: {' '.join(''.join(each.itertext()).split())}" for each in remarks])
+    texts = _markdown(package.rebuilt(), "pptx").split(marker)[1:]
+    for number, (heading, text, remarks_on_it) in enumerate(zip(headings, texts, comments, strict=True), 1):
+        lines = [line for line in text.split("\n") if line.strip("#*_- ")]
+        yield DocumentPart("slide", number, "\n".join(lines + remarks_on_it), heading)
+
+
+def _mark_start(shapes: Element, marker: str) -> None:
+    shape = _nest(shapes, "sp")
+    _nest(shape, "nvSpPr", "nvPr")
+    is_strict = "purl.oclc.org" in shapes.tag
+    drawing = "purl.oclc.org/ooxml/drawingml/main" if is_strict else "schemas.openxmlformats.org/drawingml/2006/main"
+    _nest(etree.SubElement(_nest(shape, "txBody"), f"{{http://{drawing}}}p"), "r", "t").text = marker
+    shapes.insert(0, shape)
+
+
+def _nest(parent: Element, *names: str) -> Element:
+    """Append new elements, each inside the last, in the parent's namespace."""
+    for name in names:
+        parent = etree.SubElement(parent, etree.QName(etree.QName(parent).namespace, name))
+    return parent
+
+
+def _shift(run: Element, *, raised: bool) -> None:
+    for text in run.iterfind("{*}t"):
+        text.text = scripted(text.text or "", raised=raised)
+
+
+def _plain_text(root: Element) -> str:
+    etree.strip_elements(root, "{*}Fallback")  # the same text box again, for older programs
+    pieces = (each.text or " " for each in root.iter("{*}t", "{*}p", "{*}tab", "{*}br"))
+    return " ".join("".join(pieces).split())

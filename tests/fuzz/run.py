@@ -14,7 +14,7 @@ from pathlib import Path
 
 import atheris
 
-TARGETS = ("sse", "replies", "templates", "frontmatter", "rules", "edits")
+TARGETS = ("sse", "replies", "templates", "frontmatter", "rules", "edits", "patches")
 OUR_PARSERS = ["agent_core", "agent_plugin_providers", "agent_plugin_prompt_templates", "agent_plugin_builtin_tools"]
 
 

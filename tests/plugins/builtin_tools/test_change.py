@@ -126,7 +126,7 @@ async def test_reading_again_clears_a_stale_file(agent_workspace):
 
     def user_saves(request):
         F.write_text("x = 1\nmine\n")
-        return CHANGES[1]
+        return CHANGES[0]
 
     async with agent(
         call("read", path="f"), user_saves, call("read", path="f"), CHANGES[1], "ok", mode="edits"
@@ -178,7 +178,7 @@ async def test_a_failed_edit_quotes_nothing_before_approval(agent_workspace, pat
 async def test_the_diff_of_a_sweeping_edit_counts_only_changed_lines(use):
     F.write_text("".join(f"v{n} = old\nk{n}\n" for n in range(5000)))
     result = await use("edit", path="f", old_string="old", new_string="new", replace_all=True)
-    assert result.details["summary"] == "+5000 -5000" and "@@ -201,200 +201,200 @@\n-v100" in result.details["diff"]
+    assert result.details["summary"] == "+5000 -5000" and " k99\n-v100 = old\n+v100 = new\n" in result.details["diff"]
 
 
 @pytest.mark.parametrize(("limit", "copied"), [(None, True), (1, True), (0, False)])

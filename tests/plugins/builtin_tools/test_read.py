@@ -41,7 +41,21 @@ async def test_another_encoding_is_pointed_out_and_can_be_named(use):
 async def test_a_huge_line_is_cut_and_a_page_is_bounded(use):
     Path("f").write_text("x" * 33_000_000 + "\n" + ("y" * 1999 + "\n") * 100)
     text = (await use("read", path="f")).text
-    assert text.startswith("1\t" + "x" * 2000 + " [line cut]\n2\ty") and len(text) < 91_000 and "offset=" in text
+    assert text.startswith("1\t" + "x" * 2000 + " [line cut; continue with offset=1 column=2001]\n2\ty")
+    assert len(text) < 91_000 and "Continue with offset=" in text
+
+
+async def test_a_long_line_can_be_read_to_its_end(use):
+    Path("f").write_text("a" * 2000 + "b" * 30_000 + "the end")
+    part = (await use("read", path="f", column=2001)).text
+    assert part == "1\t" + "b" * 30_000 + " [line cut; continue with offset=1 column=32001]"
+    assert (await use("read", path="f", offset=1, column=32001)).text == "1\tthe end"
+
+
+@posix
+async def test_a_looping_link_does_not_fail_a_listing(use):
+    Path("loop").symlink_to("loop")
+    assert (await use("read", path=".")).text == "1\tloop [broken link]"
 
 
 async def test_images_pdfs_and_folders(use):
@@ -97,4 +111,4 @@ async def test_path_aliases(use, agent_workspace):
             await use("grep", pattern="out", path=path),
         ):
             assert result.outcome == "refused"
-    assert (await use("grep", pattern="outside")).text == "No matches found."
+    assert (await use("grep", pattern="outside")).text.startswith("No matches found.")

@@ -1,3 +1,5 @@
+import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,20 +36,20 @@ async def test_find(use):
     assert (await use("find", glob="*.py")).text == "src/a.py"
     assert (await use("find", glob="src/**/*.{py,ts}")).text == "src/a.py\nsrc/deep/b.ts"
     assert (await use("find", glob="**", path="src/deep")).text == "src/deep/b.ts"
-    assert (await use("find", glob="*.rs")).text == "No files found."
+    assert (await use("find", glob="*.rs")).text.startswith("No files found.")
 
 
 async def test_bad_input_is_explained(use):
     assert "Escape" in (await use("grep", pattern="f(")).text
     assert "no file or folder" in (await use("grep", pattern="x", path="nope")).text
     assert "unclosed" in (await use("find", glob="*.{a")).text
-    assert (await use("grep", pattern="--files")).text == "No matches found."
+    assert (await use("grep", pattern="--files")).text.startswith("No matches found.")
 
 
 async def test_hits_and_lines_are_bounded(use):
     Path("many").write_text("hit" + "x" * 1_000_000 + "\n" + "hit\n" * 200_000)
     lines = (await use("grep", pattern="^hit")).text.splitlines()
-    assert len(lines) == 1001 and lines[0].endswith("[line cut]") and "Stopped at 1000" in lines[-1]
+    assert len(lines) == 1001 and "[line cut;" in lines[0] and "Stopped at 1000" in lines[-1]
 
 
 async def test_one_policy_for_every_tool():
@@ -55,7 +57,7 @@ async def test_one_policy_for_every_tool():
     agent = Agent(plugins=["builtin_tools"], mode="auto", disallowed_tools=["read(*.pem)", "read(src)"])
     async with agent.session() as session:
         assert (await session.call_tool("grep", {"pattern": "needle"})).text == ".github/ci.yml:1:needle: yes"
-        assert (await session.call_tool("find", {"glob": "*.pem"})).text == "No files found."
+        assert (await session.call_tool("find", {"glob": "*.pem"})).text.startswith("No files found.")
         edit = {"path": "server.pem", "old_string": "needl e", "new_string": ""}
         for name, arguments in (("grep", {"pattern": ".", "path": ".env"}), ("edit", edit)):
             assert (await session.call_tool(name, arguments)).outcome == "refused"
@@ -88,3 +90,74 @@ async def test_absolute_and_excluding_globs(use):
 async def test_a_folder_or_a_list_as_the_glob(use):
     for glob in ("src/", "*.py, *.ts"):
         assert (await use("find", glob=glob)).text == "src/a.py\nsrc/deep/b.ts"
+
+
+@pytest.mark.parametrize(
+    ("options", "text"),
+    [
+        ({"-C": 1, "-n": True, "output_mode": "content"}, "n-1-one\nn:2:f(x)\nn-3-two"),
+        ({"-A": 1}, "n:2:f(x)\nn-3-two"),
+        ({"pattern": "F(X", "ignoreCase": True, "literal": True}, "n:2:f(x)"),
+        ({"pattern": "o", "output_mode": "count"}, "n:2"),
+        ({"-l": True}, "n"),
+        ({"pattern": "one.*x", "multiline": True}, "n:1:one\nn:2:f(x)"),
+        ({"pattern": "needle", "type": "py", "path": "."}, "src/a.py:2:needle = 1"),
+    ],
+)
+async def test_greps_options_in_any_spelling(use, options, text):
+    Path("n").write_text("one\nf(x)\ntwo\n")
+    assert (await use("Grep", **{"pattern": "x", "path": "n"} | options)).text == text
+
+
+async def test_a_cut_search_can_be_continued(use):
+    for number in range(30):
+        Path(f"src/{number:02}.txt").write_text("hit\nhit\n")
+    pages = [(await use("grep", pattern="hit", head_limit=25, offset=offset)).text for offset in (0, 25, 50)]
+    assert pages[0].endswith("continue with offset=25.]") and "offset" not in pages[2]
+    lines = [line for page in pages for line in page.splitlines() if line[0] != "["]
+    assert lines == [f"src/{number:02}.txt:{line}:hit" for number in range(30) for line in (1, 2)]
+
+
+async def test_an_empty_search_says_what_was_skipped(use):
+    for result in (await use("Glob", pattern="**/c.py"), await use("grep", pattern="needle", glob="c.py")):
+        assert "in build/ do match; set include_ignored" in result.text
+    assert (await use("find", glob="**/c.py", include_ignored=True)).text == "build/c.py"
+    assert "Binary files that match: blob" in (await use("grep", pattern="needle", glob="blob")).text
+    assert (await use("grep", pattern="=secret")).text == (await use("grep", pattern="=other")).text
+
+
+@pytest.mark.parametrize("rule", ["logs/", "logs/*", "*.log"])
+async def test_an_ignored_folder_is_searched_when_it_is_named(use, rule):
+    Path(".gitignore").write_text(f"{rule}\n!.gitkeep\n")
+    Path("logs").mkdir()
+    Path("logs/.gitkeep").touch()
+    Path("logs/a.log").write_text("boom\n")
+    assert (await use("grep", pattern="boom", path="logs/")).text == "logs/a.log:1:boom"
+
+
+@pytest.mark.parametrize("lines", [2000, 100_000])
+async def test_a_nul_near_the_end_of_a_log_hides_nothing(use, lines):
+    Path("a.txt").write_text("boom\n" + "a line\n" * lines + "\0\nboom\n")
+    assert (await use("grep", pattern="boom")).text == f"a.txt:1:boom\na.txt:{lines + 3}:boom"
+
+
+@pytest.mark.parametrize("column", [500, 3990, 100_000])
+async def test_a_match_far_into_a_line_is_shown(use, column):
+    Path("min.js").write_text("first\n" + "a" * column + "target" + "b" * 5000)
+    text = (await use("grep", pattern="target")).text
+    assert text.startswith("min.js:2:…a") and "atargetb" in text and len(text) < 500
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+async def test_a_name_that_is_not_utf8_can_be_found_read_and_edited(use):
+    file = Path(os.fsdecode(b"caf\xe9.txt"))
+    file.write_text("latte\n")
+    assert (name := (await use("find", glob="*.txt")).text) == r"caf\xe9.txt"
+    assert (await use("grep", pattern="latte")).text == f"{name}:1:latte"
+    assert (await use("read", path=name)).text == "1\tlatte"
+    assert (await use("edit", path=name, old_string="latte", new_string="tea")).text == f"Edited {name}."
+    assert file.read_text() == "tea\n"
+
+
+async def test_ls_lists_one_folder(use):
+    assert (await use("LS", path="src")).text == "1\ta.py\n2\tdeep/"

@@ -1,73 +1,121 @@
-"""The write and edit tools."""
+"""The one way in which write, edit and apply_patch change files: plan, show, check, then all or nothing."""
 
 from __future__ import annotations
 
-import os
-import stat
 import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from agent_core import MASK, Effect, Json, Session, ToolContext, ToolError, ToolResult
+from agent_core import Effect, Session, ToolContext, ToolError, ToolResult, in_thread
 from agent_core.kit.files import atomic_write
 
-from .diffing import unified_diff
-from .matching import replace
-from .seen import Seen, last_seen, remember, remember_shown, stamp_of
-from .textfile import LARGEST_EDITABLE, NAME_THE_ENCODING, Format, has_undecoded_bytes, printable
+from .drafts import Draft, Drafts, content_of, stale
+from .seen import knowledge_of, remember, remember_shown
 
 LONGEST_STORED_DIFF = 50_000
+LONGEST_PREVIEW = 1_000_000
+_ATTEMPTS = 10
 
-# Nothing is awaited between reading and writing, which serialises one event loop; this covers the others.
+# Nothing is awaited between checking and writing, which serialises one event loop; this covers the others.
 _WRITING = threading.Lock()
 
-
-class _Change(NamedTuple):
-    old: bytes | None
-    new: bytes
-    diff: str
-    report: str
+Plan = Callable[[Drafts], str]  # fills in the drafts, and returns what the model is told
 
 
-async def preview(session: Session, arguments: Json) -> str:
-    """The diff to approve. From now on, a change to the file stops the call."""
-    path = session.resolve(arguments["path"])
-    seen = await last_seen(session, path)
+async def preview(session: Session, names: Sequence[str], plan: Plan) -> str:
+    """The diff to approve. From now on, a change to one of the files stops the call."""
     try:
-        change = _plan(path, arguments, seen)
+        drafts, _ = await _planned(session, names, plan)
     except ToolError as error:
-        if session.rights.judge(Effect("read", arguments["path"])).action == "run":
+        if all(session.rights.judge(Effect("read", name)).action == "run" for name in names):
             raise  # Nobody need be asked about a change that cannot be made.
         # The error may quote the file, which the model must not see without a yes.
         return f"This change cannot be made. If you allow it, the model is told:\n{error}"
-    if seen is None:
-        await remember_shown(session, Seen(str(path), stamp_of(change.old)))
-    return change.diff
+    for draft in drafts:
+        await remember_shown(session, draft.path, draft.old)
+    return await in_thread(_shortened, session, await in_thread(_diffs, drafts), LONGEST_PREVIEW)
 
 
-async def apply(context: ToolContext, arguments: Json) -> ToolResult:
-    path = context.session.resolve(arguments["path"])
-    seen = await last_seen(context.session, path, context)
-    with _WRITING:
-        change = _plan(path, arguments, seen)
-        if _content(path, arguments["path"]) != change.old:  # Planning a large edit takes a while.
-            raise _stale(arguments["path"])
-        report, replaces, known = change.report, "content" in arguments, bool(seen and seen.whole)
+async def apply(context: ToolContext, names: Sequence[str], plan: Plan) -> ToolResult:
+    session = context.session
+    for _ in range(_ATTEMPTS):  # Planning takes a while, in which another call may change a file.
+        drafts, report = await _planned(session, names, plan, context)
+        for draft in drafts:
+            draft.require_as_approved()
+        diffs = await in_thread(_diffs, drafts)
+        with _WRITING:
+            if all(content_of(draft.path, draft.name) == draft.old for draft in drafts):
+                notes = _commit(session, drafts)
+                break
+    else:
+        raise stale(names[0])
+    details = remember(context, *(draft.as_seen() for draft in drafts))
+    added, removed = (sum(diff.count(f"\n{mark}", diff.find("\n@@")) for diff in diffs) for mark in "+-")
+    details |= {"summary": f"+{added} -{removed}", "diff": _shortened(session, diffs, LONGEST_STORED_DIFF)}
+    if errors := await in_thread(lambda: list(filter(None, map(Draft.syntax_error, drafts)))):
+        details["summary"] += ", syntax error"
+    return ToolResult("\n".join([report + notes, *errors]), details=details)
+
+
+async def _planned(
+    session: Session, names: Sequence[str], plan: Plan, context: ToolContext | None = None
+) -> tuple[list[Draft], str]:
+    paths = {name: session.resolve(name) for name in names}
+    drafts = Drafts(paths, {path: await knowledge_of(session, path, context) for path in paths.values()})
+    report = await in_thread(plan, drafts)
+    return drafts.opened, report
+
+
+def _diffs(drafts: list[Draft]) -> list[str]:
+    return [draft.diff() for draft in drafts]
+
+
+def _shortened(session: Session, diffs: list[str], most: int) -> str:
+    """Masked before it is cut, or the cut could leave half a secret."""
+    diff = "".join(diffs)
+    masked = session.mask(diff[: 2 * most])
+    return masked if len(diff) <= most else masked[:most].rpartition("\n")[0] + "\n[the rest is left out]\n"
+
+
+def _commit(session: Session, drafts: list[Draft]) -> str:
+    """Write them all, or put back those that were written. Returns more for the model to know."""
+    notes = ""
+    done: list[tuple[Draft, int | None]] = []
+    # Deleting comes last, so that a crash in the middle of a move leaves both files rather than none.
+    for draft in sorted((each for each in drafts if each.new != each.old), key=lambda each: each.new is None):
+        it = "it" if len(drafts) == 1 else draft.name
         try:
-            if change.new != change.old:
-                if replaces and change.old and not known:
-                    report += _keep_copy(context.session, path, change.old)
-                atomic_write(path, change.new)
+            if draft.discards_unread:
+                notes += f" You had not read all of {it}{_keep_copy(session, draft.path, draft.old or b'')}"
+            elif draft.outdated:
+                notes += f" There are other changes in {it} since you read it; they were kept."
+            mode = draft.path.stat().st_mode if draft.old is not None else None
+            _put(draft.path, draft.new, draft.mode)
+            done.append((draft, mode))
         except OSError as error:
-            raise ToolError(f"Cannot write {arguments['path']}: {error.strerror}. Nothing was changed.") from None
-    added, removed = (change.diff.count(f"\n{mark}", change.diff.find("\n@@")) for mark in "+-")
-    details = {"summary": f"+{added} -{removed}", "diff": context.session.mask(change.diff)}
-    if len(change.diff) > LONGEST_STORED_DIFF:
-        details["diff"] = details["diff"][:LONGEST_STORED_DIFF].rpartition("\n")[0] + "\n[the rest is left out]\n"
-    details |= remember(
-        context, Seen(str(path), stamp_of(change.new), seen.encoding if seen else "", replaces or known)
-    )
-    return ToolResult(report, details=details)
+            raise ToolError(f"Cannot write {draft.name}: {error.strerror}. {_roll_back(done)}") from None
+    return notes
+
+
+def _put(path: Path, content: bytes | None, mode: int | None) -> None:
+    if content is None:
+        path.unlink()
+        return
+    atomic_write(path, content, private=mode is not None and not mode & 0o077)
+    if mode is not None:
+        with suppress(PermissionError):  # another user's file
+            path.chmod(mode)
+
+
+def _roll_back(done: list[tuple[Draft, int | None]]) -> str:
+    stuck = []
+    for draft, mode in reversed(done):
+        try:
+            _put(draft.path, draft.old, mode)
+        except OSError:
+            stuck.append(draft.name)
+    return f"These stay changed: {', '.join(stuck)}." if stuck else "Nothing was changed."
 
 
 def _keep_copy(session: Session, path: Path, content: bytes) -> str:
@@ -76,59 +124,6 @@ def _keep_copy(session: Session, path: Path, content: bytes) -> str:
 
     verdict = session.rights.judge(Effect("read", str(path), indirect=True))
     if verdict.sensitive or verdict.action == "refuse":
-        return " You had not read all of it."
+        return "."
     atomic_write(copy := spill_file(session.workspace.spill_dir, path.name), content, private=True)
-    return f" You had not read all of it; restore what should have stayed from {copy}"
-
-
-def _plan(path: Path, arguments: Json, seen: Seen | None) -> _Change:
-    name, whole = arguments["path"], "content" in arguments
-    given: str = arguments["content" if whole else "new_string"]
-    if MASK in given:
-        raise ToolError(f"The text holds {MASK}, which stands for a hidden secret. Use edit on the text around it.")
-    if name.endswith(("/", os.sep)):
-        raise ToolError(f"{name} names a folder. Give a file's path; its folders are created.")
-    old = _content(path, name)
-    if old is None and not whole:
-        raise ToolError(f"There is no file {name}. Use find to locate it, or write to create it.")
-    if old is not None and seen and seen.stamp != stamp_of(old):
-        raise _stale(name)
-    form = Format.of(old or b"", seen.encoding if seen and old else None)
-    if form.is_binary(old or b""):
-        raise ToolError(f"{name} is binary, so it was left alone. If it is text, {NAME_THE_ENCODING}.")
-    before = form.decode(old or b"")
-    if has_undecoded_bytes(before) and not given.isascii():
-        raise ToolError(f"{name} is not {form.codec}, so only ASCII can be put in it. First {NAME_THE_ENCODING}.")
-    if whole:
-        after = _with_endings_of(before, given.removeprefix("\ufeff") if form.mark else given)
-        report = f"{'Created' if old is None else 'Replaced'} {name}."
-    else:
-        if form.encode(before) != old:
-            raise ToolError(f"{name} does not survive a round trip through {form.codec}, so it was left alone.")
-        after, count = replace(before, arguments["old_string"], given, everywhere=arguments["replace_all"])
-        report = f"Edited {name}." if count == 1 else f"Edited {name} in {count} places."
-    return _Change(old, form.encode(after), printable(unified_diff(before, after, name)), report)
-
-
-def _content(path: Path, name: str) -> bytes | None:
-    try:
-        info = path.stat()
-        if not stat.S_ISREG(info.st_mode):
-            raise ToolError(f"{name} is a folder or a special file. Give the path of an ordinary file.")
-        if info.st_size > LARGEST_EDITABLE:
-            raise ToolError(f"{name} is over {LARGEST_EDITABLE // 10**6} MB. Change it with a command instead.")
-        return path.read_bytes()
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise ToolError(f"Cannot open {name}: {error.strerror}.") from None
-
-
-def _stale(name: str) -> ToolError:
-    return ToolError(f"{name} has changed since it was read, so it was left alone. Read it again and keep that change.")
-
-
-def _with_endings_of(before: str, text: str) -> str:
-    """A model sees and writes bare newlines, so a file that mostly has CRLF keeps it."""
-    mostly_crlf = 2 * before.count("\r\n") > before.count("\n")
-    return text.replace("\n", "\r\n") if mostly_crlf and "\r" not in text else text
+    return f"; restore what should have stayed from {copy}"

@@ -9,8 +9,13 @@ from pathlib import Path
 _PLAIN = str.maketrans("‘’“”‐–—", "''\"\"---")
 
 
+def typable(name: str) -> str:
+    r"""A name with each byte that is not UTF-8 written as `\xe9`. `lookalike` leads back from that."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).translate(_PLAIN).casefold()
+    return unicodedata.normalize("NFKC", typable(name)).translate(_PLAIN).casefold()
 
 
 def names_in(folder: Path) -> list[str]:

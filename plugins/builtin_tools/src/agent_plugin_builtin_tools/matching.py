@@ -5,8 +5,9 @@ from __future__ import annotations
 import difflib
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import NamedTuple
 
 from agent_core import ToolError
 
@@ -16,6 +17,13 @@ _LOOKALIKES = ["'‘’‚‛", '"“”„‟', "-‐‑‒–—―−", " \u0
 _CLASSES = {char: f"[{re.escape(family)}]" for family in _LOOKALIKES for char in family}
 _MOST_SEARCHED = 1_000_000  # lines in which to look for advice
 _TAB_WIDTHS = (4, 2, 8, 3)
+_PIECE = 1 << 20
+
+
+class Edit(NamedTuple):
+    old: str
+    new: str
+    everywhere: bool = False
 
 
 def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple[str, int]:
@@ -29,28 +37,92 @@ def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple
     if old == new:
         raise ToolError("old_string and new_string are the same, so there is nothing to change.")
     literal = "\r" in old and old in text  # The caller is spelling out line endings.
-    pattern = re.compile(re.escape(old) if literal else _ANY_BREAK.join(map(re.escape, _BREAK.split(old))))
-    if first := pattern.search(text):
+    # `str.find` is linear whatever the text, where a pattern is not, and cannot be interrupted either.
+    endings_differ = _BREAK.search(old + new) and ("\r" in text or "\r" in old + new)
+    if literal or (not endings_differ and old in text):
         if not everywhere:
-            _require_unique(pattern, first)
-        if literal or not _BREAK.search(old + new) or not any("\r" in each for each in (text, old, new)):
-            return text.replace(old, new), text.count(old)
+            _require_unique(text, partial(text.find, old))
+        return text.replace(old, new), text.count(old)
+    if _ink(old) not in _ink(text):
+        raise _not_found(text, old)
+    pattern = re.compile(_ANY_BREAK.join(map(re.escape, _BREAK.split(old))))
+    if pattern.search(text):
+        if not everywhere:
+            _require_unique(text, partial(_start_of, pattern, text))
         rewrite = cache(partial(_rewrite, old, new, str))  # Many matches have few forms.
         return pattern.subn(lambda match: rewrite(match[0], _newline_near(match)), text)
 
     pattern = _loose_pattern(old)
     if old.strip() and (first := pattern.search(text)):
-        _require_unique(pattern, first, loose=True)
-        if reindent := _reindenter(old, first[0]):
+        _require_unique(text, partial(_start_of, pattern, text), loose=True)
+        if reindent := reindenter(old, first[0]):
             replacement = _rewrite(old, new, reindent, first[0], _newline_near(first))
             return text[: first.start()] + replacement + text[first.end() :], 1
-    raise ToolError(f"old_string was not found. {_nearest(text, old)}")
+    raise _not_found(text, old)
 
 
-def _require_unique(pattern: re.Pattern[str], first: re.Match[str], *, loose: bool = False) -> None:
-    text, starts = first.string, [first.start()]
-    while len(starts) < 6 and (match := pattern.search(text, starts[-1] + 1)):
-        starts.append(match.start())
+def replace_each(text: str, edits: Sequence[Edit]) -> tuple[str, int]:
+    """Several edits, each on what the one before left. Failing that, all on the original text, as pi reads them."""
+    edited, total = text, 0
+    for number, edit in enumerate(edits, 1):
+        try:
+            edited, count = replace(edited, edit.old, edit.new, everywhere=edit.everywhere)
+        except ToolError as error:
+            if len(edits) == 1:
+                raise
+            if (together := _all_at_once(text, edits)) is not None:
+                return together, len(edits)
+            raise ToolError(f"No edit was made. Edit {number} of {len(edits)}: {error}") from None
+        total += count
+    return edited, total
+
+
+def _all_at_once(text: str, edits: Sequence[Edit]) -> str | None:
+    """None unless each edit matches exactly one place, and no two overlap."""
+    parts, position = [], 0
+    for start, edit in sorted((text.find(edit.old), edit) for edit in edits):
+        mixes_endings = "\n" in edit.new and "\r" in text
+        if start < position or mixes_endings or text.find(edit.old, start + 1) >= 0:
+            return None
+        parts += [text[position:start], edit.new]
+        position = start + len(edit.old)
+    return "".join([*parts, text[position:]])
+
+
+def splits_a_word(text: str, old: str) -> bool:
+    """Whether `old` is found as part of something longer, as `x = 1` is in `x = 10`."""
+    start = text.find(old)
+    edges = (text[max(at - 1, 0) : at + 1] for at in (start, start + len(old)))
+    return start >= 0 and any(re.fullmatch(r"\w\w", edge) for edge in edges)
+
+
+def plain(text: str) -> str:
+    """With typographic quotes, dashes and spaces as ASCII."""
+    if not text.isascii():
+        for family in _LOOKALIKES:
+            for char in family[1:]:
+                text = text.replace(char, family[0])
+    return text
+
+
+def _ink(text: str) -> str:
+    """What even the loosest match must share. In pieces, so that other threads get their turn."""
+    pieces = (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
+    return "".join("".join(plain(piece).split()) for piece in pieces)
+
+
+def _not_found(text: str, old: str) -> ToolError:
+    return ToolError(f"old_string was not found. {nearest(text, old)}")
+
+
+def _start_of(pattern: re.Pattern[str], text: str, position: int) -> int:
+    return match.start() if (match := pattern.search(text, position)) else -1
+
+
+def _require_unique(text: str, find_from: Callable[[int], int], *, loose: bool = False) -> None:
+    starts = [find_from(0)]
+    while len(starts) < 6 and (start := find_from(starts[-1] + 1)) >= 0:
+        starts.append(start)
     if len(starts) > 1:
         lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:5]) + ", ..." * (len(starts) > 5)
         remedy = "Copy the text exactly" if loose else "Set replace_all"
@@ -86,7 +158,7 @@ def _loose_pattern(old: str) -> re.Pattern[str]:
     return re.compile(_ANY_BREAK.join(parts))
 
 
-def _reindenter(old: str, found: str) -> Callable[[str], str] | None:
+def reindenter(old: str, found: str) -> Callable[[str], str] | None:
     """How to turn a line indented as in `old` into one indented as in the file; None if the depths differ."""
     pairs = [
         (_indent(given), _indent(actual))
@@ -129,7 +201,7 @@ def _rewrite(old: str, new: str, reindent: Callable[[str], str], found: str, new
     return "".join(line + ending for line, ending in zip(lines, endings, strict=True))
 
 
-def _nearest(text: str, old: str) -> str:
+def nearest(text: str, old: str) -> str:
     """Advice that quotes the part of the file most like `old`."""
     lines = _BREAK.split(text, _MOST_SEARCHED)[:_MOST_SEARCHED]
     wanted = [line.strip() for line in _BREAK.split(old)][:40]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import codecs
 import io
 import os
@@ -11,13 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from agent_core import ToolContext, ToolError, ToolResult, attach, media_type_of, suggestion
+from agent_core import ToolContext, ToolError, ToolResult, attach, in_thread, media_type_of, suggestion
 
+from .lookalikes import names_in, typable
 from .seen import Seen, remember, stamp_of
 from .textfile import LARGEST_EDITABLE, NAME_THE_ENCODING, Format
 
 MOST_LINES = 2000
 LONGEST_LINE = 2000
+LONGEST_STRETCH = 30_000  # of one line, from a given column
 LARGEST_PAGE = 90_000
 LARGEST_IMAGE = 5_000_000
 _NOT_WORTH_A_THREAD = 256_000
@@ -25,45 +26,49 @@ _NOT_WORTH_A_THREAD = 256_000
 Mask = Callable[[str], str]
 
 
-async def read_path(context: ToolContext, asked: str, name: str, offset: int, limit: int, encoding: str) -> ToolResult:
+async def read_path(
+    context: ToolContext, asked: str, name: str, offset: int, limit: int, encoding: str, column: int = 0
+) -> ToolResult:
     """`name` differs from `asked` when it is a lookalike."""
-    if offset < 0 or limit < 0:
-        raise ToolError("offset and limit cannot be negative. Lines count from 1.")
+    if min(offset, limit, column) < 0:
+        raise ToolError("offset, limit and column cannot be negative. They count from 1.")
     path = context.session.resolve(name)
-    reader = _Reader(path, name, max(offset, 1), min(limit or MOST_LINES, MOST_LINES), context.session.mask)
+    count = min(limit or MOST_LINES, MOST_LINES)
+    reader = _Reader(path, typable(name), max(offset, 1), count, context.session.mask, column)
     try:
         info = path.stat()
         if info.st_size < _NOT_WORTH_A_THREAD and path.suffix != ".pdf":
             result, seen = reader.read(info, encoding)
         else:
-            result, seen = await asyncio.to_thread(reader.read, info, encoding)
+            result, seen = await in_thread(reader.read, info, encoding)
     except FileNotFoundError:
-        from .lookalikes import names_in
-
         hint = suggestion(path.name, names_in(path.parent)) or " Use find to locate it."
         raise ToolError(f"There is no file {name}.{hint}") from None
     except OSError as error:
         raise ToolError(f"Cannot read {name}: {error.strerror}.") from None
-    notice = "" if name == asked else f"[There is no {asked!r}; this is {name!a}.]\n"
+    notice = "" if typable(name) == asked else f"[There is no {asked!r}; this is {name!a}.]\n"
     details = (result.details or {}) | (remember(context, seen) if seen else {})
     return ToolResult(notice + result.text, attachments=result.attachments, details=details)
 
 
 class _Reader:
-    def __init__(self, path: Path, name: str, first: int, count: int, mask: Mask) -> None:
+    def __init__(self, path: Path, name: str, first: int, count: int, mask: Mask, column: int = 0) -> None:
         self._path, self._name, self._first, self._count, self._mask = path, name, first, count, mask
+        self._column = column
         self._cut = False
 
     def read(self, info: os.stat_result, encoding: str) -> tuple[ToolResult, Seen | None]:
         if stat.S_ISDIR(info.st_mode):
             with os.scandir(self._path) as entries:
-                return self._page(sorted(entry.name + "/" * entry.is_dir() for entry in entries)), None
+                return self._page(sorted(map(_listed, entries))), None
         if not stat.S_ISREG(info.st_mode):
             raise ToolError(f"{self._name} is a device, pipe or socket, not a file.")
         large = info.st_size > LARGEST_EDITABLE
         with open(self._path, "rb") as file:
             data = file.read(8192 if large else -1)
-            seen = Seen(str(self._path), f"over {LARGEST_EDITABLE}" if large else stamp_of(data), _known(encoding))
+            seen = Seen(
+                typable(str(self._path)), f"over {LARGEST_EDITABLE}" if large else stamp_of(data), _known(encoding)
+            )
             if media_type := media_type_of(data):
                 return self._pdf() if media_type == "application/pdf" else self._image(data, media_type, info), seen
             form = Format.of(data, seen.encoding)
@@ -71,7 +76,8 @@ class _Reader:
                 raise ToolError(f"{self._name} is binary ({info.st_size:,} bytes). If it is text, give its encoding.")
             source = file if large else io.BytesIO(data)
             source.seek(len(form.mark))
-            page = self._page(_lines(io.TextIOWrapper(source, form.codec, "replace")))
+            held = LARGEST_EDITABLE if self._column else 2 * LONGEST_LINE
+            page = self._page(_lines(io.TextIOWrapper(source, form.codec, "replace"), held))
         seen = seen._replace(whole=self._first == 1 and not self._cut)
         if "\ufffd" in page.text and "\ufffd".encode() not in data:
             notice = f"\n[Some bytes are not {form.codec}. To see them, {NAME_THE_ENCODING}.]"
@@ -104,8 +110,11 @@ class _Reader:
             pass
         more = ""
         for number, line in numbered:
+            if self._column:
+                return self._stretch(number, line)
             if len(line) > LONGEST_LINE:  # Masked first, or the cut could leave half a secret.
-                line, self._cut = f"{self._mask(line)[:LONGEST_LINE]} [line cut]", True
+                rest = f"continue with offset={number} column={LONGEST_LINE + 1}"
+                line, self._cut = f"{self._mask(line)[:LONGEST_LINE]} [line cut; {rest}]", True
             size += len(line.encode(errors="replace")) + 8
             if len(shown) == self._count or size > LARGEST_PAGE:
                 more, self._cut = f"\n[There is more. Continue with offset={number}.]", True
@@ -116,10 +125,25 @@ class _Reader:
         summary = f"{len(shown)} line{'s' * (len(shown) != 1)}"
         return ToolResult("\n".join(shown) + more or f"[{self._name} is empty.]", details={"summary": summary})
 
+    def _stretch(self, number: int, line: str) -> ToolResult:
+        """Part of one long line. Columns count in the masked line, so that no part holds half a secret."""
+        line, end, self._cut = self._mask(line), self._column - 1 + LONGEST_STRETCH, True
+        if self._column > max(len(line), 1):
+            raise ToolError(f"Line {number} can be read up to column {len(line)}.")
+        more = f" [line cut; continue with offset={number} column={end + 1}]" if end < len(line) else ""
+        return ToolResult(f"{number}\t{line[self._column - 1 : end]}{more}", details={"summary": "part of a line"})
 
-def _lines(text: io.TextIOBase) -> Iterator[str]:
+
+def _listed(entry: os.DirEntry[str]) -> str:
+    name = typable(entry.name)
+    if entry.is_symlink() and not os.path.exists(entry.path):
+        return f"{name} [broken link]"
+    return f"{name}/" if os.path.isdir(entry.path) else name
+
+
+def _lines(text: io.TextIOBase, held: int) -> Iterator[str]:
     """Lines without their endings. Only the start of a huge line is held."""
-    while line := text.readline(2 * LONGEST_LINE):
+    while line := text.readline(held):
         yield line.removesuffix("\n")
         while line and not line.endswith("\n"):
             line = text.readline(1 << 20)

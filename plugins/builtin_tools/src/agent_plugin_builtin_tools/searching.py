@@ -1,101 +1,181 @@
-"""The grep and find tools, on ripgrep."""
+"""The grep and find tools."""
 
 from __future__ import annotations
 
 import asyncio
-import contextvars
 import os
 import re
-import shutil
-import sysconfig
-from functools import cache
+from collections import deque
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from typing import NamedTuple
 
 from agent_core import Effect, Session, ToolError, ToolResult
-from agent_core.kit.process import start
 
 from .globs import compile_glob, spelled_out
+from .lookalikes import typable
+from .ripgrep import records
+from .textfile import Format
 
 MOST_HITS = 1000
 LONGEST_HIT = 400
-LARGEST_RESULT = 90_000
-_COMMON = ["--no-config", "--hidden", "--no-messages", "--null", "--glob=!.git"]
-_PREVIEW = ["--max-columns=4000", "--max-columns-preview"]
+LARGEST_RESULT = 30_000
+MOST_CONTEXT = 200
+_LONGEST_PRINTED = 4000
+_SECOND_LOOK = 1.0  # seconds for finding out what an empty search has skipped
+_MODES = {
+    "names": ["--files"],
+    "files_with_matches": ["--files-with-matches"],
+    "count": ["--count", "--with-filename"],
+    "content": [
+        *("--line-number", "--column", "--byte-offset", "--with-filename", "--no-heading", "--no-context-separator"),
+        *(f"--max-columns={_LONGEST_PRINTED}", "--max-columns-preview"),
+    ],
+}
+_LINE = re.compile(rb"(\d+)(?::(\d+):(\d+):|-\d+-)(.*)", re.DOTALL)  # a match has a column, and context has none
+_BINARY_REMARK = re.compile(rb"(.*): binary file matches \(found .*", re.DOTALL)
 
 
-@cache
-def _ripgrep() -> str:
-    """The one that was installed with this plugin is not on PATH under pipx or uv."""
-    user_scripts = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
-    folders = [sysconfig.get_path("scripts"), user_scripts, os.environ.get("PATH", "")]
-    if found := shutil.which("rg", path=os.pathsep.join(folders)):
-        return found
-    raise ToolError("ripgrep (rg) is missing. Install it, or reinstall agent-plugin-builtin-tools.")
+class Query(NamedTuple):
+    mode: str
+    options: list[str]
+    path: str
+    glob: str
+    include_ignored: bool
+    limit: int
+    offset: int
+
+
+class _Row(NamedTuple):
+    name: str
+    rest: str = ""
+    is_hit: bool = True  # or else a line of context
+
+
+def grep_options(pattern: str, file_type: str, flags: Mapping[str, bool], before: int, after: int) -> list[str]:
+    if not (0 <= before <= MOST_CONTEXT and 0 <= after <= MOST_CONTEXT):
+        raise ToolError(f"Context must be between 0 and {MOST_CONTEXT} lines.")
+    options = ["--crlf", "--engine=auto", "--binary", f"--before-context={before}", f"--after-context={after}"]
+    options += [f"--{flag}" for flag, is_set in flags.items() if is_set]
+    if flags["multiline"]:
+        options += ["--multiline-dotall"]
+    return [*options, *([f"--type={file_type}"] if file_type else []), f"--regexp={pattern}"]
+
+
+async def search(session: Session, query: Query) -> ToolResult:
+    if query.limit < 0 or query.offset < 0:
+        raise ToolError("limit and offset cannot be negative.")
+    return await _Search(session, query).run()
 
 
 class _Search:
-    """Collects the records that the glob and the policy let through, and stops ripgrep once it has enough."""
+    """Collects what the glob and the policy let through, and stops ripgrep once it has enough."""
 
-    def __init__(self, session: Session, path: str, glob: str, separator: str) -> None:
-        glob = spelled_out(glob)
-        self._session, self._glob, self._separator = session, glob, separator
-        self._excludes, self._absolute = glob.startswith("!"), os.path.isabs(glob.removeprefix("!"))
-        self._matcher = compile_glob(glob.removeprefix("!")) if glob else None
-        self._root = session.resolve(path)
+    def __init__(self, session: Session, query: Query) -> None:
+        self._session, self._query, self._glob = session, query, spelled_out(query.glob)
+        self._excludes, glob = self._glob.startswith("!"), self._glob.removeprefix("!")
+        self._absolute, self._matcher = os.path.isabs(glob), compile_glob(glob) if glob else None
+        self._root = session.resolve(query.path)
         if not (self._root.is_dir() or self._root.is_file()):
-            raise ToolError(f"There is no file or folder {path}.")
+            raise ToolError(f"There is no file or folder {typable(query.path)}.")
         self._folder = self._root if self._root.is_dir() else self._root.parent
+        self._target = "." if self._root == self._folder else f"./{self._root.name}"
         inside = self._folder.is_relative_to(session.cwd)
         shown = (self._folder.relative_to(session.cwd) if inside else self._folder).as_posix()
         self._prefix = "" if shown == "." else shown.rstrip("/") + "/"
-        self._call = contextvars.copy_context()  # The policy needs to know which call is asking.
         self._wanted: dict[str, bool] = {}
-        self._partial, self._size = "", 0
-        self._full = asyncio.Event()
-        self._hits: list[tuple[str, str]] = []
+        self._binary: dict[str, bool] = {}
+        self._with_nul: list[str] = []  # text files in which ripgrep stopped printing at a NUL
 
-    async def run(self, options: list[str], noun: str) -> ToolResult:
-        # A file type narrows the walk. Unlike --glob, it does not bring ignored files back.
+    async def run(self) -> ToolResult:
+        query = self._query
+        noun = "matches" if query.mode == "content" else "files"
+        options = ["--no-ignore"] if query.include_ignored or await self._is_ignored_folder() else []
+        rows, is_cut = ([], True) if query.offset else await self._page(options)
+        if is_cut:  # Only a search in order can be continued, and that is slower.
+            rows, is_cut = await self._page([*options, "--sort=path"])
+        count = sum(row.is_hit for row in rows)
+        lines = [
+            typable(self._prefix + row.name) + row.rest for row in sorted(rows, key=lambda row: row.name.split("/"))
+        ]
+        if is_cut:
+            lines.append(
+                f"[Stopped at {count} {noun}. Narrow the search, or continue with offset={query.offset + count}.]"
+            )
+        if not lines and query.offset:
+            lines = [f"There are no {noun} past offset {query.offset}."]
+        elif not lines:
+            lines = [f"No {'files' if query.mode == 'names' else 'matches'} found.{await self._skipped(bool(options))}"]
+        if not rows and (binary := [name for name, is_binary in self._binary.items() if is_binary]):
+            lines.append(f"[Binary files that match: {self._some(binary)}.]")
+        return ToolResult("\n".join(lines), details={"summary": f"{count}{'+' if is_cut else ''} {noun}"})
+
+    async def _page(self, options: list[str]) -> tuple[list[_Row], bool]:
+        """The rows from the offset on, and whether there are more."""
+        self._with_nul = []
+        rows, is_cut = await self._collect(self._rows(self._query.mode, options))
+        return await self._collect(self._rows("content", [*options, "--text"])) if self._with_nul else (rows, is_cut)
+
+    async def _collect(self, found: AsyncGenerator[_Row, None]) -> tuple[list[_Row], bool]:
+        rows: list[_Row] = []
+        leading: deque[_Row] = deque(maxlen=MOST_CONTEXT)
+        skip, most, hits, size = self._query.offset, min(self._query.limit or MOST_HITS, MOST_HITS), 0, 0
+        async with aclosing(found):
+            async for row in found:
+                if skip:
+                    skip -= row.is_hit
+                    continue
+                if not (hits or row.is_hit):
+                    leading.append(row)
+                    continue
+                size += len(typable(self._prefix + row.name)) + len(row.rest.encode()) + 1
+                if (row.is_hit and hits == most) or size > LARGEST_RESULT:
+                    return [*leading, *rows], True
+                hits += row.is_hit
+                rows.append(row)
+        return [*leading, *rows] if rows else [], False
+
+    async def _rows(self, mode: str, options: Sequence[str]) -> AsyncGenerator[_Row, None]:
+        arguments = [*_MODES[mode], *self._query.options, *options, *self._narrowing(), self._target]
+        separator = b"\n" if mode in ("content", "count") else b"\0"
+        async with aclosing(records(arguments, self._folder, self._session.workspace.child_env(), separator)) as found:
+            async for record in found:
+                path, _, rest = record.partition(b"\0")
+                remark = _BINARY_REMARK.fullmatch(path) if mode == "content" and not rest else None
+                name = os.fsdecode(remark[1] if remark else path)[2:].replace(os.sep, "/")
+                if not self._wants(name) or (mode != "names" and self._is_binary(name)):
+                    continue
+                if remark:
+                    self._with_nul.append(name)
+                elif mode != "content":
+                    yield _Row(name, f":{int(rest)}" if rest else "")
+                elif line := _LINE.fullmatch(rest):
+                    mark = ":" if line[2] else "-"
+                    yield _Row(name, f"{mark}{int(line[1])}{mark}{self._excerpt(name, line)}", bool(line[2]))
+
+    def _narrowing(self) -> list[str]:
+        """A file type narrows the walk. Unlike --glob, it does not bring ignored files back."""
         name = "" if self._excludes else self._glob.rpartition("/")[2]
-        if re.fullmatch(r"[\w*?.-]+", name) and "**" not in name:
-            options = [*options, f"--type-add=wanted:{name}", "--type=wanted"]
-        target = "." if self._root == self._folder else f"./{self._root.name}"
-        # Inside a repository this flag would also apply the .gitignore files above it, such as a home folder's `*`.
-        if not any((folder / ".git").exists() for folder in (self._folder, *self._folder.parents)):
-            options = [*options, "--no-require-git"]
-        argv = [_ripgrep(), *_COMMON, *options, target]
-        job = await start(argv, cwd=self._folder, env=self._session.workspace.child_env(), on_output=self._receive)
-        waits = [asyncio.ensure_future(job.wait()), asyncio.ensure_future(self._full.wait())]
-        try:
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for wait in waits:
-                wait.cancel()
-            await job.stop()
-        if not self._hits and job.exit_code == 2 and (problem := job.stderr.text().strip()):
-            raise ToolError(f"{problem}\nEscape characters that are meant literally. A match cannot span lines.")
-        lines = [self._prefix + name + rest for name, rest in sorted(self._hits, key=lambda hit: hit[0])]
-        summary = f"{len(lines)}{'+' * self._full.is_set()} {noun}"
-        if self._full.is_set():
-            lines.append(f"[Stopped at {len(lines)} {noun}. Narrow the search to see the rest.]")
-        return ToolResult("\n".join(lines) or f"No {noun} found.", details={"summary": summary})
+        has_type = any(option.startswith("--type=") for option in self._query.options)  # two types would add up
+        if re.fullmatch(r"[\w*?.-]+", name) and "**" not in name and not has_type:
+            return [f"--type-add=wanted:{name}", "--type=wanted"]
+        return []
 
-    def _receive(self, text: str) -> None:
-        if self._full.is_set():
-            return
-        *records, self._partial = (self._partial + text).split(self._separator)
-        for record in records:
-            name, _, rest = record.partition("\0")
-            name = name[2:].replace(os.sep, "/")
-            if not self._wants(name):
-                continue
-            if rest:
-                rest = ":" + self._session.mask(rest.rstrip("\r"))
-                rest = f"{rest[:LONGEST_HIT]} [line cut]" if len(rest) > LONGEST_HIT else rest
-            self._size += len((self._prefix + name + rest).encode()) + 1
-            if len(self._hits) == MOST_HITS or self._size > LARGEST_RESULT:
-                self._full.set()
-                return
-            self._hits.append((name, rest))
+    def _excerpt(self, name: str, line: re.Match[bytes]) -> str:
+        """The line or, of a long one, the part around its first match. It is masked before it is cut."""
+        data, at, skipped = line[4].rstrip(b"\r"), int(line[2] or 1) - 1, 0
+        if at > _LONGEST_PRINTED // 2 and len(data) >= _LONGEST_PRINTED:
+            skipped = at - _LONGEST_PRINTED // 2
+            with open(self._folder / name, "rb") as file:
+                file.seek(int(line[3]) + skipped)
+                data, at = file.read(_LONGEST_PRINTED).partition(b"\n")[0], at - skipped
+        text = self._session.mask(data.decode(errors="replace")).replace("\0", "\ufffd")
+        if len(text) <= LONGEST_HIT and not skipped:
+            return text
+        column = len(self._session.mask(data[:at].decode(errors="replace")))
+        start = 0 if column < LONGEST_HIT * 3 // 4 else column - LONGEST_HIT // 4
+        part = f"{'…' if start else ''}{text[start : start + LONGEST_HIT]}"
+        return f"{part} [line cut; read with offset={int(line[1])} column={skipped + start + 1}]"
 
     def _wants(self, name: str) -> bool:
         if name not in self._wanted:
@@ -103,16 +183,54 @@ class _Search:
             spellings = [name, self._prefix + name, *([path.replace(os.sep, "/")] if self._absolute else [])]
             self._wanted[name] = bool(
                 (not matcher or any(map(matcher.fullmatch, spellings)) != self._excludes)
-                and os.path.isfile(path)  # ripgrep's remarks on binary files are not hits.
-                and (self._root != self._folder or self._call.run(self._session.permits, Effect("read", path)))
+                and os.path.isfile(path)
+                and (self._root != self._folder or self._session.permits(Effect("read", path)))
             )
         return self._wanted[name]
 
+    def _is_binary(self, name: str) -> bool:
+        """As `read` judges it. ripgrep alone would give up on a log with one NUL near its end."""
+        if name not in self._binary:
+            try:
+                with open(self._folder / name, "rb") as file:
+                    start = file.read(8192)
+            except OSError:
+                start = b""
+            self._binary[name] = Format.of(start, None).is_binary(start)
+        return self._binary[name]
 
-async def search_contents(session: Session, pattern: str, path: str, glob: str) -> ToolResult:
-    options = ["--line-number", "--with-filename", "--no-heading", "--crlf", "--engine=auto", *_PREVIEW]
-    return await _Search(session, path, glob, "\n").run([*options, f"--regexp={pattern}"], "matches")
+    async def _is_ignored_folder(self) -> bool:
+        """Whether `path` names a folder of which git sees nothing, a `.gitkeep` aside. Naming it says to look."""
+        if self._root != self._folder or self._root == self._session.cwd:
+            return False
+        listing = records(["--files", "."], self._folder, self._session.workspace.child_env(), b"\0")
+        async with aclosing(listing):
+            async for path in listing:
+                if not os.path.basename(path).lower().startswith((b".", b"readme")):
+                    return False
+        return True
 
+    async def _skipped(self, saw_ignored: bool) -> str:
+        """What an empty search left out. It never tells whether a secret or a denied file would have matched."""
+        if self._root != self._folder:
+            return ""
+        others = " Links, .git, secrets and denied files are skipped; give one as path to search it."
+        if saw_ignored:
+            return others
+        mode, places = "names" if self._query.mode == "names" else "files_with_matches", dict[str, None]()
+        try:
+            async with asyncio.timeout(_SECOND_LOOK), aclosing(self._rows(mode, ["--no-ignore"])) as found:
+                async for row in found:
+                    top, slash, _ = row.name.partition("/")
+                    places[top + slash] = None
+        except TimeoutError:
+            if not places:
+                return f" Git-ignored files were skipped; set include_ignored to search them.{others}"
+        if places:
+            return f" Git-ignored files in {self._some(list(places))} do match; set include_ignored to see them."
+        return f" No git-ignored file matches either.{others}"
 
-async def search_names(session: Session, glob: str, path: str) -> ToolResult:
-    return await _Search(session, path, glob, "\0").run(["--files"], "files")
+    def _some(self, names: list[str]) -> str:
+        return ", ".join(typable(self._prefix + name) for name in sorted(names)[:5]) + (
+            " and more" if names[5:] else ""
+        )

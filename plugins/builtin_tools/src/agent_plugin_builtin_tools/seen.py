@@ -6,14 +6,17 @@ The record travels in the log, so it follows the conversation through resuming, 
 from __future__ import annotations
 
 import zlib
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from agent_core import Json, Session, ToolContext
 
 from . import SEEN_ENTRY
+from .lookalikes import typable
 
 ABSENT = "absent"
+OUTDATED = "outdated"  # the stamp of a file that was edited although it had changed since it was read
 _DETAIL = "file_seen"  # the same record, in a result's details
 
 
@@ -28,29 +31,58 @@ def stamp_of(data: bytes | None) -> str:
     return ABSENT if data is None else f"{len(data)}:{zlib.crc32(data):08x}"
 
 
-def remember(context: ToolContext, seen: Seen) -> Json:
+def remember(context: ToolContext, *files: Seen) -> Json:
     """Returns what the result's details must carry."""
     if not context.session.log.has_call(context.call.id):  # A plugin's call leaves no message.
-        context.session.state.setdefault("builtin_tools", {})[seen.path] = seen
-    return {_DETAIL: seen._asdict()}
+        context.session.state.setdefault("builtin_tools", {}).update((seen.path, seen) for seen in files)
+    return {_DETAIL: files[0]._asdict() if len(files) == 1 else [seen._asdict() for seen in files]}
 
 
-async def remember_shown(session: Session, seen: Seen) -> None:
+async def remember_shown(session: Session, path: Path, content: bytes | None) -> None:
     """Record the content that a person is being asked about."""
-    await session.append(SEEN_ENTRY, seen._asdict())
+    await session.append(SEEN_ENTRY, Seen(typable(str(path)), stamp_of(content))._asdict())
 
 
-async def last_seen(session: Session, path: Path, context: ToolContext | None = None) -> Seen | None:
+class Knowledge(NamedTuple):
+    """What is known of one file."""
+
+    seen: Seen | None
+    approvable: frozenset[str]  # if a diff was shown since, the stamps for which a yes to it holds
+
+
+async def knowledge_of(session: Session, path: Path, context: ToolContext | None = None) -> Knowledge:
+    key = typable(str(path))
+    index: _Index = session.state.setdefault("builtin_tools.index", _Index())
+    await index.catch_up(session)
     by_model = context is not None and session.log.has_call(context.call.id)
-    unlogged: Seen | None = session.state.get("builtin_tools", {}).get(str(path))
-    if unlogged and not by_model:
-        return unlogged
-    for entry in reversed(await session.log.branch() if session.entries("summary") else session.entries()):
-        record = (
-            (entry.data.details or {}).get(_DETAIL)
-            if entry.kind == "message"
-            else entry.kind == SEEN_ENTRY and entry.data
-        )
-        if record and record["path"] == str(path):
-            return Seen(record["path"], record["stamp"], record["encoding"], record.get("whole", False))
-    return unlogged
+    unlogged: Seen | None = session.state.get("builtin_tools", {}).get(key)
+    seen = index.seen.get(key) or unlogged if by_model else unlogged or index.seen.get(key)
+    shown = [index.shown[key], *([unlogged.stamp] if unlogged else [])] if key in index.shown else []
+    return Knowledge(seen, frozenset(shown))
+
+
+class _Index:
+    """The newest records by path. The store is read once after a summary, and not for each change."""
+
+    def __init__(self) -> None:
+        self.seen: dict[str, Seen] = {}
+        self.shown: dict[str, str] = {}
+        self._head: str | None = None
+
+    async def catch_up(self, session: Session) -> None:
+        window = session.entries()
+        fresh = list(takewhile(lambda entry: entry.id != self._head, reversed(window)))[::-1]
+        summarised = any(entry.kind == "summary" for entry in fresh)
+        if summarised or len(fresh) == len(window):  # or else the branch has moved
+            fresh = await session.log.branch() if summarised else window
+            self.seen, self.shown = {}, {}
+        for entry in fresh:
+            if entry.kind == SEEN_ENTRY:
+                self.shown[entry.data["path"]] = entry.data["stamp"]
+            elif entry.kind == "message" and (record := (entry.data.details or {}).get(_DETAIL)):
+                for each in record if isinstance(record, list) else [record]:
+                    self.seen[each["path"]] = Seen(
+                        each["path"], each["stamp"], each["encoding"], each.get("whole", False)
+                    )
+                    self.shown.pop(each["path"], None)
+            self._head = entry.id

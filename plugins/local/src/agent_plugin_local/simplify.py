@@ -59,6 +59,8 @@ def _is_named(name: str, text: str) -> bool:
 def _plain(tool: Tool) -> Tool:
     """Without optional arguments, which a small model fills with inventions."""
     required = tool.schema.get("required", [])
+    if "edits" in tool.schema["properties"]:  # one pair is optional only because a list may stand for it
+        required = [*required, "old_string", "new_string"]
     properties = {name: {"type": tool.schema["properties"][name].get("type", "string")} for name in required}
     schema = {"type": "object", "properties": properties, "required": required}
     return tool.replace(description=_BASIC_TOOLS[tool.name], schema=schema)

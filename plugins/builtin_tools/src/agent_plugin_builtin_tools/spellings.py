@@ -1,0 +1,109 @@
+"""How other agents' file tools spell their arguments, and how Codex sends a patch through its shell."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from agent_core import Json
+
+
+def _for(ours: str, *theirs: str) -> dict[str, str]:
+    return dict.fromkeys(theirs, ours)
+
+
+_FILE = _for("path", "file_path", "file", "filename", "target_file", "absolute_path")
+_FOLDER = _for("path", "directory", "dir", "dir_path", "target_directory", "file_path")
+_LIMIT = _for("limit", "head_limit", "max_results")
+_IGNORED = _for("include_ignored", "no_ignore")
+_PAIR = _for("old_string", "old_text", "oldText", "old_str", "oldString")
+_PAIR |= _for("new_string", "new_text", "newText", "new_str", "newString") | _for("replace_all", "replaceAll")
+
+READ = _FILE | _for("offset", "start_line")
+WRITE = _FILE | _for("content", "contents", "text", "file_text")
+EDIT = _FILE | _PAIR
+PATCH = _for("input", "patch", "patch_text")
+FIND = _FOLDER | _LIMIT | _IGNORED | _for("glob", "pattern", "glob_pattern", "name")
+GREP = {
+    **_FOLDER,
+    **_LIMIT,
+    **_IGNORED,
+    **_for("pattern", "query", "regex"),
+    **_for("glob", "include", "include_pattern", "file_pattern"),
+    **_for("context", "-C", "context_lines"),
+    **_for("before", "-B", "before_context"),
+    **_for("after", "-A", "after_context"),
+    **_for("ignore_case", "-i", "case_insensitive"),
+    **_for("literal", "-F", "fixed_strings"),
+}
+
+
+def read_arguments(arguments: Json) -> Json:
+    """A last line becomes a number of lines."""
+    first, last = arguments.get("offset") or 1, arguments.get("end_line")
+    if isinstance(first, int) and isinstance(last, int) and last >= first and not arguments.get("limit"):
+        del arguments["end_line"]
+        arguments["limit"] = last - first + 1
+    return arguments
+
+
+def edit_arguments(arguments: Json) -> Json:
+    """The pairs in `edits` get our names, and a lone one is given as a plain edit, which is what guards know best."""
+    edits = arguments.get("edits")
+    edits = [edits] if isinstance(edits, dict) else edits
+    if not (isinstance(edits, list) and all(isinstance(each, dict) for each in edits)):
+        return arguments
+    arguments["edits"] = edits = [_renamed(each, _PAIR) for each in edits]
+    if len(edits) == 1 and arguments.keys() == {"path", "edits"} and edits[0].keys() <= set(_PAIR.values()):
+        return {"path": arguments["path"], **edits[0]}
+    return arguments
+
+
+def _renamed(given: Json, names: Mapping[str, str]) -> Json:
+    given = {key: value for key, value in given.items() if value is not None}
+    renamed = {names.get(key, key): value for key, value in given.items()}
+    return renamed if len(renamed) == len(given) else given
+
+
+def grep_arguments(arguments: Json) -> Json:
+    """Flags that other agents have in place of our modes."""
+    if isinstance(arguments.get("case_sensitive"), bool) and "ignore_case" not in arguments:
+        arguments["ignore_case"] = not arguments.pop("case_sensitive")
+    flags = _for("files_with_matches", "-l", "files_only", "files_with_matches") | _for("count", "-c", "count")
+    for flag, mode in flags.items():
+        if arguments.get(flag) is False or (
+            arguments.get(flag) is True and arguments.setdefault("output_mode", mode) == mode
+        ):
+            del arguments[flag]
+    if arguments.get("output_mode") == "files":
+        arguments["output_mode"] = "files_with_matches"
+    return arguments
+
+
+_HEREDOC = (
+    r"""apply_?patch[ \t]*<<-?[ \t]*(?P<quote>['"]?)(?P<word>\w+)(?P=quote)[ \t]*\r?\n(?P<body>.*)\n[ \t]*(?P=word)"""
+)
+_CD = r"""cd[ \t]+('[^']*'|"[^"$`\\]*"|[\w./~@+-]+)[ \t]*&&\s*"""
+
+
+def patch_in(command: str) -> tuple[str, str] | None:
+    """The folder and the patch, if the command line does nothing but give a patch to `apply_patch`."""
+    command, folder = command.strip(), ""
+    if inside := re.fullmatch(rf"\({_CD}\{{ (.*)\n\}}\)|{_CD}(.*)", command, re.DOTALL):
+        folder, command = (inside[1] or inside[3]).strip("'\""), (inside[2] or inside[4] or "").strip()
+    if found := re.fullmatch(_HEREDOC, command, re.DOTALL):
+        ends_early = re.search(rf"^{found['word']}$", found["body"], re.MULTILINE)
+        return None if ends_early else (folder, found["body"])
+    if found := re.fullmatch(r"""apply_?patch[ \t]+('(?:[^']|'"'"'|'\\'')*'|"[^"$`\\]*")""", command):
+        return folder, found[1][1:-1].replace("""'"'"'""", "'").replace("'\\''", "'")
+    return None
+
+
+def moved_into(folder: str, patch: str) -> str:
+    """The patch with each relative path starting from `folder`."""
+    header = r"^(\*\*\* (?:(?:Add|Update|Delete) File|Move to):) *(?![/~ ])"
+    return (
+        re.sub(header, lambda found: f"{found[1]} {folder.rstrip('/')}/", patch, flags=re.MULTILINE)
+        if folder
+        else patch
+    )

@@ -130,3 +130,49 @@ async def test_add_dir_widens_the_workspace(agent_home):
         assert session.permits(Effect("read", "../my lib/a.py"))
         with pytest.raises(ConfigError, match="no folder"):
             await session.submit("/add-dir nowhere")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ({"disallowedTools": ["bash"]}, "disallowed_tools"),
+        ({"disalowed_tools": ["bash"]}, "disallowed_tools"),
+        ({"permissions": {"deny": ["Bash"]}}, "disallowed_tools"),
+        ({"maxCost": 1}, "max_cost"),
+        ({"disallowed_tools": ["bsh"]}, "bash"),
+        ({"disallowed_tools": ["Bsah(git push *)"]}, "bash"),
+    ],
+)
+@pytest.mark.parametrize("where", ["user", "."])
+async def test_a_misspelt_restriction_stops_all_work(where, written, meant):
+    configure(where, **written)
+    with pytest.raises(ConfigError, match=f"Did you mean {meant}"):
+        await Agent(ScriptedProvider(["Hi"]), plugins=["shell"]).run("Hi")
+
+
+async def test_a_rule_for_a_tool_that_is_not_loaded_is_named_and_stops_nothing():
+    configure("user", disallowed_tools=["bash", "task", "deploy(prod)"])
+    agent = Agent(ScriptedProvider(["Hi"]), tools=[tool(lambda: "", name="tasks")])
+    assert (await agent.run("Hi")).text == "Hi"
+    assert [warning.split()[5] for warning in agent.plugins.warnings] == ["deploy", "task"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "serve --port 0 --ask wrte",
+        "serve --port 0 --disallowed-tools wrte",
+        "jobs submit Go --disallowed-tools wrte",
+        "worker --until-idle --disallowed-tools wrte",
+    ],
+)
+def test_servers_and_jobs_do_not_start_with_a_misspelt_tool(agent_cli, words):
+    agent_cli.plugins = ["builtin_tools", "serve", "sessions", "durable", "workflows"]
+    done = agent_cli(*words.split())
+    assert done.returncode == 2 and "Did you mean write?" in done.stderr
+
+
+def test_a_misspelt_key_can_be_removed(agent_cli):
+    file = configure("user", disalowed_tools=["bash"])
+    assert agent_cli("config", "unset", "disalowed_tools").returncode == 0
+    assert "disalowed" not in file.read_text()

@@ -156,10 +156,11 @@ async def test_a_refusal_with_nobody_to_ask_is_a_notification():
         ("head -c 3000000 /dev/zero", 60, "1 MiB"),
     ],
 )
-async def test_a_failing_hook_warns_and_the_call_goes_on(command, timeout, expected):
+async def test_a_failing_hook_that_may_continue_only_warns(command, timeout, expected):
     events = []
     big = call("write", path="a.txt", content="x" * 300_000)  # more than a pipe holds, and the hook never reads it
-    await agent_with([big, "ok"], {"PreToolUse": on(command, timeout=timeout)})[0].run("go", on_event=events.append)
+    hooks = {"PreToolUse": on(command, timeout=timeout, on_error="continue")}
+    await agent_with([big, "ok"], hooks)[0].run("go", on_event=events.append)
     assert Path("a.txt").exists()
     assert [expected in event.text for event in events if isinstance(event, Notice)] == [True]
 

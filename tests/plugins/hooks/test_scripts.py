@@ -50,7 +50,7 @@ async def test_a_claude_stop_hook_reads_the_transcript_and_may_end_the_run():
 
 @pytest.mark.parametrize(
     ("matcher", "fires"),
-    [("", True), ("*", True), ("read|find", True), ("Glob", True), ("^fi.*", True), ("fin", False), ("read", False)],
+    [("", True), ("*", True), ("read|find", True), ("Glob", True), ("^fi.*", True), ("fi", False), ("read", False)],
 )
 async def test_matchers(matcher, fires):
     await agent_with([call("find", glob="*"), "ok"], {"PreToolUse": on(LOG, matcher=matcher)})[0].run("go")
@@ -108,9 +108,9 @@ async def test_a_malformed_guard_stops_the_session(groups, cause):
 
 
 async def test_unknown_events_and_types_are_named():
-    agent, _ = agent_with(["ok"], {"PreToolUze": on("x"), "Stop": [{"hooks": [{"type": "prompt", "prompt": "x"}]}]})
+    agent, _ = agent_with(["ok"], {"PostToolUze": on("x"), "Stop": [{"hooks": [{"type": "prompt", "prompt": "x"}]}]})
     await agent.run("go")
-    assert "Did you mean PreToolUse?" in agent.plugins.warnings[0]
+    assert "Did you mean PostToolUse?" in agent.plugins.warnings[0]
     assert "type prompt" in agent.plugins.warnings[1]
 
 

@@ -204,9 +204,11 @@ class Session(ServiceUser):
         if self.resumed:  # its history may name files there
             self.workspace._allow_spill_dir()
         try:
+            if mistakes := self.agent._loaded.mistakes:
+                raise ConfigError(" ".join(mistakes))
             await self._lifespans.enter()
-            if self.agent._checks_tool_names and not self.parent:
-                await self.toolbox._check_names(self.agent._rules_in_flags())
+            if not self.parent or self.parent.agent is not self.agent:
+                await self.toolbox._check_rules(self.agent._rules_in_flags() if self.agent._checks_tool_names else ())
         except BaseException:
             await self._close()
             raise
@@ -541,7 +543,7 @@ class Session(ServiceUser):
         return Path(os.path.realpath(os.path.join(self.cwd, os.path.expanduser(path))))
 
     def mask(self, value: T) -> T:
-        """Text, or JSON data, with each known secret replaced by `MASK`."""
+        """Text, or JSON data, with each secret replaced by `MASK`."""
         masked: T = self.agent.secrets.mask(value)
         return masked
 

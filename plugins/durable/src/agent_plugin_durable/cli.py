@@ -147,6 +147,7 @@ def worker(
 ) -> None:
     """Run jobs from the queue. Start as many as you like, on any machine that reaches the database."""
     agent = ctx.obj
+    asyncio.run(_check_restrictions(agent))
     logger = logging.getLogger(__package__)
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
@@ -176,7 +177,14 @@ def _job_settings(agent: Agent) -> Json:
     given = {name: value for name, value in agent.settings.arguments.items() if value is not None}
     if secret := [name for name in given if agent.settings.setting(name).secret and name != "jobs_url"]:
         raise ConfigError(f"{secret[0]} is a secret, which is never stored with a job. Give it to the worker.")
+    asyncio.run(_check_restrictions(agent))
     return {name: value for name, value in given.items() if name not in _NOT_FOR_JOBS}
+
+
+async def _check_restrictions(agent: Agent) -> None:
+    """Opening a session checks them, so that a slip in one stops this command and not each job."""
+    async with agent, agent.session():
+        pass
 
 
 def _checked(target: str) -> str:

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from .events import Events
 
 
-HOOKS = Setting("hooks", dict, None, "Shell commands to run at events such as PreToolUse.")
+# Guards restrict, but they are code, so an untrusted project never supplies one.
+HOOKS = Setting(
+    "hooks", dict, None, "Shell commands to run at events such as PreToolUse.", restricts=lambda settings: False
+)
 
 
 def _declared(session: Session) -> list[tuple[str, Any]]:
@@ -48,7 +51,7 @@ def _events(session: Session) -> Events | None:
 def list_hooks(session: Session, args: str) -> None:
     """List the hooks in force."""
     if events := _events(session):
-        rows = [(hook.event, hook.matcher or "*", hook.source, session.mask(hook.command)) for hook in events.hooks]
+        rows = [(hook.event, hook.matcher or "*", hook.source, session.mask(hook.shown)) for hook in events.hooks]
         session.ui.table(("EVENT", "MATCHER", "FROM", "COMMAND"), rows)
     else:
         session.ui.print(f'No hooks. Add them under "hooks" in {session.settings.files["user"]}.')
@@ -97,6 +100,11 @@ def wrap_tool(
 async def before_compact(session: Session, trigger: str) -> None:
     if events := _events(session):
         await events.before_compact(trigger)
+
+
+@hookimpl(optionalhook=True)
+async def working_state(session: Session) -> str | None:
+    return await events.after_compact() if not session.parent and (events := _events(session)) else None
 
 
 @hookimpl

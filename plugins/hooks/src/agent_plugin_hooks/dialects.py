@@ -7,25 +7,27 @@ import os
 import re
 import shlex
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from agent_core import Json, Session, ToolCall, ToolResult
+from agent_core import Effect, Json, Session, ToolCall, ToolResult
 from agent_core.kit.files import atomic_write
 
 # The first name is the one that a script is told; a matcher may use any.
 CLAUDE_TOOLS = {
     "bash": ("Bash",),
-    "skill_run": ("Bash",),  # a guard on the shell must see a skill's commands too
+    "skill_run": ("Bash",),
     "skill_exec": ("Bash",),
     "bash_output": ("BashOutput",),
     "kill_bash": ("KillShell",),
     "read": ("Read",),
     "write": ("Write",),
-    "edit": ("Edit", "MultiEdit"),
+    "edit": ("Edit", "MultiEdit", "NotebookEdit"),
     "grep": ("Grep",),
-    "find": ("Glob",),
+    "find": ("Glob", "LS"),
     "todo": ("TodoWrite",),
     "task": ("Task", "Agent"),
+    "skill_load": ("Skill",),
     "webfetch": ("WebFetch",),
     "websearch": ("WebSearch",),
 }
@@ -69,6 +71,38 @@ def tool_input(session: Session, call: ToolCall) -> Json:
         return call.arguments
     value = call.arguments[ours]
     return call.arguments | {theirs: str(session.resolve(str(value))) if theirs == "file_path" else value}
+
+
+def seen_as(call: ToolCall, effects: list[Effect]) -> list[ToolCall]:
+    """The calls of `bash` or `edit` that would do the same, since a guard on those must not be got round."""
+    if commands := [effect.target for effect in effects if effect.kind == "command"]:
+        is_shell = call.arguments.get("language") == "shell"
+        line = call.arguments.get("command") or (is_shell and call.arguments.get("code")) or "\n".join(commands)
+        return [replace(call, name="bash", arguments=call.arguments | {"command": line})]
+    if call.name in CLAUDE_TOOLS:
+        return []
+    paths = dict.fromkeys(effect.target for effect in effects if effect.kind == "write")
+    return [
+        replace(call, name=name, arguments=call.arguments | {"path": path})
+        for path in paths
+        for name in ("edit", "write")
+    ]
+
+
+def output_text(updated: object, original: str) -> str:
+    """What a hook gives in place of a tool's output, in any of the shapes that tools have there."""
+    if isinstance(updated, str):
+        return updated
+    if isinstance(updated, list) and all(isinstance(block, dict) and "text" in block for block in updated):
+        return "\n".join(str(block["text"]) for block in updated)
+    if isinstance(updated, dict):
+        # It was given the text as both `stdout` and `content`, and may have changed only one.
+        if "stdout" in updated and (updated["stdout"] != original or "content" not in updated):
+            return "\n".join(str(updated[key]) for key in ("stdout", "stderr") if updated.get(key))
+        for key in ("content", "file"):
+            if key in updated:
+                return output_text(updated[key], original)
+    return json.dumps(updated, ensure_ascii=False)
 
 
 def arguments_from(session: Session, call: ToolCall, updated: Json) -> Json:

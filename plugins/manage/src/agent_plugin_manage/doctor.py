@@ -70,7 +70,7 @@ def _configuration(agent: Agent) -> Iterator[Check]:
         if not file.exists():
             yield Check(subject, "ok", f"none ({file})")
         elif scope == "project" and not settings.trust.trusted:
-            yield Check(subject, "warn", f"{file} is ignored until you run `agent trust`.")
+            yield Check(subject, "warn", f"{file} is ignored until you run `agent trust`, except to restrict.")
         else:
             yield Check(subject, "ok", str(file))
             for key in sorted(stored.keys() - settings.declared.keys() - {"config_version"}):

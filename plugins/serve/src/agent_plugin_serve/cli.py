@@ -37,7 +37,16 @@ def serve(
     agent.settings.apply({"serve_port": port, "serve_host": host, "serve_no_auth": no_auth or None})
     if not target:
         agent.resolve_model()  # fail now, not at every request
-    listen(build_app(load_target(target, agent) if target else agent, agent.settings, flags), agent.settings)
+    served = load_target(target, agent) if target else agent
+    asyncio.run(_check_names(served, agent.settings["serve_ask"], strict=not target))
+    listen(build_app(served, agent.settings, flags), agent.settings)
+
+
+async def _check_names(agent: Agent, askable: list[str], *, strict: bool) -> None:
+    """Opening a session checks the restrictions, so that a slip in one stops the server and not each request."""
+    async with agent, agent.session() as session:
+        names = (str(name).lower().removeprefix("tool.") for name in askable if "(" not in name)
+        await session.toolbox.check_names(names, "in --ask", strict=strict)
 
 
 def acp(ctx: typer.Context, target: Target = None) -> None:

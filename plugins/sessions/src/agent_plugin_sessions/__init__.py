@@ -18,6 +18,7 @@ from agent_core import (
     SessionStore,
     Setting,
     Subcommand,
+    cache_dir,
     core_settings,
     hookimpl,
     hookspec,
@@ -83,6 +84,8 @@ async def lifespan(session: Session) -> AsyncIterator[None]:
             restore_model(session)
     yield
     left = not (session.parent or session.reloading)
+    if left and session.settings[NO_SESSION]:
+        _remove_long_output(session)
     if left and session.ui.interactive and session.messages and not session.settings[NO_SESSION]:
         session.ui.print(f"To come back to this conversation: agent -r {session.id}", "dim")
 
@@ -92,6 +95,17 @@ async def resolve_conflict(session: Session) -> bool:
     from .resuming import offer_fork
 
     return await offer_fork(session)
+
+
+def _remove_long_output(session: Session) -> None:
+    """Its sub-agents' too: a session may read every spill folder that it or they have used."""
+    import os
+    import shutil
+
+    spill = os.path.realpath(cache_dir() / "spill")
+    for folder in session.rights.readable:
+        if os.path.dirname(folder) == spill:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @hookimpl

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from agent_core import Agent, ConfigError, Entry, Session, SessionInfo, SessionStore
+from agent_core.kit.files import spill_folder
 
 from .declarations import NO_SESSION
 from .store import SEARCH_TABLE, SqliteStore, storable, title_of
@@ -170,7 +172,9 @@ class Catalog:
             ).rowcount
 
     def remove(self, session_id: str) -> None:
-        """Delete a conversation and those of its sub-agents for good. An unknown id is ignored.
+        """Delete a conversation and those of its sub-agents for good, with their long output.
+
+        An unknown id is ignored.
 
         Raises:
             Conflict: It is in the middle of a turn.
@@ -187,6 +191,9 @@ class Catalog:
         who = {"user": self.user, "id": session_id}
         with self.store.db.transaction() as db:
             db.execute("PRAGMA secure_delete = ON")
+            family = db.rows(f"{_WITH_CHILDREN} SELECT id FROM sessions WHERE key IN (SELECT key FROM family)", who)
+            for (each,) in family:
+                shutil.rmtree(spill_folder(self.user, each), ignore_errors=True)
             numbers = db.rows(
                 f"{_WITH_CHILDREN} SELECT number FROM entries WHERE session IN (SELECT key FROM family)", who
             )

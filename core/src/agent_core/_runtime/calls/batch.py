@@ -95,7 +95,7 @@ class Batch:
                 context.resumed, context.answer = paused, self._answers[call.id]
             elif (approval := Approval.of(self._answers[call.id])).allowed:
                 context._approved.update(paused.asked)
-                if approval.scope != "once" and isinstance(paused.data, dict):
+                if approval.scope in ("session", "always") and isinstance(paused.data, dict):
                     session.rights.grant(paused.data.get("rules", ()), approval.scope)
             else:
                 return await self._settle(call, str(approval.refusal()), "refused")

@@ -143,7 +143,7 @@ class Toolbox:
                 plugins.warn(f"No loaded tool is called {name} ({where}), so that has no effect for now.{hint}")
         self._report_warnings()
 
-    async def _check_names(self, in_flags: Iterable[Rule]) -> None:
+    async def _check_rules(self, in_flags: Iterable[Rule]) -> None:
         await self.check_names(_tools_in(in_flags), "in a flag", strict=True)
         # These names have a meaning with no tool behind them, and an agent that lacks the tool is not at risk.
         names = set(_tools_in(self._rights._configured_rules())) - self._rights._catalog.rule_kinds.keys()

@@ -140,3 +140,15 @@ async def test_the_editors_mcp_servers_are_used(agent_cli, model_server, workspa
     async with connected(agent_cli, Editor("once")) as agent:
         await ask(agent, (await agent.new_session(cwd=str(workspace), mcp_servers=[files])).session_id, "Read.")
     assert "over MCP" in str(model_server.requests[1].body["messages"])
+
+
+async def test_the_model_asks_and_a_plan_is_offered(agent_cli, model_server, workspace):
+    question = call("ask_user", question="Which name?", options=["a.txt", "b.txt"])
+    model_server.add(question, "Write b.txt.", call("write", path="b.txt", content="x"), "Written.")
+    async with connected(agent_cli, editor := Editor("once"), "-a") as agent:
+        id = (await agent.new_session(cwd=str(workspace), mcp_servers=[])).session_id
+        await ask(agent, id, "/plan a file")
+        assert editor.text.endswith("Which name?\n1. a.txt\n2. b.txt")
+        await ask(agent, id, "2")
+    assert "option 2 is: b.txt" in model_server.requests[1].body["messages"][-1]["content"]
+    assert (workspace / "b.txt").exists() and not editor.choices

@@ -260,3 +260,12 @@ async def test_a_bad_request_gets_400_and_its_cause(body, cause):
         response = await client.ask("go", **body)
     assert response.status_code == 400
     assert cause in response.json()["error"]
+
+
+async def test_the_model_may_ask_with_options():
+    question = call("ask_user", question="Which?", options=["A", "B"])
+    model = ScriptedProvider([question, lambda request: request.messages[-1].text])
+    async with serving(Agent(model, plugins=["builtin_tools"])) as client:
+        events = await client.run("Choose.")
+        assert events[-1]["outcome"]["interrupts"][0]["metadata"] == {"options": ["A", "B"]}
+        assert said(await client.run(resume=approval_of(events, "B"))) == "The user answered: B"

@@ -7,11 +7,12 @@ and where two plugins give the same name, the later wins.
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pluggy
 
+from .._base.effects import Effect
 from .._base.events import Event
 from .._base.messages import Message, ToolCall
 from .._base.results import RunResult, ToolResult
@@ -129,9 +130,13 @@ async def wrap_tool(
 
 @hookspec
 async def wrap_execute(
-    session: Session, call: ToolCall, tool: Tool, proceed: Callable[[], Awaitable[ToolResult]]
+    session: Session,
+    call: ToolCall,
+    tool: Tool,
+    effects: Sequence[Effect],
+    proceed: Callable[[], Awaitable[ToolResult]],
 ) -> ToolResult:
-    """Around a call that has passed the gate. It cannot change the arguments."""
+    """Around a call that has passed the gate, with the `effects` that were judged. It cannot change the arguments."""
 
 
 @hookspec

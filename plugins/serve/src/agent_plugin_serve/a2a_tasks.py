@@ -11,7 +11,7 @@ from a2a.types import a2a_pb2 as a2a
 from agent_core import Event, Pending, Retrying, StepStarted, TextDelta, ToolStarted, data_dir, new_id
 from agent_core.kit.sqlite import open_database
 
-from .content import encoded, preview_of, sendable
+from .content import encoded, preview_of, question_of, sendable
 from .host import Run
 
 Update = a2a.Task | a2a.TaskStatusUpdateEvent | a2a.TaskArtifactUpdateEvent
@@ -149,5 +149,5 @@ def _question(pending: Sequence[Pending]) -> tuple[str, Any]:
     """One at a time, so that a plain "yes" can mean only one thing."""
     first = pending[0]
     shown = preview_of(first) or f"{first.tool} {encoded(first.arguments)}"
-    text = f"{first.prompt}\n{shown}\nAnswer yes or no." if first.kind == "approval" else first.prompt
+    text = f"{first.prompt}\n{shown}\nAnswer yes or no." if first.kind == "approval" else question_of(first)
     return text or f"{first.tool} needs an answer.", {"id": first.call_id, "kind": first.kind, "tool": first.tool}

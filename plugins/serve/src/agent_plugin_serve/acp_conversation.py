@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from acp import Client
 from acp import schema as acp
 from agent_core import (
+    UI,
     Agent,
     Approval,
     ApprovalRequest,
@@ -23,7 +24,7 @@ from agent_core import (
 )
 
 from .acp_updates import call_fields, said, shown, updates_of
-from .content import Part, file_part, preview_of, prompt_of, quoted_file
+from .content import Part, file_part, preview_of, prompt_of, question_of, quoted_file
 
 
 def _parts(session: Session, blocks: Iterable[Any]) -> Iterator[Part]:
@@ -42,10 +43,24 @@ def _parts(session: Session, blocks: Iterable[Any]) -> Iterator[Part]:
             raise ConfigError(f"A prompt cannot hold {block.type}. Send text, images or files.")
 
 
+class _EditorUI(UI):
+    """The protocol has buttons but no field for text, so an editor answers only yes or no."""
+
+    def __init__(self, emit: Callable[[Event], None], confirm: Callable[[str], Awaitable[bool]]) -> None:
+        super().__init__(emit)
+        self._confirm = confirm
+
+    async def confirm(self, question: str) -> bool:
+        return await self._confirm(question)
+
+
 class Conversation:
     def __init__(self, editor: Client, agent: Agent, id: str | None, **settings: Any) -> None:
         self._editor = editor
-        self.session: Session = agent.session(id, approver=self._approve, on_event=self._tell, **settings)
+        self.session: Session = agent.session(
+            id, approver=self._approve, on_event=self._tell, attended=True, **settings
+        )
+        self.session.ui = _EditorUI(self.session.emit, self._confirm)
         self.id = self.session.id  # stays the editor's name for it, even if a command switches the session
         self._turn: asyncio.Task[RunResult] | None = None
         self._early: list[Any] | None = []  # warnings from before the first prompt, which is when editors show them
@@ -107,8 +122,29 @@ class Conversation:
             approval = await self._ask(call, preview_of(first) or first.prompt)
             result = await session.resume({first.call_id: approval.allowed})
         if result.pending:  # a question, which the next prompt answers
-            await self.send([said(result.pending[0].prompt)])
+            reply = next(message for message in reversed(session.messages) if message.role == "assistant")
+            gap = "\n\n" if reply.text else ""
+            await self.send([said(gap + question_of(result.pending[0]))])
         return result
+
+    async def _confirm(self, question: str) -> bool:
+        if not self._turn:  # the editor may not know this session yet
+            return False
+        await self.session.events.drain()
+        options = [
+            acp.PermissionOption(option_id="once", name="Yes", kind="allow_once"),
+            acp.PermissionOption(option_id="no", name="No", kind="reject_once"),
+        ]
+        asked = acp.ToolCallUpdate(tool_call_id=new_id(), title=question, kind="other", status="pending")
+        reply = await self._editor.request_permission(session_id=self.id, tool_call=asked, options=options)
+        await self.send(
+            [
+                acp.ToolCallProgress(
+                    session_update="tool_call_update", tool_call_id=asked.tool_call_id, status="completed"
+                )
+            ]
+        )
+        return getattr(reply.outcome, "option_id", "no") == "once"
 
     async def _approve(self, request: ApprovalRequest) -> Approval:
         call = request.call or ToolCall(new_id(), "read")

@@ -145,11 +145,12 @@ def outcome(pending: Sequence[Pending]) -> ui.RunFinishedSuccessOutcome | ui.Run
 
 def _interrupt(pending: Pending) -> ui.Interrupt:
     is_approval = pending.kind == "approval"
+    shown = {"preview": preview_of(pending), "options": pending.options}
     return ui.Interrupt(
         id=pending.call_id,
         reason="tool_call" if is_approval else "input_required",
         message=pending.prompt,
         tool_call_id=pending.call_id,
         response_schema=_APPROVAL_SCHEMA if is_approval else None,
-        metadata={"preview": preview} if (preview := preview_of(pending)) else None,
+        metadata={name: value for name, value in shown.items() if value} or None,
     )

@@ -78,3 +78,8 @@ def sendable(text: str) -> str:
 
 def encoded(value: Any) -> str:
     return sendable(json.dumps(value, default=to_json, ensure_ascii=False, separators=(",", ":")))
+
+
+def question_of(pending: Pending) -> str:
+    """For a client that shows only text, and whose user answers with an option's number or in words."""
+    return "\n".join([pending.prompt, *(f"{number}. {option}" for number, option in enumerate(pending.options, 1))])

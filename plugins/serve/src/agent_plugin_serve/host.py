@@ -96,6 +96,7 @@ class Host:
             conversation,
             user=user,
             approver=self._rights.approve,
+            attended=self.saves,  # an answer comes with a later request
             store=self._store if forgetful else None,
             **self._rights.settings,
         )

@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
-from agent_core import Command, Effect, EntryKind, Json, PromptSection, Session, ToolResult, command, hookimpl, tool
+from agent_core import (
+    Command,
+    Effect,
+    EntryKind,
+    Json,
+    Message,
+    PromptSection,
+    Session,
+    ToolResult,
+    command,
+    hookimpl,
+    tool,
+)
 
 from .declarations import TODO_ENTRY
 from .store import STATUSES, describe, load, move_lists, save
@@ -75,9 +88,10 @@ def register_prompt_sections(session: Session) -> list[PromptSection]:
 
 
 @hookimpl(optionalhook=True)
-def working_state(session: Session) -> str | None:
+def working_state(session: Session, dropped: Sequence[Message]) -> str | None:
     """Only for a conversation that has used the list: another's is none of its work."""
-    items = load(session) if session.entries(TODO_ENTRY) else []
+    is_used = any(todo.name in (message.tool, message.origin) for message in dropped)
+    items = load(session) if is_used else []
     is_open = any(item["status"] in ("pending", "in_progress") for item in items)
     return f"Your todo list:\n{describe(items)}" if is_open else None
 

@@ -38,6 +38,7 @@ async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None
         context.call = call
         try:
             tool, arguments = _validate(context)
+            effects = []
             if tool is not TOOL_SEARCH:
                 effects = await effects_of(session, tool, arguments)
                 await session.workspace._learn_secrets(effects)
@@ -51,6 +52,7 @@ async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None
                 lambda _: execute(tool, arguments),
                 call=call,
                 tool=tool,
+                effects=effects,
             )
         except _ENDS_THE_RUN:
             raise

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from agent_core import (
     Command,
+    Effect,
     EntryKind,
     InstructionFile,
     PromptSection,
     Session,
     Tool,
-    ToolCall,
     ToolResult,
     command,
     config_dir,
@@ -65,10 +65,10 @@ async def register_prompt_sections(session: Session) -> list[PromptSection]:
 
 @hookimpl
 async def wrap_execute(
-    session: Session, call: ToolCall, tool: Tool, proceed: Callable[[], Awaitable[ToolResult]]
+    session: Session, tool: Tool, effects: Sequence[Effect], proceed: Callable[[], Awaitable[ToolResult]]
 ) -> ToolResult:
     if tool.effects and _is_on(session) and session.running:
-        await Standing.of(session).notice(call, tool)
+        await Standing.of(session).notice(effects)
     return await proceed()
 
 

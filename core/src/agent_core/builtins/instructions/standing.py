@@ -7,16 +7,18 @@ the prompt stays as it is, and moves into the prompt once a summary stands for t
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agent_core import EntryKind, InstructionFile, PromptSection, Session, Tool, ToolCall, ToolError, resolve
+from agent_core import Effect, EntryKind, InstructionFile, PromptSection, Session
 
 from .reading import Loaded, Reader
 
 REACHED_ENTRY = EntryKind("instructions_reached")
 _ORIGIN = "instructions"
 _ORDER = 80
+_COMMAND_CHARACTERS = 500
 _OTHER_PEOPLES = {"node_modules", "site-packages", ".venv", ".git"}
 
 
@@ -60,12 +62,12 @@ class Standing:
             loaded = [each for each in loaded if each.quoted not in said]
         return [PromptSection(each.name, each.quoted, _ORDER) for each in loaded]
 
-    async def notice(self, call: ToolCall, tool: Tool) -> None:
+    async def notice(self, effects: Sequence[Effect]) -> None:
         """Tell the model of the instructions for the paths that a call touches, unless it has them."""
         session = self._session
         if not self._visited:  # a run that resumes makes calls before its first request
             await self.loaded()
-        for target in await _paths_of(session, call, tool):
+        for target in _paths_of(session, effects):
             if target in self._touched:
                 continue
             self._touched.add(target)
@@ -121,9 +123,10 @@ class Standing:
             session.ui.print(f"Instructions: {', '.join(names)}", "dim")
 
 
-async def _paths_of(session: Session, call: ToolCall, tool: Tool) -> list[str]:
-    try:
-        effects = await resolve(tool.effects(session, tool.validate(call.arguments))) if tool.effects else ()
-    except ToolError:  # the tool will say so itself
-        return []
-    return [effect.target for effect in effects if effect.kind in ("read", "write")]
+def _paths_of(session: Session, effects: Sequence[Effect]) -> Iterator[str]:
+    for effect in effects:
+        if effect.kind in ("read", "write"):
+            yield effect.target
+        elif effect.kind == "command":  # any word of it may be a path, as in `pytest apps/web/a.py::test`
+            words = re.findall(r"""[^\s'"=:*]+""", effect.target[:_COMMAND_CHARACTERS])
+            yield from (word for word in words if os.path.exists(os.path.join(session.cwd, word)))

@@ -79,8 +79,8 @@ class Approvals:
                 approval = await self._approval(key, rules, present)
             return approval if pending.asked else approval.allowed or approval.reason or False
         question = pending.prompt or f"{pending.tool} needs an answer."
-        if isinstance(options := data.get("options"), list) and options:
-            return await self._ui.select(question, {str(option): str(option) for option in options}, other=True)
+        if pending.options:
+            return await self._ui.select(question, {option: option for option in pending.options}, other=True)
         return await self._ui.ask(question)
 
     def _dialog(

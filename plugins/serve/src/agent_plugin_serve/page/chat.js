@@ -56,6 +56,10 @@ function showInterrupts(interrupts) {
     const input = Object.assign(element("input", ""), { ariaLabel: "Answer" });
     if (reason !== "tool_call") actions.append(input, element("button", "primary", "Answer"));
     else actions.append(element("button", "primary", "Approve"), element("button", "", "Refuse"));
+    for (const option of metadata?.options ?? []) {
+      const choose = () => (input.value = option);
+      actions.append(Object.assign(element("button", "", spelt(option)), { onclick: choose }));
+    }
     card.onsubmit = (event) => {
       event.preventDefault();
       const payload = reason === "tool_call" ? { approved: event.submitter === actions.firstChild } : input.value;

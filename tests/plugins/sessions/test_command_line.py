@@ -2,7 +2,8 @@ import json
 import stat
 
 import pytest
-from agent_core import config_dir, data_dir
+from agent_core import cache_dir, config_dir, data_dir
+from agent_core.testing import call
 
 
 @pytest.fixture
@@ -56,6 +57,17 @@ def test_a_conversation_that_cannot_be_found_is_an_error(agent, model_server, fl
 def test_no_session_saves_nothing(agent):
     assert agent("--no-session", "-p", "hi").stdout == "answer 1\n"
     assert not data_dir().exists()
+
+
+def test_long_output_goes_with_its_conversation(agent_cli, model_server):
+    agent_cli.plugins = ["sessions", "shell"]
+    model_server.add(*[call("bash", command="seq 50000"), "Done."] * 2)
+    agent_cli("--no-session", "-a", "-p", "Count")
+    assert not list(cache_dir().glob("spill/*"))
+    kept = start(agent_cli, "Count", "-a")
+    assert list(cache_dir().glob("spill/*/*"))
+    agent_cli("sessions", "rm", kept)
+    assert not list(cache_dir().glob("spill/*"))
 
 
 def test_the_model_is_restored_unless_another_is_asked_for(agent, model_server):

@@ -51,7 +51,9 @@ class PolicyCatalog:
 
     def renamed(self, rule: Rule, tool: str) -> Rule:
         """The same rule for another tool."""
-        return rule._replace(tool=tool.lower(), kind=self.rule_kinds.get(tool.lower()))
+        kind = self.rule_kinds.get(tool)
+        pattern = rule.pattern and (rule.pattern.removeprefix("domain:") if kind == "host" else rule.pattern)
+        return rule._replace(tool=tool, pattern=pattern, kind=kind)
 
     def stored_rule(self, text: str) -> Rule:
         return parse_stored_rule(text, self.rule_kinds)

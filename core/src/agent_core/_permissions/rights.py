@@ -176,7 +176,7 @@ class Rights:
 
     def _with_real_names(self, restriction: Restriction) -> Restriction:
         def widened(rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
-            names = ((rule, self._real_names.get(folded(rule.tool), rule.tool)) for rule in rules)
+            names = ((rule, self._real_names.get(folded(rule.tool), rule.tool)) for rule in rules if not rule.kind)
             return (*rules, *(self._catalog.renamed(rule, name) for rule, name in names if name != rule.tool))
 
         allow = restriction.allow and widened(restriction.allow)

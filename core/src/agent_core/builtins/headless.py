@@ -112,7 +112,8 @@ def _say_what_is_ignored(agent: Agent, report: Report) -> None:
     trust = agent.settings.trust
     if files := [str(path.relative_to(trust.project)) for path in trust.declarations()]:
         why = "has changed since it was trusted" if trust.state == "changed" else "is not trusted"
-        report.aside(f"Ignoring {', '.join(files[:5])}: this project {why}. Run `agent trust`, or pass --trust.")
+        remedy = "Its restrictions still hold. For the rest, run `agent trust` or pass --trust."
+        report.aside(f"Ignoring {', '.join(files[:5])}: this project {why}. {remedy}")
 
 
 def read_piped_input(agent: Agent, report: Report) -> str:

@@ -30,7 +30,7 @@ Examples:
 
 Permissions: reading the workspace runs. Edits, commands and the network ask first, and with nobody to ask they
 are refused. -a runs them, but secrets files, paths outside the workspace and irreversible commands still ask.
-Deny rules always win. A project's own settings and plugins are ignored until you trust it.
+Deny rules always win. Until you trust a project, its plugins are ignored and its settings can only restrict.
 
 Exit codes: 0 done, 1 failed, 2 usage or configuration, 130 interrupted."""
 _CONTEXT: dict[str, Any] = {"help_option_names": ["-h", "--help"]}

@@ -52,4 +52,4 @@ def register_entry_kinds() -> list[EntryKind]:
 
 @hookimpl
 def register_policy() -> list[RuleAlias]:
-    return [RuleAlias("edit", "write"), RuleAlias("apply_patch", "write")]
+    return [RuleAlias(name, "write") for name in ("edit", "apply_patch", "notebookedit")]

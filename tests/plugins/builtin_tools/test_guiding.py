@@ -56,7 +56,7 @@ async def test_an_edit_whose_text_still_matches_keeps_other_changes(use):
         ("a.toml", "a = 1\nb = [1]\n", "1 2"),
         ("run", "#!/bin/sh\nif true; then (1); fi\n", "1)"),
         ("a.jsx", "const a = <b />;\nf(1);\n", "(1"),
-        ("a.ts", "let a: number;\nf<string>(1);\n", "(1"),
+        ("a.ts", "let a: import('m').B<number>[];\nf<string>(1);\n", "(1"),
     ],
 )
 async def test_a_new_syntax_error_is_reported_and_the_edit_stays(use, name, text, broken):

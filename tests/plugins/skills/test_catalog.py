@@ -164,3 +164,10 @@ async def test_published_skills_load():
             last_line = (folder / "SKILL.md").read_text(encoding="utf-8").strip().splitlines()[-1]
             assert last_line in await load(session, folder.name, include_all_docs=True)
         assert not session.agent.plugins.warnings
+
+
+async def test_a_loaded_skill_never_holds_the_placeholder(agent_home, agent_workspace):
+    add_skill(agent_home, "slot", body="Review $ARGUMENTS now.")
+    async with opened() as session:
+        assert "Review a.py now." in (await session.call_tool("Skill", {"skill": "slot", "args": "a.py"})).text
+        assert "$ARGUMENTS" not in (await session.call_tool("skill_load", {"skill": "slot"})).text

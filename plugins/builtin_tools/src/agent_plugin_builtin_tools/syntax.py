@@ -132,6 +132,8 @@ def _script(dialect: str, text: str) -> _Problem | None:
         from tree_sitter_typescript import language_tsx, language_typescript
 
         grammar = language_tsx() if dialect == "tsx" else language_typescript()
+    # The grammar does not know `import("a").B<C>` as a type.
+    text = re.sub(r"""\bimport\((?:"[^"\n]*"|'[^'\n]*')\)(?=\.)""", "imported", text)
     node: Any = Parser(Language(grammar)).parse(text.encode()).root_node
     if not node.has_error:
         return None

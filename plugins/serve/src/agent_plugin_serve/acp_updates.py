@@ -26,6 +26,7 @@ _KINDS: dict[str, acp.ToolKind] = {
     "read": "read",
     "write": "edit",
     "edit": "edit",
+    "apply_patch": "edit",
     "grep": "search",
     "find": "search",
     "bash": "execute",
@@ -33,6 +34,7 @@ _KINDS: dict[str, acp.ToolKind] = {
     "websearch": "fetch",
     "task": "think",
 }
+_FILE = re.compile(r"^--- a/(.+)\n\+\+\+ (?:b/\1|/dev/null)\n", re.MULTILINE)
 _HUNK = re.compile(r"^@@ -(\d+)(,\d+)? .*\n", re.MULTILINE)
 
 
@@ -63,9 +65,16 @@ def _path(session: Session, call: ToolCall) -> str:
 
 def shown(session: Session, call: ToolCall, text: str) -> list[Any]:
     """A unified diff becomes one diff for each hunk, which editors draw themselves. Other text stays text."""
-    path = _path(session, call)
-    if not (path and text.startswith("--- ")):
-        return [acp.ContentToolCallContent(type="content", content=_text(text))] if text else []
+    if (path := _path(session, call)) and text.startswith("--- "):
+        return _hunks(path, text)
+    if call.name == "apply_patch" and _FILE.match(text):
+        pieces = _FILE.split(text)
+        files = zip(pieces[1::2], pieces[2::2], strict=True)
+        return [diff for name, body in files for diff in _hunks(str(session.resolve(name)), body)]
+    return [acp.ContentToolCallContent(type="content", content=_text(text))] if text else []
+
+
+def _hunks(path: str, text: str) -> list[Any]:
     diffs, pieces = [], _HUNK.split(text)
     for start, hunk in zip(pieces[1::3], pieces[3::3], strict=True):
         lines = re.findall(r"([-+ ])([^\n]*)(\n\\[^\n]*)?\n?|[^\n]*\n?", hunk)

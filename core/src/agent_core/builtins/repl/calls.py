@@ -20,7 +20,8 @@ DIFF_LINES = 40
 TYPED_COMMAND_LINES = 500
 _TELLING = re.compile(r"^E\s|assert|error|fail|exception|panic", re.IGNORECASE)
 _PADDING = re.compile(r"([=_-]|(?<=\S) )\1{9,}")
-_MAIN_ARGUMENTS = ("pattern", "query", "path", "url", "description", "name")
+_PATCHED_FILE = re.compile(r"^\*\*\* \w+ File: (.+)", re.MULTILINE)
+_MAIN_ARGUMENTS = ("pattern", "glob", "query", "path", "url", "description", "name")
 _CHECKS = {"completed": ("[x] ", "dim"), "in_progress": ("[>] ", "bold"), "cancelled": ("[-] ", "dim")}
 
 
@@ -28,6 +29,8 @@ def subject(call: ToolCall) -> str:
     arguments = call.arguments
     if isinstance(arguments.get("command"), str):
         return one_line(arguments["command"] if call.name == "bash" else f"{call.name} {arguments['command']}")
+    if files := _PATCHED_FILE.findall(str(arguments.get("input", ""))):
+        return one_line(f"{call.name} {', '.join(files)}")
     values = (*map(arguments.get, _MAIN_ARGUMENTS), *arguments.values())
     main = next((value for value in values if isinstance(value, str | int | float)), "")
     return one_line(f"{call.name} {main}")
@@ -73,7 +76,7 @@ def ended(
         text = printable(running.tail).strip("\n")
     rows, hidden = text.split("\n") if text else [], 0
     if isinstance(diff := details.get("diff"), str) and diff and not running.diff_shown:
-        shown = diff_rows(diff, names=False)
+        shown = diff_rows(diff, names=diff.count("\n+++ ") > 1)
         cut = [(gutter, line[:400]) for gutter, line in itertools.islice(shown, DIFF_LINES)]
         lines += hanging(painter, cut, width, _margin(width))
         hidden = sum(1 for _ in shown)

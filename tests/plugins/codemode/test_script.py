@@ -116,6 +116,7 @@ async def test_hooks_see_each_call_and_the_budget_cannot_be_caught():
         ("print('before')\n1 / 0", "before\nTraceback"),
         ("await raed('a')", "tool_search"),
         ("read('a.txt')", "await"),
+        ("while True: print('x' * 10**6)", "Print only"),
         ("await read()", "Invalid arguments"),
         (" ", "empty"),
     ],
@@ -129,6 +130,15 @@ async def test_a_script_that_goes_wrong_is_told_why(workspace, code, told):
 async def test_long_output_is_cut_and_says_where_the_rest_is():
     result = await outcome("for n in range(20000): print(n)")
     assert len(result.text) < 31_000 and result.text.endswith("19999") and "all of it is in" in result.text
+
+
+async def test_a_call_that_is_never_awaited_does_not_pass_for_done():
+    async def slow() -> None:
+        """Take long."""
+        await asyncio.sleep(60)
+
+    result = await outcome("slow()\nprint('done')", tools=[slow])
+    assert result.is_error and "without awaiting 1 of its calls" in result.text
 
 
 async def test_cancelling_stops_the_script_and_its_calls():
@@ -150,7 +160,7 @@ async def test_cancelling_stops_the_script_and_its_calls():
 
 
 @pytest.mark.parametrize(
-    ("names", "advised"), [([], False), (["mcp__a__b"], True), ([f"t{n}" for n in range(60)], True)]
+    ("names", "advised"), [([], False), (["mcp__a__b"], False), ([f"t{n}" for n in range(10)], True)]
 )
 async def test_it_is_deferred_and_advertised_among_many_tools(names, advised):
     tools = [Tool(lambda: "", name=name, description="A tool.") for name in names]

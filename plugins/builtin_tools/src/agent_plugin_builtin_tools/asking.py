@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from agent_core import Json, Session, Suspend, ToolContext, ToolError, core_settings, to_json, tool
+from agent_core import Json, Session, Suspend, ToolContext, ToolError, ToolResult, core_settings, to_json, tool
 
 _MOST_OPTIONS = 12
 
@@ -39,7 +39,7 @@ def _in_our_shape(arguments: Json) -> Json:
     ignores=["header"],
     adapt=_in_our_shape,
 )
-async def ask_user(context: ToolContext, question: str, options: list[str] | None = None) -> str:
+async def ask_user(context: ToolContext, question: str, options: list[str] | None = None) -> ToolResult:
     """Ask the user one question, only for a decision that is theirs. They may answer outside the options."""
     choices = list(dict.fromkeys(filter(None, map(str.strip, options or ()))))
     if not question.strip():
@@ -52,8 +52,8 @@ async def ask_user(context: ToolContext, question: str, options: list[str] | Non
     answer = context.answer
     said = answer.strip() if isinstance(answer, str) else "" if answer is None else json.dumps(to_json(answer))
     if not said:
-        return "The user gave no answer. Take the safest course, and say what you assumed."
+        return ToolResult("The user gave no answer. Take the safest course, and say what you assumed.")
     numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
     if said in numbered and said not in choices:
         said = f"{said} (option {said} is: {numbered[said]})"
-    return f"The user answered: {said}"
+    return ToolResult(f"The user answered: {said}", details={"summary": said[:40]})

@@ -14,9 +14,10 @@ CODEMODE_SECONDS = Setting(
 CODEMODE_MEMORY_MB = Setting("codemode_memory_mb", int, 256, "Memory that a script may use.", minimum=1)
 CODEMODE_MAX_CALLS = Setting("codemode_max_calls", int, 1000, "Most tool calls in one script.", minimum=1)
 CODEMODE_MANY_TOOLS = Setting(
-    "codemode_many_tools", int, 50, "The prompt recommends scripts from this many tools on, or with any MCP tool."
+    "codemode_many_tools", int, 60, "The prompt recommends scripts from this many tools on, or 10 from MCP."
 )
 
+_MANY_ADDED = 10  # from MCP or the program: the shell cannot loop over those
 _ADVICE = (
     "To loop over, chain or filter many tool calls in one step, run `script(code)` with tool_call. It is Python in "
     "which each tool is an async function, as in `await read(path=p)`, and you see only what it prints."
@@ -47,7 +48,8 @@ def register_tools() -> list[Tool]:
 @hookimpl
 def register_prompt_sections(session: Session) -> list[PromptSection]:
     offered = session.toolbox.offered
-    many = len(offered) >= session.settings[CODEMODE_MANY_TOOLS] or any(name.startswith("mcp__") for name in offered)
+    added = sum(name.startswith("mcp__") or name in session.toolbox.own for name in offered)
+    many = added >= _MANY_ADDED or len(offered) >= session.settings[CODEMODE_MANY_TOOLS]
     return [PromptSection("codemode", _ADVICE)] if many and offered.get(script.name) is script else []
 
 

@@ -74,7 +74,7 @@ class Calls:
     async def _call(self, name: str, arguments: Json) -> Any:
         session = self._session
         if self.count >= (most := session.settings[CODEMODE_MAX_CALLS]):
-            self._stop(ToolError(f"A script makes at most {most:,} calls (codemode_max_calls)."))
+            self.stop(ToolError(f"A script makes at most {most:,} calls (codemode_max_calls)."))
         if self._closed:
             raise RuntimeError("The script has ended.")
         tool = session.toolbox.meant_by(name)
@@ -91,13 +91,13 @@ class Calls:
                 f"{name} waits for an answer ({pause.prompt}), which a script cannot. Call it directly."
             ) from None
         except AgentError as error:
-            self._stop(error)
+            self.stop(error)
             raise RuntimeError(str(error)) from None
         self._finished += 1
         if result.is_error:
             raise RuntimeError(f"{name}: {result.text}")
         if result.final:
-            self._stop(result)
+            self.stop(result)
         return result.text if result.data is None else to_json(result.data)
 
     async def _in_turn(self, name: str, tool: Tool | None, arguments: Json) -> ToolResult:
@@ -118,7 +118,7 @@ class Calls:
             return True
         return any(effect.kind in ("write", "state") for effect in effects)
 
-    def _stop(self, why: AgentError | ToolResult) -> None:
+    def stop(self, why: AgentError | ToolResult) -> None:
         self._closed = True
         if not self.stopped.done():
             self.stopped.set_result(why)

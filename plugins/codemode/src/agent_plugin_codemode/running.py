@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from agent_core import AgentError, Session, ToolContext, ToolError, ToolResult, cancel_and_wait
@@ -18,15 +19,16 @@ _LONGEST_ERROR = 4_000
 
 
 class Printout:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, stop: Callable[[ToolError], None]) -> None:
         self._output = Output(_SHOWN_BYTES, lambda: session.workspace.spill_dir, session.agent.secrets)
-        self._size = 0
+        self._size, self._stop = 0, stop
 
     def add(self, stream: str, text: str) -> None:
         self._size += len(text)
         if self._size > _MOST_PRINTED:
-            raise RuntimeError(f"The script printed over {_MOST_PRINTED // 10**6} MB. Print only what you need.")
-        self._output.feed(text.encode(errors="replace"))
+            self._stop(ToolError(f"The script printed over {_MOST_PRINTED // 10**6} MB. Print only what you need."))
+        else:
+            self._output.feed(text.encode(errors="replace"))
 
     def text(self) -> str:
         return self._output.text().rstrip()
@@ -36,10 +38,12 @@ async def run_script(context: ToolContext, code: str) -> ToolResult:
     session = context.session
     if not code.strip():
         raise ToolError("The code is empty.")
-    calls, printout = Calls(session), Printout(session)
+    calls = Calls(session)
+    printout = Printout(session, calls.stop)
     running = asyncio.create_task(_evaluate(session, code, calls, printout))
+    endings: list[asyncio.Future[Any]] = [running, calls.stopped]
     try:
-        await asyncio.wait([running, calls.stopped], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
     finally:
         await calls.close()
         await cancel_and_wait(running)

@@ -101,7 +101,8 @@ class Picker(Dialog):
             row = styled(f"> {label}", "bold cyan") if index == self._index else Text(f"  {label}")
             lines.append(self.painter.line(row, width))
         place = f"{self._index + 1} of {len(found)}" if found else "no match"
-        hint = self.painter.line(styled(f"  {place}; type to search, Esc cancels", "dim"), width)
+        typing = "type to search or give another" if self._other else "type to search"
+        hint = self.painter.line(styled(f"  {place}; {typing}, Esc cancels", "dim"), width)
         return lines if self.painter.plain else [*lines, hint]
 
     def move(self, step: int) -> None:

@@ -1,13 +1,15 @@
-"""A sandbox for commands, and the run_code tool."""
+"""Confinement for commands, to looking or to a sandbox, and the run_code tool."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Literal
 
 from agent_core import (
     Agent,
+    Command,
     CommandParser,
+    Confiner,
     Effect,
     Executor,
     Flag,
@@ -21,6 +23,7 @@ from agent_core import (
     Tool,
     ToolContext,
     ToolResult,
+    command,
     core_settings,
     hookimpl,
     tool,
@@ -30,6 +33,16 @@ SANDBOX = Setting("sandbox", bool, False, "Confine commands to the workspace, an
 SANDBOX_NETWORK = Setting("sandbox_network", bool, False, "Let sandboxed commands use the network.")
 SANDBOX_WRITABLE = Setting(
     "sandbox_writable", list, None, "Another folder that sandboxed commands may write.", merge=True
+)
+SANDBOX_READABLE = Setting(
+    "sandbox_readable", list, None, "Another folder that confined and sandboxed commands may read.", merge=True
+)
+CONFINEMENT = Setting(
+    "confinement",
+    str,
+    "auto",
+    "What confines a command to looking. With off, only listed commands run unasked.",
+    choices=("auto", "landlock", "off"),
 )
 RUN_FENCED_CODE = Setting(
     "run_fenced_code", bool, False, "Run the Python and shell blocks of a reply through run_code."
@@ -59,6 +72,25 @@ def _executor(agent: Agent) -> Executor:
     return SandboxExecutor()
 
 
+def _confiner(agent: Agent) -> Confiner:
+    from .looking import LookingConfiner
+
+    return LookingConfiner()
+
+
+@command(name="sandbox", hint="[on | off | restore [PATH]]", complete=lambda session, typed: ["on", "off", "restore"])
+async def _sandbox_command(session: Session, args: str) -> None:
+    """Show or switch the sandbox for commands, or get back an ignored file that one replaced."""
+    from .command import run
+
+    await run(session, args)
+
+
+@hookimpl
+def register_commands() -> list[Command]:
+    return [_sandbox_command]
+
+
 @hookimpl(tryfirst=True)
 def register_tools() -> list[Tool]:
     return [run_code]
@@ -66,7 +98,7 @@ def register_tools() -> list[Tool]:
 
 @hookimpl
 def register_settings() -> list[Setting[object]]:
-    return [SANDBOX, SANDBOX_NETWORK, SANDBOX_WRITABLE, RUN_FENCED_CODE]
+    return [SANDBOX, SANDBOX_NETWORK, SANDBOX_WRITABLE, SANDBOX_READABLE, CONFINEMENT, RUN_FENCED_CODE]
 
 
 @hookimpl
@@ -76,13 +108,14 @@ def register_cli() -> list[Flag]:
 
 @hookimpl
 def register_services(agent: Agent) -> list[Service]:
-    return [Service(Executor, _executor)] if agent.settings[SANDBOX] else []
+    looking = Service(Confiner, _confiner)
+    return [looking, Service(Executor, _executor)] if agent.settings[SANDBOX] else [looking]
 
 
 @hookimpl
 def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
     if session.settings[SANDBOX]:
-        network = "" if session.settings[SANDBOX_NETWORK] else " There is no network."
+        network = "" if session.settings[SANDBOX_NETWORK] else " The user must grant each host."
         text = "Commands run in a sandbox: they can write only the workspace (not git's hooks or config) and $TMPDIR."
         hidden = " Secrets files are unreadable; if git stops at one, leave it out: git add -A -- ':!.env'."
         yield PromptSection("sandbox", text + network + hidden)
@@ -92,7 +125,7 @@ def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
 
 
 @hookimpl
-def lifespan(session: Session) -> Iterator[None]:
+async def lifespan(session: Session) -> AsyncIterator[None]:
     if session.settings[SANDBOX]:
         from .executor import require_sandbox
 
@@ -100,8 +133,8 @@ def lifespan(session: Session) -> Iterator[None]:
     try:
         yield
     finally:
-        if scratch := session.state.get("sandbox"):
-            scratch.cleanup()
+        if state := session.state.pop("sandbox", None):
+            await state.aclose()
 
 
 @hookimpl

@@ -1,44 +1,38 @@
-"""What one command may write and must not see, worked out from the session's policy."""
+"""What one command may read and write, worked out from the session's policy."""
 
 from __future__ import annotations
 
+import glob
 import os
-from collections.abc import Iterable
+import re
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agent_core import Effect, Launch, Session, ToolError, cache_dir, config_dir, data_dir
+from agent_core import Effect, Rule, Session, ToolError, cache_dir, config_dir, data_dir
 
-from . import SANDBOX_NETWORK, SANDBOX_WRITABLE
+from . import SANDBOX_NETWORK, SANDBOX_READABLE, SANDBOX_WRITABLE
+from .index import MOST_FOLDERS, Index, TooLarge
+from .software import Software, entries, find_software
 
 MOST_PROTECTED = 2000
 RUN_AS_CODE = (".git", ".mcp.json", ".agent", ".agents")
 GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir", "modules", "worktrees")
 """What in a `.git` folder names programs to run, or leads git to other settings that do."""
 CREDENTIALS = (
-    ".azure",
-    ".cache/huggingface/token",
-    ".cargo/credentials.toml",
-    ".claude",
-    ".codex",
-    ".config/gcloud",
-    ".config/gh",
-    ".docker",
-    ".local/share/keyrings",
-    ".mozilla",
-    ".config/google-chrome",
-    ".password-store",
-    ".terraform.d",
-    ".vault-token",
-    "Library/Keychains",
+    ".ssh .aws .gnupg .kube .azure .docker .password-store .terraform.d .vault-token .claude .codex .mozilla "
+    ".cache/huggingface/token .cargo/credentials.toml .config/gcloud .config/gh .config/google-chrome "
+    ".local/share/keyrings Library/Keychains"
 )
-"""Under the home folder, besides what the policy calls secret there, such as `.ssh` and `.aws`."""
+"""Under the home folder. They stay hidden even if a setting opens the folder around them."""
 _NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__", ".git"}
 
 
 @dataclass
 class Boundary:
-    """All paths have their links resolved."""
+    """All paths have their links resolved. Whatever is not named cannot be read."""
 
     scratch: Path
     network: bool
@@ -51,91 +45,190 @@ class Boundary:
     hidden: set[Path] = field(default_factory=set)
     repositories: list[Path] = field(default_factory=list)
     """The `.git` folders that commands may commit to."""
+    software: Software = field(default_factory=lambda: Software([], {}, set()))
+    proxy_port: int = 0
+    """Where on its loopback a command finds the way to granted hosts."""
+
+    @property
+    def looking(self) -> bool:
+        return not self.writable
+
+    @property
+    def visible(self) -> list[Path]:
+        return [*self.software.paths, *self.workspace, *self.writable, *self.readable]
 
     @property
     def reserved(self) -> list[Path]:
         """What may be neither changed nor created."""
-        names = [root / name for root in self.workspace for name in RUN_AS_CODE]
+        names = [root / name for root in self.workspace if root in self.writable for name in RUN_AS_CODE]
         settings = [repository / name for repository in self.repositories for name in GIT_SETTINGS]
         return [path for path in (*names, *settings) if path not in self.repositories]
 
+    @property
+    def pinned(self) -> set[Path]:
+        """The folders on the way to what is protected. Moved, it would be unprotected from the next command on."""
+        if self.looking:
+            return set()
+        fixed, writable = self.frozen | self.hidden, set(self.writable)
+        above = {folder for path in fixed for folder in path.parents if not writable.isdisjoint(folder.parents)}
+        return {*self.repositories, *(folder for folder in above if fixed.isdisjoint((folder, *folder.parents)))}
 
-def survey(session: Session, launch: Launch, scratch: Path) -> Boundary:
-    workspace = [Path(root) for root in session.rights.workspace]
-    granted = [session.resolve(folder) for folder in (*session.settings[SANDBOX_WRITABLE], *launch.writable)]
-    readable = [Path(folder) for folder in tuple(session.rights.readable)]
-    boundary = Boundary(scratch, session.settings[SANDBOX_NETWORK], workspace, workspace + granted, readable)
-    home = Path.home()
-    ours = [config_dir(), data_dir(), cache_dir() / "spill"]
-    boundary.hidden.update(_existing([*ours, *(home / name for name in CREDENTIALS)]))
-
-    surveyor = _Surveyor(session, boundary)
-    for folder in {home, *session.cwd.parents}:
-        for entry in _entries(folder):
-            surveyor.hide_if_unreadable(entry.path)
-    for root in workspace:
-        surveyor.search(root)
-    for root in boundary.readable:
-        surveyor.search(root)
-    boundary.repositories = [git for root in workspace if _takes_commits(session, boundary, git := root / ".git")]
-    boundary.frozen.difference_update(boundary.repositories)
-    if len(boundary.hidden) + len(boundary.frozen) > MOST_PROTECTED:
-        raise ToolError(f"The sandbox would have to protect over {MOST_PROTECTED} paths. Deny whole folders instead.")
-    return boundary
+    def shows(self, path: Path) -> bool:
+        """The innermost folder that is named decides."""
+        visible = {*self.visible, self.scratch}
+        deciding = next((each for each in (path, *path.parents) if each in visible or each in self.hidden), None)
+        return deciding is not None and deciding not in self.hidden
 
 
-def _takes_commits(session: Session, boundary: Boundary, git: Path) -> bool:
-    if not ((git / "HEAD").is_file() and (git / "config").is_file()):
-        return False
-    # A link cannot be pinned in place.
-    linked = any(path.is_symlink() for path in (git, *(git / name for name in GIT_SETTINGS)))
-    # A hidden folder looks empty, and `git commit -a` would record its files as deleted.
-    blind = any(path.is_dir() and path.is_relative_to(git.parent) for path in boundary.hidden)
-    parts = [entry.path for entry in _entries(git) if entry.name not in GIT_SETTINGS]
-    denied = any(session.rights.judge(Effect("write", part)).action == "refuse" for part in parts)
-    return not (linked or blind or denied)
+def holds_home(folder: str | Path) -> bool:
+    return Path.home().resolve().is_relative_to(folder)
 
 
-class _Surveyor:
-    def __init__(self, session: Session, boundary: Boundary) -> None:
-        self._rights, self._boundary = session.rights, boundary
-        # Judging a path is slow, so every path is judged only where a rule could refuse one.
-        denials = (rule for restriction in session.rights.restrictions for rule in restriction.deny)
-        self._has_path_rules = any(rule.kind in ("read", "write") and rule.pattern for rule in denials)
+class Surveyor:
+    """Works out one session's boundaries, and remembers what is slow to find. Safe in a thread."""
 
-    def hide_if_unreadable(self, path: str) -> bool:
-        if not (self._has_path_rules or self._rights.is_secret(os.path.basename(path))):
-            return False
+    def __init__(self, session: Session, scratch: Path) -> None:
+        self._session, self._rights, self._scratch = session, session.rights, scratch
+        self._indexes: dict[Path, Index] = {}
+        self._path_rules: list[Rule] = []
+        self._software: tuple[str, Software] | None = None
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        while self._indexes:
+            self._indexes.popitem()[1].close()
+
+    def survey(self, *, looking: bool, writable: Iterable[Path] = (), git: bool = False) -> Boundary:
+        """With `git`, the rest of the repository is shown too, or git would take it for deleted."""
+        session = self._session
+        workspace = [Path(root) for root in self._rights.workspace]
+        granted = [session.resolve(folder) for folder in (*session.settings[SANDBOX_WRITABLE], *writable)]
+        readable = [*map(Path, self._rights.readable), *map(session.resolve, session.settings[SANDBOX_READABLE])]
+        readable += _repository_around(session.cwd, whole=git)
+        if looking:
+            boundary = Boundary(self._scratch, False, workspace, [], readable)
+        else:
+            boundary = Boundary(
+                self._scratch, session.settings[SANDBOX_NETWORK], workspace, workspace + granted, readable
+            )
+        with self._lock:
+            boundary.software = self._installed()
+            self._protect(boundary)
+        if not looking:
+            boundary.repositories = [each for root in workspace if self._takes_commits(boundary, each := root / ".git")]
+            boundary.frozen.difference_update(boundary.repositories)
+        if len(boundary.hidden) + len(boundary.frozen) > MOST_PROTECTED:
+            raise ToolError(f"Over {MOST_PROTECTED} paths would have to be protected. Deny whole folders instead.")
+        return boundary
+
+    def _installed(self) -> Software:
+        search_path = os.environ.get("PATH", "")
+        if self._software is None or self._software[0] != search_path:
+            self._software = (search_path, find_software(self._session.cwd, self._rights.is_secret))
+        return self._software[1]
+
+    def _protect(self, boundary: Boundary) -> None:
+        denials = (rule for restriction in self._rights.restrictions for rule in restriction.deny)
+        rules = [rule for rule in denials if rule.kind in ("read", "write") and rule.pattern]
+        if rules != self._path_rules:
+            self.close()
+            self._path_rules = rules
+        for root in dict.fromkeys([*boundary.workspace, *boundary.readable]):
+            for path in (str(root), *self._noted(root)):
+                if self._is_unreadable(path):
+                    boundary.hidden.update(_existing([path]))
+                elif not boundary.looking and self._is_unwritable(path, root):
+                    boundary.frozen.update(_existing([path]))
+        home, shown = str(Path.home()), tuple(f"{path}{os.sep}" for path in boundary.visible)
+        ours = [config_dir(), data_dir(), cache_dir() / "spill"]
+        private = _existing([*ours, *(f"{home}/{name}" for name in CREDENTIALS.split()), *self._denied_outside()])
+        boundary.hidden = {path for path in (*boundary.hidden, *private) if f"{path}{os.sep}".startswith(shown)}
+        boundary.hidden |= set(filter(os.path.exists, boundary.software.private))
+
+    def _noted(self, root: Path) -> list[str]:
+        if root.name in _NOT_SEARCHED or not root.is_dir():
+            return []
+        if root not in self._indexes:
+            start = len(str(root)) + 1
+            self._indexes[root] = Index(str(root), lambda entry: self._sort(entry, entry.path[start:]))
+        try:
+            return self._indexes[root].noted()
+        except TooLarge:
+            raise ToolError(f"{root} has over {MOST_FOLDERS:,} folders, too many to search for secrets.") from None
+
+    def _sort(self, entry: os.DirEntry[str], relative: str) -> tuple[bool, bool]:
+        """Judging a path is slow, so every path is judged only where a rule could refuse one."""
+        folder = entry.is_dir(follow_symlinks=False)
+        if self._path_rules and self._is_refused("read", entry.path):
+            return True, False
+        special = not (folder or entry.is_file(follow_symlinks=False) or entry.is_symlink())
+        note = special or self._rights.is_secret(relative) or self._rights.runs_as_code(entry.name)
+        if self._path_rules and not note and self._is_refused("write", entry.path):
+            note = not self._is_refused("write", os.path.dirname(entry.path))
+        skipped = entry.name in _NOT_SEARCHED and not any(entry.name in str(rule) for rule in self._path_rules)
+        return note, folder and not skipped
+
+    def _is_refused(self, kind: str, path: str) -> bool:
+        """By a rule that names paths. A read-only session refuses every write, which says nothing of this one."""
+        effect = Effect("read" if kind == "read" else "write", path, indirect=True)
+        return any(rule.kind == kind for rule in self._path_rules) and self._rights.judge(effect).action == "refuse"
+
+    def _is_unreadable(self, path: str) -> bool:
+        if not (os.path.isfile(path) or (os.access(path, os.R_OK | os.X_OK) and os.path.isdir(path))):
+            return True  # A socket or pipe leads to another process, even on a read-only mount.
         verdict = self._rights.judge(Effect("read", path, indirect=True))
         # `.env` is also a common name for a virtual environment.
-        secret = verdict.sensitive and not os.path.exists(os.path.join(path, "pyvenv.cfg"))
-        if unreadable := secret or verdict.action == "refuse":
-            self._boundary.hidden.update(_existing([Path(path)]))
-        return unreadable
+        secret = verdict.sensitive and not _in_environment(path)
+        return secret or self._is_refused("read", path)
 
-    def search(self, root: Path) -> None:
-        pending = [str(root)]
-        while pending:
-            for entry in _entries(pending.pop()):
-                if self.hide_if_unreadable(entry.path):
-                    continue
-                if self._rights.runs_as_code(entry.name) or self._write_denied(entry.path):
-                    self._boundary.frozen.update(_existing([Path(entry.path)]))
-                if entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_SEARCHED:
-                    pending.append(entry.path)
+    def _is_unwritable(self, path: str, root: Path) -> bool:
+        runs = path != str(root) and self._rights.runs_as_code(os.path.relpath(path, root))
+        return runs or self._is_refused("write", path)
 
-    def _write_denied(self, path: str) -> bool:
-        if not self._has_path_rules or not self._boundary.frozen.isdisjoint(Path(path).parents):
+    def _denied_outside(self) -> Iterator[str]:
+        for rule in self._path_rules:
+            if rule.kind == "read" and rule.pattern and rule.pattern.startswith(("/", "~")):
+                pattern = re.sub(r"/\*+$", "", os.path.expanduser(rule.pattern))
+                yield from (
+                    path
+                    for path in glob.iglob(pattern)
+                    if self._is_refused("read", f"{path}/x") or self._is_refused("read", path)
+                )
+
+    def _takes_commits(self, boundary: Boundary, git: Path) -> bool:
+        if not ((git / "HEAD").is_file() and (git / "config").is_file()):
             return False
-        return self._rights.judge(Effect("write", path, indirect=True)).action == "refuse"
+        # A link cannot be pinned in place.
+        linked = any(path.is_symlink() for path in (git, *(git / name for name in GIT_SETTINGS)))
+        # A hidden folder looks empty, and `git commit -a` would record its files as deleted.
+        blind = any(path.is_dir() and path.is_relative_to(git.parent) for path in boundary.hidden)
+        parts = [entry.path for entry in entries(git) if entry.name not in GIT_SETTINGS]
+        denied = any(self._rights.judge(Effect("write", part)).action == "refuse" for part in parts)
+        return not (linked or blind or denied)
 
 
-def _existing(candidates: Iterable[Path]) -> list[Path]:
-    return [Path(os.path.realpath(path)) for path in candidates if os.path.isdir(path) or os.path.isfile(path)]
+def _in_environment(path: str) -> bool:
+    return any(
+        os.path.exists(folder / "pyvenv.cfg") for folder in (Path(path), *Path(path).parents) if folder.name == ".env"
+    )
 
 
-def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
+def _repository_around(cwd: Path, *, whole: bool) -> list[Path]:
+    """What git needs from outside a workspace that is a subfolder, a linked worktree or a submodule."""
+    top = next((folder for folder in (cwd, *cwd.parents) if os.path.lexists(folder / ".git")), None)
+    if top is None or holds_home(top) or not whole:
         return []
+    needed = [] if top == cwd else [top]
+    with suppress(OSError, ValueError):
+        named = (top / (top / ".git").read_text(encoding="utf-8").removeprefix("gitdir:").strip()).resolve()
+        # The project wrote that file, so the repository that it names must name the project in return.
+        if named.parent.name == "worktrees":
+            if (named / (named / "gitdir").read_text(encoding="utf-8").strip()).resolve() == top / ".git":
+                needed.append(named.parent.parent)
+        elif any(named.is_relative_to(above / ".git/modules") for above in top.parents):
+            needed.append(named)
+    return needed
+
+
+def _existing(candidates: Iterable[str | Path]) -> list[Path]:
+    return [Path(os.path.realpath(path)) for path in candidates if os.path.exists(path)]

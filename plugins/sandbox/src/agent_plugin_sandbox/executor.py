@@ -1,26 +1,21 @@
-"""The `Executor` service that confines what it starts."""
+"""The `Executor` service that starts every command in the sandbox."""
 
 from __future__ import annotations
 
 import asyncio
-import os
-import shutil
-import subprocess
 import sys
-import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import cache
-from pathlib import Path
-from typing import Literal
+from contextlib import AsyncExitStack, ExitStack
 
-from agent_core import ConfigError, Executor, Launch, Process, Session, core_settings
+from agent_core import ConfigError, Executor, Launch, Notice, Process, Session, ToolError
 from agent_core.kit.process import LocalExecutor
 
-from . import bubblewrap, seatbelt
-from .boundary import survey
-
-_OR_GO_WITHOUT = "or run without --sandbox."
+from .boundary import holds_home
+from .mechanisms import OR_GO_WITHOUT, confine, sandbox_program
+from .network import Network, open_loopback
+from .placeholders import placeholders
+from .proxy import Proxy
+from .state import Confined, State
+from .vault import Vault
 
 
 def require_sandbox(session: Session) -> None:
@@ -28,31 +23,16 @@ def require_sandbox(session: Session) -> None:
     if not session.service(Executor).confined:
         raise ConfigError("The sandbox is on for this session only. Set it for the whole agent: Agent(sandbox=True).")
     if isinstance(session.service(Executor), SandboxExecutor):
-        _program(os.environ.get("PATH", os.defpath))
-        for root in session.rights.workspace:
-            if Path.home().resolve().is_relative_to(root):
-                raise ConfigError(
-                    f"A sandbox that may write {root} would expose your whole home folder. "
-                    f"Start in a project's folder, {_OR_GO_WITHOUT}"
-                )
+        require_support(session)
 
 
-@cache
-def _program(search_path: str) -> str:
-    """The confining program, once it has been seen to work."""
-    if sys.platform == "darwin":
-        program, trial = shutil.which("/usr/bin/sandbox-exec"), ["-p", "(version 1)(allow default)"]
-    elif sys.platform == "linux":
-        program, trial = shutil.which("bwrap", path=search_path), [*bubblewrap.ISOLATION, *bubblewrap.BASE_MOUNTS]
-    else:
-        raise ConfigError(f"There is no sandbox for this system. Use WSL or a container, {_OR_GO_WITHOUT}")
-    if program is None:
-        raise ConfigError(f"The sandbox needs bubblewrap (bwrap). Install that package, {_OR_GO_WITHOUT}")
-    tried = subprocess.run([program, *trial, "/bin/sh", "-c", ":"], capture_output=True, stdin=subprocess.DEVNULL)
-    if tried.returncode:
-        why = tried.stderr.decode(errors="replace").strip()
-        raise ConfigError(f"The sandbox cannot be enforced here ({why}). Allow user namespaces, {_OR_GO_WITHOUT}")
-    return program
+def require_support(session: Session) -> None:
+    sandbox_program()
+    for root in filter(holds_home, session.rights.workspace):
+        raise ConfigError(
+            f"A sandbox that may write {root} would expose your whole home folder. "
+            f"Start in a project's folder, {OR_GO_WITHOUT}"
+        )
 
 
 class SandboxExecutor:
@@ -60,38 +40,50 @@ class SandboxExecutor:
 
     async def start(self, session: Session, launch: Launch) -> Process:
         require_sandbox(session)
-        if "sandbox" not in session.state:
-            session.state["sandbox"] = tempfile.TemporaryDirectory(prefix="agent-sandbox-", ignore_cleanup_errors=True)
-        scratch = Path(session.state["sandbox"].name).resolve()
-        boundary = await asyncio.to_thread(survey, session, launch, scratch)
-        passed = session.settings[core_settings.PASS_ENV]
-        env = {name: value for name, value in launch.env.items() if name in passed or session.mask(value) == value}
-        program = _program(os.environ.get("PATH", os.defpath))
-        with ExitStack() as held:
-            if sys.platform == "darwin":
-                argv = [program, *seatbelt.arguments(boundary), *launch.argv]
-                env["TMPDIR"] = str(scratch)
+        state, program, remarks = State.of(session), sandbox_program(), list[str]()
+        boundary = await asyncio.to_thread(state.surveyor.survey, looking=False, writable=launch.writable, git=True)
+        vault, line = _vault(session, state), launch.argv[-1]
+
+        async def leave() -> None:
+            remarks.append(await asyncio.to_thread(vault.leave, boundary, line))
+
+        async with AsyncExitStack() as stack:
+            await asyncio.to_thread(vault.enter, boundary)
+            stack.push_async_callback(leave)
+            if not boundary.network and (network := await _network(session, state, program)):
+                ticket = network.proxy.admit()
+                stack.callback(lambda: remarks.append(network.proxy.dismiss(ticket)))
+                boundary.proxy_port, launch = network.proxy.port, network.attach(launch, ticket)
+            mounts = stack.enter_context(ExitStack())
+            if sys.platform != "darwin":
+                mounts.enter_context(placeholders(boundary))
+            process = await LocalExecutor().start(session, confine(session, program, boundary, launch, mounts))
+            held = stack.pop_all()
+
+        async def finish() -> str:
+            await held.aclose()
+            return "\n".join(filter(None, remarks))
+
+        return Confined(state, process, finish)
+
+
+def _vault(session: Session, state: State) -> Vault:
+    if state.vault is None:
+        state.vault = Vault(session)
+        state.resources.push_async_callback(asyncio.to_thread, state.vault.close)
+    return state.vault
+
+
+async def _network(session: Session, state: State, program: str) -> Network | None:
+    async with state.opening_network:
+        if not state.network_tried:
+            try:
+                listener, spaces = await asyncio.to_thread(open_loopback, program)
+            except ToolError as error:
+                session.emit(Notice(f"Each sandboxed command has a network of its own, with no way out: {error}."))
             else:
-                held.enter_context(bubblewrap.placeholders(boundary))
-                argv = bubblewrap.command(program, boundary, launch)
-            process = await LocalExecutor().start(session, launch._replace(argv=argv, env=env))
-            return _Confined(process, held.pop_all())
-
-
-class _Confined:
-    """A process, and what must stay in place until it has ended."""
-
-    def __init__(self, process: Process, held: ExitStack) -> None:
-        self._process, self._held = process, held
-        self.pid, self.write, self.close_stdin = process.pid, process.write, process.close_stdin
-
-    async def watch(self, sink: Callable[[Literal["stdout", "stderr"], bytes], None]) -> int:
-        code = await self._process.watch(sink)
-        await self.stop()
-        return code
-
-    async def stop(self) -> None:
-        try:
-            await self._process.stop()
-        finally:
-            self._held.close()
+                state.network = Network(Proxy(session), spaces)
+                state.resources.push_async_callback(state.network.aclose)
+                await state.network.proxy.listen(listener)
+            state.network_tried = True
+    return state.network

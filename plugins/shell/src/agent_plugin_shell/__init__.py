@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from agent_core import (
@@ -15,6 +15,7 @@ from agent_core import (
     Service,
     Session,
     Tool,
+    ToolCall,
     ToolContext,
     ToolError,
     ToolResult,
@@ -27,7 +28,10 @@ from .spellings import bash_arguments
 
 if TYPE_CHECKING:
     from .jobs import Jobs
+    from .plan import Plan
 
+NEEDS_MORE = "needs_more"
+"""In a result's details: the command was confined to looking, and failed for lack of a right."""
 _JOB_ID = dict.fromkeys(("shell_id", "task_id", "job_id", "id"), "bash_id")
 
 
@@ -43,14 +47,26 @@ def _parser(agent: object) -> CommandParser:
     return BashParser()
 
 
-def _runs(session: Session, arguments: Json) -> list[Effect]:
-    return session.service(CommandParser).effects(session, arguments["command"])
+async def _runs(session: Session, arguments: Json) -> list[Effect]:
+    # A server or an interactive program is there to do more than look.
+    wants_more = arguments.get("unconfined", True) or arguments["run_in_background"]
+    return (await _jobs(session).plan(arguments["command"], wants_more=wants_more)).effects
+
+
+async def _cleared_plan(session: Session, command: str, *, wants_more: bool) -> Plan:
+    """What could be confined when the gate was asked may no longer be, and must not then run unasked."""
+    plan = await _jobs(session).plan(command, wants_more=wants_more)
+    _jobs(session).reader = None
+    if not plan.looking:
+        await session.authorize(*plan.effects)
+    return plan
 
 
 def _types(session: Session, arguments: Json) -> list[Effect]:
     """What is typed may reach a shell, so deny rules and the sensitive list apply to the line so far."""
     line = _jobs(session).get(arguments["bash_id"]).unsent_line + arguments["input"]
-    verdicts = ((effect, session.rights.judge(effect)) for effect in _runs(session, {"command": line}))
+    effects = session.service(CommandParser).effects(session, line)
+    verdicts = ((effect, session.rights.judge(effect)) for effect in effects)
     concerns = [effect for effect, verdict in verdicts if verdict.action == "refuse" or verdict.sensitive]
     return [Effect("call", line, confined=session.service(Executor).confined), *concerns]
 
@@ -69,19 +85,26 @@ def _seconds(milliseconds: int) -> float:
     ignores=["description", "reason", "yield_time_ms", "max_output_tokens", "login"],
     adapt=bash_arguments,
 )
-async def bash(context: ToolContext, command: str, timeout_ms: int = 0, run_in_background: bool = False) -> ToolResult:
-    """Run a command in a fresh shell in the workspace, with no input. For files, prefer read, edit, grep and find.
+async def bash(
+    context: ToolContext, command: str, timeout_ms: int = 0, run_in_background: bool = False, unconfined: bool = False
+) -> ToolResult:
+    """Run a shell command, with no input. Its folder carries over to the next; variables do not.
+
+    For files, prefer read, edit, grep and find. Unless allowed more, it is confined to looking: it reads the
+    workspace, writes only $TMPDIR, and sees no network or other process.
 
     Args:
         timeout_ms: Default 120000, at most 600000
         run_in_background: For servers and long jobs; you are told when it ends
+        unconfined: It needs more than that; the user may be asked
     """
     _seconds(timeout_ms)
     jobs = _jobs(context.session)
+    plan = await _cleared_plan(context.session, command, wants_more=unconfined or run_in_background)
     if not run_in_background:
-        return await jobs.run(context, command, timeout_ms)
-    started = (await jobs.start(command, timeout_ms)).id
-    text = f"Started {started}. Read it with bash_output; stop it with kill_bash."
+        return await jobs.run(context, command, plan, timeout_ms)
+    started = (await jobs.start(command, plan, timeout_ms)).id
+    text = f"Started {started}{', confined to looking' if plan.looking else ''}. Read it with bash_output; stop it with kill_bash."
     return ToolResult(text, details={"summary": f"started {started}", "bash_id": started})
 
 
@@ -116,7 +139,8 @@ async def open_terminal_session(session: Session, command: str, wait_ms: int = 3
     Type with send_terminal_input, read more with bash_output, and close it with kill_bash.
     """
     seconds = _seconds(wait_ms)
-    entry = await _jobs(session).start(command, terminal=True)
+    plan = await _cleared_plan(session, command, wants_more=True)
+    entry = await _jobs(session).start(command, plan, terminal=True)
     await entry.job.settle(seconds)
     report = entry.report()
     return ToolResult(report.text, details={**(report.details or {}), "bash_id": entry.id})
@@ -182,6 +206,23 @@ def register_commands() -> list[Command]:
 @hookimpl(tryfirst=True)
 def register_services() -> list[Service]:
     return [Service(CommandParser, _parser)]
+
+
+@hookimpl(trylast=True)
+async def wrap_tool(
+    session: Session, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[ToolResult]]
+) -> ToolResult:
+    """A confined command that lacked a right has changed nothing, so it goes to the gate again, to run unconfined."""
+    try:
+        result = await proceed(call)
+        if call.name != bash.name or not (result.details or {}).get(NEEDS_MORE):
+            return result
+        from .notes import run_unconfined
+
+        return await run_unconfined(call, result, proceed)
+    finally:
+        if jobs := session.state.get("shell"):
+            jobs.reader = None
 
 
 @hookimpl

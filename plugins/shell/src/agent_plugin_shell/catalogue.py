@@ -8,57 +8,48 @@ from .syntax import Word
 from .wrappers import git_arguments, program
 
 TOUCH_NO_FILE = frozenset(
-    {"basename", "dirname", "echo", "false", "printf", "pwd", "tr", "true", "uname", "which", "whoami"}
+    "basename df dirname echo false id nproc printf pwd seq sleep tr true type uname which whoami".split()  # noqa: SIM905
 )
+_GREP = "-R -d -f --dereference-recursive --directories --file --exclude-from"
 # Each with the options that would make it write, run something, or read files that the line does not name.
 READ_THEIR_OPERANDS = {
-    "cat": "",
-    "cd": "",
-    "cut": "",
-    "du": "--files0-from",
+    **dict.fromkeys(("cat", "cd", "cmp", "column", "comm", "cut", "fold", "head", "ls", "nl", "od", "paste"), ""),
+    **dict.fromkeys(("readlink", "realpath", "rev", "stat", "tac", "tail"), ""),
+    **dict.fromkeys(("md5sum", "sha1sum", "sha256sum"), "-c --check"),
+    **dict.fromkeys(("grep", "egrep", "fgrep"), _GREP),
+    "diff": "-l -X --paginate --exclude-from --from-file --to-file",
+    "du": "-X --files0-from --exclude-from",
+    "file": "-C -f -m -z -Z --compile --files-from --magic-file --uncompress --uncompress-noreport",
     "find": "-delete -exec -ok -fls -fprint -files0-from -follow -L",
-    "grep": "-r -R -d -f --recursive --dereference-recursive --directories --file",
-    "head": "",
-    "ls": "",
-    "nl": "",
+    "jq": "-f -L --from-file --library-path",
+    "rg": "-f -L -z --file --follow --pre --hostname-bin --search-zip --ignore-file",
     "sort": "-o -T --output --compress-program --files0-from --temporary-directory",
-    "stat": "",
-    "tail": "",
-    "uniq": "",
+    "tree": "-o -l -R -H --fromfile --infofile --gitfile",
+    "uniq": "-o",
     "wc": "--files0-from",
 }
-GIT_READERS = frozenset({"blame", "diff", "log", "ls-files", "rev-parse", "show", "status"})
+GIT_READERS = frozenset(
+    {"blame", "check-ignore", "count-objects", "diff", "for-each-ref", "grep", "log", "ls-files", "ls-tree"}
+    | {"merge-base", "name-rev", "rev-list", "rev-parse", "shortlog", "show", "show-ref", "status"}
+)
+GIT_LISTINGS = (
+    *("branch", "branch -a", "branch -r", "branch -v", "branch -vv", "branch -av", "branch -avv", "branch --all"),
+    *("branch --list", "branch --show-current", "branch --merged", "branch --no-merged"),
+    *("tag", "tag -l", "tag --list", "remote", "remote -v", "stash list", "worktree list", "reflog"),
+    *("describe", "describe --tags", "describe --always", "describe --tags --always", "config --list", "--version"),
+)
+"""With other arguments, these commands change something."""
 TRANSPARENT = frozenset({"command", "nice", "timeout"})
 """Wrappers that are as harmless as what they run."""
 
-_GIT_WRITING_OPTIONS = "--output --ext-diff --no-index --contents --submodule"
-_GIT_BRANCH_LISTING = {"-a", "-r", "-v", "-vv", "--all", "--list", "--show-current"}
-_CHANGE_THEIR_OPERANDS = {"chmod", "mkdir", "mv", "rm", "rmdir", "tee", "touch", "truncate"}
-_HAVE_SUBCOMMANDS = {
-    "agent",
-    "apt",
-    "brew",
-    "bun",
-    "cargo",
-    "docker",
-    "dotnet",
-    "gh",
-    "git",
-    "go",
-    "kubectl",
-    "npm",
-    "npx",
-    "pip",
-    "pnpm",
-    "poetry",
-    "terraform",
-    "uv",
-    "uvx",
-    "yarn",
-}
-_RUN_OR_DESTROY_ANYTHING = re.compile(
-    r"python[\d.]*|node|ruby|perl|php|awk|sed|[a-z]{0,2}sh|source|\.|find|curl|wget|rm|mv|dd"
+_GIT_WRITING_OPTIONS = (
+    "--output --ext-diff --no-index --contents --submodule --ignore-submodules --recurse-submodules --textconv "
+    "--open-files-in-pager --file --ignore-revs-file --exclude-from --help -O"
 )
+_SED_ADDRESS = r"(\d+|\$|/[^/\\\[\n]*/)"
+_SED_SCRIPT = re.compile(rf"({_SED_ADDRESS}(,{_SED_ADDRESS})?)?([pdq=]|s/[^/\\\[\n]*/[^/\\\n]*/[gip]*)")
+_AWK_REACHES_OUT = re.compile(r"system|getline|ARGV|SYMTAB|[|@]|print.*>|\\\n", re.DOTALL)
+_CHANGE_THEIR_OPERANDS = {"chmod", "mkdir", "mv", "rm", "rmdir", "tee", "touch", "truncate"}
 _ALWAYS_IRREVERSIBLE = re.compile(r"sudo|doas|su|mkfs(\..+)?|shred|shutdown|reboot|poweroff|halt")
 # Sub-commands of `agent`, each with the verbs by which a person approves, grants or installs. No verb stands for all.
 _OWN_DECISIONS = {
@@ -106,18 +97,45 @@ def only_reads(words: list[Word]) -> bool:
     if name in TOUCH_NO_FILE:
         return not (name == "printf" and has_option(arguments[:1], "-v"))
     if name == "git":
-        subcommand, *rest = [text for text in texts if text != "--no-pager"] or [""]
-        if subcommand == "branch":
-            return _GIT_BRANCH_LISTING.issuperset(rest)
+        subcommand, *rest = (texts[1:] if texts[:1] == ["--no-pager"] else texts) or [""]
+        if " ".join([subcommand, *rest]) in GIT_LISTINGS:
+            return True
         if subcommand == "status" and has_option(arguments, "-v --verbose"):  # It would print the changes too.
             return False
+        if subcommand in ("grep", "blame", "ls-files") and has_option(arguments, "-f -S -X"):
+            return False
         return subcommand in GIT_READERS and not has_option(arguments, _GIT_WRITING_OPTIONS)
+    named, options = operands(arguments), [text for text in texts if text.startswith("-")]
     if name == "sed":
-        prints_lines = len(texts) > 1 and texts[0] == "-n" and re.fullmatch(r"\d+(,(\d+|\$))?p", texts[1])
-        return bool(prints_lines) and operands(arguments) == arguments[1:]
+        return bool(named and _SED_SCRIPT.fullmatch(named[0].text)) and {"-n", "-E"}.issuperset(options)
+    if name == "awk":
+        plain = all(option.startswith(("-F", "-v")) for option in options)
+        return plain and not any(map(_AWK_REACHES_OUT.search, texts))
+    if name == "date":
+        return all(text.startswith("+") or text in ("-u", "-I", "-R") for text in texts)
     if name == "uniq":  # Its second operand is written to.
-        return not operands(arguments)
+        return not named
+    if name == "jq" and any(re.search(r"\b(import|include)\b", text) for text in texts):
+        return False
     return name in READ_THEIR_OPERANDS and not has_option(arguments, READ_THEIR_OPERANDS[name])
+
+
+def searches_folders(words: list[Word]) -> bool:
+    """Whether the command prints from files that it finds in a folder."""
+    name, arguments = words[0].text, words[1:]
+    if name == "git":
+        return [word.text for word in git_arguments(arguments)[:1]] == ["grep"]
+    return name in ("rg", "diff") or (name.endswith("grep") and has_option(arguments, "-r --recursive"))
+
+
+def lists_names(words: list[Word]) -> bool:
+    """Whether all that the command prints is names of files under its folder."""
+    name, texts = words[0].text, [word.text for word in words[1:]]
+    if name == "git":
+        return texts in (["ls-files"], ["ls-files", "-z"]) or (
+            texts[:1] == ["ls-files"] and not any(text.startswith("-") for text in texts)
+        )
+    return name == "find" and not has_option(words[1:], "-printf -ls")
 
 
 def irreversible(words: list[Word]) -> bool:
@@ -157,21 +175,6 @@ def written(words: list[Word]) -> list[Word]:
         return operands(arguments)[-1:]
     in_place = name in ("sed", "perl") and has_option(arguments, "-i --in-place")
     return operands(arguments) if in_place or name in _CHANGE_THEIR_OPERANDS else []
-
-
-def lasting_pattern(words: list[Word]) -> str:
-    """What "always" offers: the program and its sub-command, or nothing where that would grant too much."""
-    texts = [word.source or word.text for word in words]
-    name = program(words[0])
-    if re.fullmatch(r"python[\d.]*", name) and texts[1:2] == ["-m"]:
-        length = 3
-    elif name in _HAVE_SUBCOMMANDS:
-        length = 3 if texts[1:2] in (["run"], ["exec"], ["compose"]) else 2
-    else:
-        length = 0 if _RUN_OR_DESTROY_ANYTHING.fullmatch(name) else 1
-    prefix = texts[:length]
-    plain = length and len(prefix) == length and re.fullmatch(r"[\w./][\w./:@+-]*", prefix[-1])
-    return f"{' '.join(prefix)} *" if plain else ""
 
 
 def deleted_trees(words: list[Word]) -> list[Word]:

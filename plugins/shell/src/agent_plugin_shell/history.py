@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
 from agent_core import Session
 
 from .catalogue import has_option
+from .prelude import RUNS_CODE, start_for
 from .syntax import Word
 
 PATIENCE_SECONDS = 3
+_SWITCHED_OFF = r"^core\.(fsmonitor|hookspath)|^diff\.(external|.*\.command)|^gpg\.|\.(promisor|partialclone)$"
 _PATCH = "-p -u -U -c --patch --patch-with-stat --patch-with-raw --unified --cc --dd --diff-merges --remerge-diff"
 _NO_PATCH = re.compile(r"--((num|short)?stat|name-(only|status)|no-patch|quiet|raw|summary)(=.*)?|-s")
 _LAYOUT = re.compile(r"--(oneline|format|pretty|graph|relative|line-prefix|(num|short)?stat)(=.*)?")
@@ -28,6 +31,34 @@ def is_bare_repository(folder: str) -> bool:
     return False
 
 
+def names_programs(session: Session, folder: str) -> bool:
+    """Whether a query could run a program that the repository chose, through its settings, hooks or submodules."""
+    keys = f"{RUNS_CODE}|{_SWITCHED_OFF}"
+    hook = '[ -e "$(command git rev-parse --git-path hooks/post-index-change)" ] && echo local'
+    submodules = "git ls-files --stage :/ | grep -q ^160000 && echo local"
+    line = f"git config --show-scope --name-only --get-regexp {shlex.quote(keys)}; {submodules}; {hook}"
+    found = _run(session, line, folder)
+    return found is None or re.search(rb"^(local|worktree)", found, re.MULTILINE) is not None
+
+
+def _run(session: Session, line: str, folder: str) -> bytes | None:
+    """With git tamed. None if it takes too long."""
+    argv, added = start_for(line, tame_git=True)
+    try:
+        return subprocess.run(
+            argv,
+            cwd=folder,
+            env=session.workspace.child_env() | added,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=PATIENCE_SECONDS,
+        ).stdout
+    except subprocess.TimeoutExpired:
+        return None
+    except (OSError, ValueError):  # There is no such folder, so the command will print nothing either.
+        return b""
+
+
 def printed_files(session: Session, arguments: list[Word], folder: str) -> list[str] | None:
     """Asks git itself, with the same command reduced to names. None if that takes too long."""
     subcommand, *rest = [word for word in arguments if word.text != "--no-pager"]
@@ -38,20 +69,9 @@ def printed_files(session: Session, arguments: list[Word], folder: str) -> list[
     named_blobs = subcommand.text == "show" and texts and all(":" in text for text in texts)
     if subcommand.text not in ("diff", "show", "log") or not patch or named_blobs:
         return []
-    git = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "diff.relative=false", subcommand.text]
-    options = ["--name-only", "-z", "--format=", *(text for text in texts if not _LAYOUT.fullmatch(text))]
-    try:
-        listing = subprocess.run(
-            [*git, *options],
-            cwd=folder,
-            env=session.workspace.child_env(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=PATIENCE_SECONDS,
-        ).stdout
-    except subprocess.TimeoutExpired:
+    shown = [text for text in texts if not _LAYOUT.fullmatch(text)]
+    query = shlex.join(["git", subcommand.text, "--no-relative", "--name-only", "-z", "--format=", *shown])
+    if (listing := _run(session, query, folder)) is None:
         return None
-    except (OSError, ValueError):  # There is no git or no such folder, so the command will print nothing either.
-        return []
     root = next((each for each in (Path(folder), *Path(folder).parents) if (each / ".git").exists()), Path(folder))
     return [os.path.join(root, os.fsdecode(name)) for name in dict.fromkeys(listing.split(b"\0")) if name]

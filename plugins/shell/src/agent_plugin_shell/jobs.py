@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import re
+from collections.abc import Callable
+from pathlib import Path
 
 from agent_core import Notice, Session, ToolContext, ToolError, ToolResult
 from agent_core.kit.output import LiveText, Output, readable
-from agent_core.kit.process import Job, outcome, run, shell_argv, start, tool_result
+from agent_core.kit.process import Job, outcome, start, tool_result
+
+from . import NEEDS_MORE
+from .notes import explain, with_note
+from .parser import LineReader
+from .plan import Plan, make_plan
+from .prelude import REPORTED, output_encoding, start_for
+from .reaper import Reaper, group_exists
 
 DEFAULT_TIMEOUT_MS = 120_000
 LONGEST_TIMEOUT_MS = 600_000
@@ -39,7 +49,10 @@ class Jobs:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.background: dict[str, Background] = {}
-        self._finished: list[Job] = []  # They may have left children running.
+        self.reader: LineReader | None = None
+        self._folder: Path | None = None
+        self._owned: list[Job] = []  # A finished one may have left children running.
+        self._reaper = Reaper()
         self._watchers: list[asyncio.Task[None]] = []
 
     @classmethod
@@ -61,27 +74,95 @@ class Jobs:
             for each in self.background.values()
         ]
 
-    async def run(self, context: ToolContext, command: str, timeout_ms: int) -> ToolResult:
-        seconds = min(timeout_ms or DEFAULT_TIMEOUT_MS, LONGEST_TIMEOUT_MS) / 1000
-        with LiveText(context.progress) as live:
-            job = await run(
-                _argv(command), session=self._session, timeout=seconds, merge_stderr=True, on_output=live.add
+    @property
+    def folder(self) -> Path:
+        """Where the next command starts. A conversation that is continued, even elsewhere, goes on from there."""
+        if self._folder is None:
+            moves = (
+                (message.details or {}).get("folder") for message in self._session.messages if message.tool == "bash"
             )
-        if not _MEANT_TO_OUTLIVE.search(command):
-            self._finished.append(job)
-        return tool_result(job, timeout_advice="Raise timeout_ms, or use run_in_background.")
+            self._folder = self._session.cwd / [".", *filter(None, moves)][-1]
+        return self._folder if self._is_workplace(self._folder) else self._session.cwd
 
-    async def start(self, command: str, timeout_ms: int = 0, *, terminal: bool = False) -> Background:
+    def _is_workplace(self, folder: Path) -> bool:
+        real = Path(os.path.realpath(folder))
+        return os.path.isdir(real) and any(map(real.is_relative_to, self._session.rights.workspace))
+
+    async def plan(self, command: str, *, wants_more: bool) -> Plan:
+        """The gate, other plugins and the tool all ask about one call, and the line is read once for them."""
+        _check(command)
+        if self.reader is None or (self.reader.line, self.reader.cwd) != (command, self.folder):
+            self.reader = LineReader(self._session, command, self.folder)
+        return await make_plan(self._session, self.reader, wants_more=wants_more)
+
+    async def run(self, context: ToolContext, command: str, plan: Plan, timeout_ms: int) -> ToolResult:
+        seconds = min(timeout_ms or DEFAULT_TIMEOUT_MS, LONGEST_TIMEOUT_MS) / 1000
+        report = plan.moves or (plan.looking and "|" in command)
+        with LiveText(context.progress) as live:
+            job = await self._start(command, plan, report, seconds, lambda text: live.add(REPORTED.sub("", text)))
+            try:
+                await job.wait()
+            except BaseException:
+                await job.stop()
+                raise
+            finally:
+                if _MEANT_TO_OUTLIVE.search(command) or not group_exists(job.pid):
+                    self._owned.remove(job)
+                self._tell_reaper()
+        ending = [None, *REPORTED.finditer(job.stdout.text())][-1] if report else None
+        result = tool_result(job, timeout_advice="Raise timeout_ms, or use run_in_background.")
+        if plan.looking:
+            piped_failure = ending is not None and not {"0", "141"}.issuperset(ending[1].split())
+            result = explain(self._session, plan, result, failed=result.is_error or piped_failure)
+        if ending and plan.moves and not (result.details or {}).get(NEEDS_MORE):
+            result = self._move(Path(ending[2]), plan.folder, result)
+        return result
+
+    def _move(self, folder: Path, start: Path, result: ToolResult) -> ToolResult:
+        if os.path.realpath(folder) == os.path.realpath(start):
+            return result
+        if not self._is_workplace(folder):
+            return with_note(result, f"that folder is outside the workspace, so the next command starts in {start}")
+        self._folder = Path(os.path.realpath(folder))
+        inside = self._folder.is_relative_to(self._session.cwd)
+        name = str(self._folder.relative_to(self._session.cwd) if inside else self._folder)
+        return with_note(result, f"now in {'the workspace root' if name == '.' else name}", folder=name)
+
+    async def _start(
+        self,
+        command: str,
+        plan: Plan,
+        report: bool,
+        timeout: float | None,
+        on_output: Callable[[str], None],
+        tty: bool = False,
+    ) -> Job:
+        argv, env = start_for(command, tame_git=plan.tame_git, report=report)
+        job = await start(
+            argv,
+            session=self._session,
+            cwd=plan.folder,
+            extra_env=env,
+            timeout=timeout,
+            merge_stderr=True,
+            tty=tty,
+            on_output=on_output,
+            looking=plan.looking,
+            encoding=output_encoding(),
+        )
+        self._owned.append(job)
+        self._tell_reaper()
+        return job
+
+    def _tell_reaper(self) -> None:
+        self._reaper.watch(job.pid for job in self._owned)
+
+    async def start(self, command: str, plan: Plan, timeout_ms: int = 0, *, terminal: bool = False) -> Background:
         if sum(each.job.running for each in self.background.values()) >= MOST_RUNNING:
             raise ToolError(f"{MOST_RUNNING} jobs are running. Stop one with kill_bash first.")
         log = Output()
-        job = await start(
-            _argv(command),
-            session=self._session,
-            timeout=timeout_ms / 1000 or None,
-            merge_stderr=True,
-            tty=terminal,
-            on_output=lambda text: log.feed(text.encode()),
+        job = await self._start(
+            command, plan, False, timeout_ms / 1000 or None, lambda text: log.feed(text.encode()), terminal
         )
         entry = Background(self._next_id(), command, job, log, terminal)
         self.background[entry.id] = entry
@@ -99,6 +180,9 @@ class Jobs:
 
     async def _announce_end(self, entry: Background) -> None:
         await entry.job.wait()
+        if not group_exists(entry.job.pid):
+            self._owned.remove(entry.job)
+        self._tell_reaper()
         await asyncio.sleep(0)  # Lets a call that was waiting for the end report it instead.
         if not entry.end_known:
             news = f"Background job {entry.id} ({entry.command[:100]}) ended: {entry.status}."
@@ -108,13 +192,12 @@ class Jobs:
     async def close(self) -> None:
         for watcher in self._watchers:
             watcher.cancel()
-        jobs = [*self._finished, *(each.job for each in self.background.values())]
-        await asyncio.gather(*(job.stop() for job in jobs))
+        await asyncio.gather(*(job.stop() for job in self._owned))
+        self._reaper.close()
 
 
-def _argv(command: str) -> list[str]:
+def _check(command: str) -> None:
     if not command.strip():
         raise ToolError("The command is empty.")
     if len(command.encode(errors="replace")) > 120_000:
         raise ToolError("The command is over 120,000 bytes. Write it to a file and run that.")
-    return shell_argv(command)

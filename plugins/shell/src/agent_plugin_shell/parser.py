@@ -7,13 +7,15 @@ import os
 import re
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from agent_core import Effect, Executor, Session
 from agent_core.kit.process import shell_argv
 
-from . import catalogue
+from . import catalogue, needs
+from .patterns import lasting_pattern
 from .syntax import Assignment, Command, Redirect, Word, parse
-from .wrappers import git_arguments, inner, program
+from .wrappers import UNKNOWN, git_arguments, inner, program
 
 DEEPEST_WRAPPING = 12
 MOST_FOLDERS = 16
@@ -21,42 +23,79 @@ MOST_GLOB_MATCHES = 2000
 _NOT_FILES = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+)")
 # Such a `cd` into an existing folder holds for the whole line, unless it is part of a background job.
 _LEADING_CD = re.compile(r"""\s*cd +[\w./~'" -]+(&&|;|\n)""")
-_BACKGROUND = re.compile(r"(?<![&>])&(?![&>])")
+_BACKGROUND = re.compile(r"(?<![&>|<])&(?![&>])")
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
+_FED_BY_A_PIPE = re.compile(r"[^;&<()\n]*")
 _PROJECT_RUNNER = re.compile(r"^((uv|poetry|pipenv|pdm) run|(npm|pnpm|bundle) exec|npx|uvx) (-\S* )*")
 _GIT_EXCLUSION = re.compile(r":([!^]|\(exclude\))")
 _HISTORY = re.compile(r"/\.git(?!/(hooks|config)\b)(/|$)")  # A sandbox leaves it writable, so that git can commit.
+_TAKE_NAMES = ("wc", "grep", "cat", "head", "tail", "ls")
 _COSMETIC_VARIABLE = re.compile(r"LC_\w+|LANG|TZ|NO_COLOR|COLUMNS")
 _CODE_LOADING_VARIABLE = re.compile(r"PATH|ENV|BASH_ENV|LD_\w+|DYLD_\w+|GIT_(SSH\w*|CONFIG\w*|EXTERNAL_DIFF)")
 
 
+class _Pending(NamedTuple):
+    words: list[Word]
+    folders: list[str]
+
+
 class BashParser:
     def effects(self, session: Session, line: str, cwd: Path | None = None) -> list[Effect]:
-        reader = _LineReader(session, cwd or session.cwd)
-        if shell_argv("")[1] == "-c":
-            reader.read(line, depth=0)
-        else:  # PowerShell and cmd have grammars of their own.
-            reader.found.append(Effect("command", line, opaque=True))
-        found = reader.found or [Effect("command", line)]
-        return list(
-            dict.fromkeys(
-                effect._replace(harmless=effect.harmless and not reader.assigns, confined=reader.confined)
-                for effect in found
-            )
-        )
+        reader = LineReader(session, line, cwd or session.cwd)
+        reader.ask_git(tamed=False)
+        reader.check_searches()
+        return reader.effects()
 
 
-class _LineReader:
-    def __init__(self, session: Session, cwd: Path) -> None:
-        self._session = session
+class LineReader:
+    """Reads a line at once. A command counts as harmless until `ask_git` and `check_searches`, which take time."""
+
+    def __init__(self, session: Session, line: str, cwd: Path) -> None:
+        self._session, self.line, self.cwd = session, line, cwd
         self.confined = session.service(Executor).confined
         self.found: list[Effect] = []
         self.assigns = False
         """A variable can change what any program does, so a line that sets one is never harmless."""
+        self.needs_more = bool(_BACKGROUND.search(_QUOTED.sub("", line))) and not re.search(r"\bwait\b|<<", line)
+        self.runs_git = False
+        self.elsewhere: list[str] = []
+        """The paths outside the workspace that it means to look at."""
+        self.temporary: list[Effect] = []
+        """The effects that concern only $TMPDIR."""
+        self.queries: list[_Pending] = []
+        self.searches: list[_Pending] = []
         # Whether a `cd` takes effect is seldom known, so a path is judged from every folder that the line may be in.
         self._folders = [str(cwd)]
-        self._lost = False
+        self._lost = self._fed_names = False
+        self._doubted: set[str] = set()
+        if shell_argv("")[1] == "-c":
+            self._read(line, depth=0)
+        else:  # PowerShell and cmd have grammars of their own.
+            self.found.append(Effect("command", line, opaque=True))
 
-    def read(self, line: str, depth: int) -> None:
+    def effects(self) -> list[Effect]:
+        def settled(effect: Effect) -> Effect:
+            harmless = effect.harmless and not self.assigns and effect.target not in self._doubted
+            return effect._replace(harmless=harmless, confined=self.confined)
+
+        return list(dict.fromkeys(map(settled, self.found or [Effect("command", self.line)])))
+
+    def ask_git(self, *, tamed: bool = True) -> None:
+        """Report the secret or denied files that git would print. Unless `tamed`, it will obey the repository."""
+        while self.queries:
+            words, folders = self.queries.pop()
+            if not self._may_query(words, folders, tamed):
+                self._doubted.add(_spelled(words))
+
+    def check_searches(self) -> None:
+        """A search is harmless only if it would come across no secret or denied file."""
+        from .searches import finds_nothing_private
+
+        for words, folders in self.searches:
+            if not finds_nothing_private(self._session, words, folders):
+                self._doubted.add(_spelled(words))
+
+    def _read(self, line: str, depth: int) -> None:
         script = parse(line)
         if not script.understood:
             self.found.append(Effect("command", line, opaque=True))
@@ -69,6 +108,7 @@ class _LineReader:
                 self._redirect(step)
             elif step.words:
                 self._command(step, depth)
+                self._fed_names = catalogue.lists_names(step.words) and bool(_FED_BY_A_PIPE.fullmatch(line))
                 if depth == 0 and step is script.steps[0] and _LEADING_CD.match(line) and not _BACKGROUND.search(line):
                     self._folders = self._folders[-1:] if os.path.isdir(self._folders[-1]) else self._folders
 
@@ -79,19 +119,22 @@ class _LineReader:
         opaque = depth >= DEEPEST_WRAPPING or any(word.dynamic or word.glob for word in naming)
         opaque |= any(isinstance(part, Word) and part.dynamic for part in nested)
         position = len(self.found)
+        self.needs_more |= needs.plainly_needs_more(words)
+        self.runs_git |= name == "git"
+        named = (path for word in needs.looked_at(words) for path in self._paths(word))
+        self.elsewhere += [path for path in named if not (self._inside(path) or _NOT_FILES.fullmatch(path))]
         if nested:
-            harmless = words[0].text in catalogue.TRANSPARENT
+            fed = words[0].text == "xargs" and self._fed_names
+            plain = all(word.text in ("-0", "-r") for word in words[1 : len(words) + 1 - len(nested[0][0])])
+            harmless = words[0].text in catalogue.TRANSPARENT or (fed and plain)
         else:
-            reads_only_the_workspace = self._operands(words)
-            harmless = catalogue.only_reads(words) and reads_only_the_workspace
-            if harmless and name == "git":
-                harmless = self._repository(words)
+            harmless = self._only_reads(words, depth)
         effect = Effect(
             "command",
-            " ".join(word.source or word.text for word in words),
+            _spelled(words),
             sensitive=self._concern(words),
             harmless=harmless and not opaque,
-            pattern="" if nested else catalogue.lasting_pattern(words),
+            pattern="" if nested else lasting_pattern(words),
             opaque=opaque,
             aliases=_aliases(words),
         )
@@ -102,7 +145,20 @@ class _LineReader:
             if isinstance(part, Command):
                 self._command(part, depth + 1)
             elif part.text != "...":
-                self.read(part.text, depth + 1)
+                self._read(part.text, depth + 1)
+
+    def _only_reads(self, words: list[Word], depth: int) -> bool:
+        fed = words[-1] is UNKNOWN and self._fed_names and words[0].text in _TAKE_NAMES
+        known = words[:-1] if fed else words
+        if not (self._operands(known) and catalogue.only_reads(known)):
+            return False
+        if words[0].text == "git":
+            if depth:  # Only a `git` that the shell itself runs is tamed.
+                return False
+            self.queries.append(_Pending(words, self._folders))
+        if fed or catalogue.searches_folders(words):
+            self.searches.append(_Pending(words, self._folders))
+        return True
 
     def _concern(self, words: list[Word]) -> str:
         """Why a person must agree whatever the mode, if they must."""
@@ -122,7 +178,7 @@ class _LineReader:
         """Report the named files that are secret or denied. Returns whether all may be read without a question."""
         name, arguments = program(words[0]), words[1:]
         for word in catalogue.written(words):
-            for path in self._paths(word):
+            for path in () if needs.is_temporary(word) else self._paths(word):
                 self._check(Effect("write", path, indirect=True))
         if name in catalogue.TOUCH_NO_FILE:
             return True
@@ -147,18 +203,19 @@ class _LineReader:
                     free &= self._check(Effect("read", path, indirect=True))
         return free
 
-    def _repository(self, words: list[Word]) -> bool:
-        """Report the secret or denied files that git would print. Returns whether it may run without a question."""
-        from .history import is_bare_repository, printed_files
+    def _may_query(self, words: list[Word], folders: list[str], tamed: bool) -> bool:
+        from .history import is_bare_repository, names_programs, printed_files
 
-        if any(map(is_bare_repository, self._folders)):
+        if any(map(is_bare_repository, folders)):
             return False
-        # Asking git is running it, and a confined command may have written the settings that it would obey.
-        line = Effect("command", " ".join(word.source or word.text for word in words), aliases=_aliases(words))
+        line = Effect("command", _spelled(words), aliases=_aliases(words), harmless=True)
         refused = self._session.rights.judge(line).action == "refuse"
-        if refused or self.confined or not all(map(self._inside, self._folders)):
+        # Asking git is running it, and a sandboxed command may have written the settings that it would obey.
+        if refused or self.confined or not all(map(self._inside, folders)):
             return True
-        for folder in self._folders:
+        for folder in folders:
+            if not tamed and names_programs(self._session, folder):
+                return False
             if (paths := printed_files(self._session, words[1:], folder)) is None or len(paths) > MOST_GLOB_MATCHES:
                 return False
             for path in paths:
@@ -172,12 +229,15 @@ class _LineReader:
         if address := re.match(r"/dev/(?:tcp|udp)/([^/]+)", word.text):
             self.found.append(Effect("host", address[1]))
             return
+        position = len(self.found)
         if not self._certain(word):
             self.found.append(Effect("command", f"{'>' if redirect.writes else '<'} {word.text}"))
         for path in self._paths(word):
             effect = Effect("write" if redirect.writes else "read", path, indirect=True)
             if (not self._check(effect) or redirect.writes) and not self._sandbox_stops(effect):
                 self.found.append(self._shortened(effect))
+        if needs.is_temporary(word):
+            self.temporary += [effect._replace(confined=self.confined) for effect in self.found[position:]]
 
     def _check(self, effect: Effect) -> bool:
         """Add the effect if it is denied or sensitive; a grant of the command covers the rest. True if it may run."""
@@ -220,6 +280,10 @@ class _LineReader:
     def _inside(self, path: str, *, strictly: bool = False) -> bool:
         real, roots = Path(os.path.realpath(path)), self._session.rights.workspace
         return any(real.is_relative_to(root) and not (strictly and real == Path(root)) for root in roots)
+
+
+def _spelled(words: list[Word]) -> str:
+    return " ".join(word.source or word.text for word in words)
 
 
 def _expanded(word: Word) -> str:

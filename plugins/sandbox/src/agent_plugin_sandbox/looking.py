@@ -1,0 +1,68 @@
+"""The `Confiner` service, which starts commands that can only look."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from agent_core import Executor, Launch, Process, Session, ToolError
+from agent_core.kit.process import LocalExecutor
+
+from . import SANDBOX
+from .boundary import holds_home
+from .mechanisms import confine, looking_mechanism, set_for_git
+from .state import Confined, State, uses_git
+
+_CACHE_VARIABLES = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
+
+
+class LookingConfiner:
+    async def prepare(self, session: Session) -> bool:
+        if type(session.service(Executor)) is not LocalExecutor and not session.settings[SANDBOX]:
+            return False  # Another plugin runs commands, perhaps on another machine.
+        # A home folder is full of private files that no list of names covers.
+        if any(map(holds_home, session.rights.workspace)):
+            return False
+        state = State.of(session)
+
+        def survey() -> bool:
+            if not looking_mechanism(session):
+                return False
+            state.looking = state.surveyor.survey(looking=True)
+            return True
+
+        try:
+            return await asyncio.to_thread(survey)
+        except ToolError:
+            return False
+
+    def shows(self, session: Session, path: str) -> bool:
+        boundary = State.of(session).looking
+        return boundary is not None and boundary.shows(Path(os.path.realpath(path)))
+
+    def withheld(self, session: Session) -> list[str]:
+        boundary = State.of(session).looking
+        return sorted(map(str, boundary.hidden - boundary.software.private)) if boundary else []
+
+    async def start(self, session: Session, launch: Launch) -> Process:
+        state = State.of(session)
+        if not (mechanism := looking_mechanism(session)):
+            raise ToolError("Commands cannot be confined to looking here.")
+        boundary = await asyncio.to_thread(state.surveyor.survey, looking=True, git=uses_git(launch))
+        # Programs that only look still write caches, and some stop if they cannot.
+        env = {**launch.env, **{name: str(state.scratch / name.lower()) for name in _CACHE_VARIABLES}}
+        env |= {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
+        env["PYTEST_ADDOPTS"] = f"{env.get('PYTEST_ADDOPTS', '')} -o 'cache_dir={state.scratch}/pytest'"
+        set_for_git(env, {"core.fsmonitor": "false"})
+        with ExitStack() as stack:
+            confined = confine(session, mechanism, boundary, launch._replace(env=env), stack)
+            process = await LocalExecutor().start(session, confined)
+            held = stack.pop_all()
+
+        async def finish() -> str:
+            held.close()
+            return ""
+
+        return Confined(state, process, finish)

@@ -1,0 +1,86 @@
+"""Choosing what confines a command on this machine, and applying it."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+from functools import cache
+
+from agent_core import ConfigError, Launch, Session, core_settings
+
+from . import CONFINEMENT, bubblewrap, seatbelt, seccomp
+from .boundary import Boundary
+
+LANDLOCK = "landlock"
+OR_GO_WITHOUT = "or run without --sandbox."
+
+
+def sandbox_program() -> str:
+    """bubblewrap or sandbox-exec, once it has been seen to work. Raises `ConfigError` if there is none."""
+    program, problem = _try_program(os.environ.get("PATH", os.defpath))
+    if problem:
+        raise ConfigError(f"{problem}, {OR_GO_WITHOUT}")
+    return program
+
+
+def looking_mechanism(session: Session) -> str:
+    """A program, `LANDLOCK`, or nothing."""
+    wanted = session.settings[CONFINEMENT]
+    if wanted == "off" or sys.platform == "win32" or (sys.platform == "linux" and not seccomp.supported()):
+        return ""
+    if wanted != LANDLOCK and (program := _try_program(os.environ.get("PATH", os.defpath))[0]):
+        return program
+    if sys.platform != "linux":
+        return ""
+    from . import landlock
+
+    return LANDLOCK if landlock.available() else ""
+
+
+@cache
+def _try_program(search_path: str) -> tuple[str, str]:
+    if sys.platform == "darwin":
+        program, trial = shutil.which("/usr/bin/sandbox-exec"), ["-p", "(version 1)(allow default)"]
+    elif sys.platform == "linux":
+        # A relative entry would let the project supply the program.
+        program = shutil.which("bwrap", path=os.pathsep.join(filter(os.path.isabs, search_path.split(os.pathsep))))
+        trial = [*bubblewrap.ISOLATION, "--ro-bind", "/", "/", *bubblewrap.KERNEL_MOUNTS]
+    else:
+        return "", "There is no sandbox for this system. Use WSL or a container"
+    if program is None:
+        return "", "The sandbox needs bubblewrap (bwrap). Install that package"
+    tried = subprocess.run([program, *trial, "/bin/sh", "-c", ":"], capture_output=True, stdin=subprocess.DEVNULL)
+    if tried.returncode:
+        why = tried.stderr.decode(errors="replace").strip()
+        return "", f"The sandbox cannot be enforced here ({why}). Allow user namespaces"
+    return program, ""
+
+
+def confine(session: Session, mechanism: str, boundary: Boundary, launch: Launch, held: ExitStack) -> Launch:
+    """The launch that runs the same program inside the boundary. `held` gets what must last as long as it."""
+    passed = session.settings[core_settings.PASS_ENV]
+    env = {name: value for name, value in launch.env.items() if name in passed or _is_plain(session, name, value)}
+    launch = launch._replace(env=env)
+    env["TMPDIR"] = str(boundary.scratch)
+    if mechanism == LANDLOCK:
+        from . import landlock
+
+        return landlock.confine(boundary, launch, held)
+    if sys.platform == "darwin":
+        return launch._replace(argv=[mechanism, *seatbelt.arguments(boundary), *launch.argv])
+    if boundary.hidden - boundary.software.private:  # Their covers match them only in size and time.
+        set_for_git(env, {"core.checkStat": "minimal", "core.trustctime": "false"})
+    return bubblewrap.confine(mechanism, boundary, launch, held)
+
+
+def _is_plain(session: Session, name: str, value: str) -> bool:
+    assignment = f"{name}={value}"
+    return session.mask(assignment) == assignment
+
+
+def set_for_git(env: dict[str, str], settings: dict[str, str]) -> None:
+    added = (f"'{key}={value}'" for key, value in settings.items())
+    env["GIT_CONFIG_PARAMETERS"] = " ".join([env.get("GIT_CONFIG_PARAMETERS", ""), *added]).strip()

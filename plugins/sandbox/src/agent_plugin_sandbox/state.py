@@ -1,0 +1,79 @@
+"""What confinement keeps for one conversation."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import tempfile
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from agent_core import Launch, Process, Session
+
+from .boundary import Boundary, Surveyor
+
+if TYPE_CHECKING:
+    from .network import Network
+    from .vault import Vault
+
+Sink = Callable[[Literal["stdout", "stderr"], bytes], None]
+
+
+class State:
+    def __init__(self, session: Session) -> None:
+        self.resources = AsyncExitStack()
+        temporary = tempfile.TemporaryDirectory(prefix="agent-sandbox-", ignore_cleanup_errors=True)
+        self.scratch = Path(self.resources.enter_context(temporary)).resolve()
+        self.surveyor = Surveyor(session, self.scratch)
+        self.resources.callback(self.surveyor.close)
+        self.running: set[Confined] = set()
+        self.looking: Boundary | None = None
+        self.network: Network | None = None
+        self.network_tried, self.opening_network = False, asyncio.Lock()
+        self.vault: Vault | None = None
+
+    async def aclose(self) -> None:
+        """Commands end first, since what they leave is repaired from the copies."""
+        await asyncio.gather(*(process.end() for process in list(self.running)))
+        await self.resources.aclose()
+
+    @classmethod
+    def of(cls, session: Session) -> State:
+        if "sandbox" not in session.state:
+            session.state["sandbox"] = cls(session)
+        state: State = session.state["sandbox"]
+        return state
+
+
+def uses_git(launch: Launch) -> bool:
+    return any(re.search(r"\b(git|rg)\b", word) for word in launch.argv)
+
+
+class Confined:
+    """A process, and what must be done once it has ended. What `finish` returns is added to its output."""
+
+    def __init__(self, state: State, process: Process, finish: Callable[[], Coroutine[None, None, str]]) -> None:
+        self._state, self._process, self._finish = state, process, finish
+        self._finishing: asyncio.Task[str] | None = None
+        self.pid, self.write, self.close_stdin = process.pid, process.write, process.close_stdin
+        state.running.add(self)
+
+    async def watch(self, sink: Sink) -> int:
+        code = await self._process.watch(sink)
+        if remarks := await self.end():
+            sink("stderr", f"\n{remarks}\n".encode(errors="replace"))
+        return code
+
+    async def stop(self) -> None:
+        await self.end()
+
+    async def end(self) -> str:
+        try:
+            await self._process.stop()
+        finally:
+            self._finishing = self._finishing or asyncio.create_task(self._finish())
+        remarks = await asyncio.shield(self._finishing)
+        self._state.running.discard(self)
+        return remarks

@@ -22,15 +22,14 @@ def question(context: ToolContext) -> str:
 async def delegate(context: ToolContext):
     "Hand on."
     async with context.session.child("scout") as child:
-        await child.call_tool("bash", {"command": "until [ -e go ]; do sleep 0.05; done"})
+        await child.call_tool("bash", {"command": "until [ -e go ]; do sleep 0.05; done; touch went"})
     return ToolResult("Back.", details={"checklist": [{"content": "Look around", "status": "completed"}]})
 
 @command
 async def crowd(session, args):
-    async def work(name, command):
-        async with session.child(name) as child:
-            await child.call_tool("bash", {"command": command})
-    await asyncio.gather(work("scout", "touch one"), work("builder", "touch two"), work("tidier", "mkdir three"))
+    async with session.child("scout") as a, session.child("builder") as b, session.child("tidier") as c:
+        work = {a: "touch one", b: "touch two", c: "mkdir three"}
+        await asyncio.gather(*(child.call_tool("bash", {"command": command}) for child, command in work.items()))
     session.ui.print("The crowd is done.")
 
 @hookimpl

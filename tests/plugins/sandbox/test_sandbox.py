@@ -34,8 +34,8 @@ async def test_writes_stay_in_the_workspace_and_nothing_asks(confined, agent_hom
     (agent_home / "keep").mkdir()
     async with confined() as session:
         result = await bash(session, "mkdir d; echo in > d/f; echo out > ../f; rm -r ../keep")
-        assert result.text.count("Read-only file system") == 2
-        assert "Read-only" in (await python(session, "open('../f', 'w')")).text
+        assert result.outcome == "failed" and "No such file" in result.text
+        await python(session, "open('../f', 'w')")
     assert os.listdir() == ["d"] and Path("d/f").read_text() == "in\n"
     assert (agent_home / "keep").exists() and not (agent_home / "f").exists()
 

@@ -69,7 +69,7 @@ async def main(confinement, user):
     agent = Agent(plugins=["shell", "sandbox"], confinement=confinement, approver=lambda request: asked.append(1))
     if user != os.getuid():
         async with agent.session() as session:  # Python itself may be where only root can read it.
-            for line in ("git diff | awk 1", "rg x", "python3 -c 'open(\"x\", \"w\")'"):
+            for line in ("git diff | awk 1", "rg x", 'python3 -c \'open("x", "w")\''):
                 await session.call_tool("bash", {"command": line})
         subprocess.run(["chown", "-R", f"{user}:{user}", home], check=True)
         os.setgroups([])

@@ -42,7 +42,8 @@ def _mounts(boundary: Boundary, held: ExitStack) -> list[str]:
     shown = outermost(set(boundary.visible))
     mounts = {path: ["--ro-bind-try", str(path)] for path in shown}
     # What is hidden around a readable folder must not cover it.
-    covered = [path for path in boundary.readable if not boundary.hidden.isdisjoint(path.parents)]
+    inner = (*boundary.workspace, *boundary.readable)
+    covered = [path for path in inner if not boundary.hidden.isdisjoint(path.parents)]
     mounts |= {path: ["--ro-bind-try", str(path)] for path in covered}
     if boundary.network and not boundary.shows(names := Path(os.path.realpath("/etc/resolv.conf"))):
         mounts[names] = ["--ro-bind-try", str(names)]
@@ -67,7 +68,11 @@ def _covers(boundary: Boundary, held: ExitStack) -> dict[Path, list[str]]:
     """A hidden file of the project keeps its size and time, so that git does not take it for changed."""
     covers, folder = {}, ""
     for path in boundary.hidden:
-        if not boundary.hidden.isdisjoint(path.parents):
+        if (
+            not boundary.hidden.isdisjoint(path.parents)
+            and not boundary.shows(path.parent)
+            and path not in boundary.visible
+        ):
             continue
         if path.is_dir():
             covers[path] = ["--tmpfs"]

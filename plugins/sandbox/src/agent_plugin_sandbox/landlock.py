@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import os
-import stat
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache
 
 from agent_core import Launch
@@ -32,6 +31,8 @@ _FACTS = "cpuinfo meminfo stat uptime loadavg version filesystems sys/kernel/osr
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _syscall, _prctl, _capset = _libc.syscall, _libc.prctl, _libc.capset
+_add_rule = _libc["syscall"]
+_add_rule.argtypes = (ctypes.c_long, ctypes.c_long, ctypes.c_long, ctypes.c_char_p, ctypes.c_long)
 
 
 def _call(function: Callable[..., int], *arguments: int | bytes | None) -> int:
@@ -95,11 +96,12 @@ def _rules(boundary: Boundary) -> Iterator[tuple[str, int]]:
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:
-    with suppress(OSError):  # It has gone. A missing rule only takes rights away.
-        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW | os.O_CLOEXEC)
-        try:
-            if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
-                rights &= _OF_FILES
-            _call(_syscall, _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
-        finally:
-            os.close(descriptor)
+    try:
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError:  # It has gone. A missing rule only takes rights away.
+        return
+    # The kernel refuses a folder's rights for a file. Asking which it is would cost more than trying.
+    for attempt in (rights, rights & _OF_FILES):
+        if _add_rule(_ADD_RULE, ruleset, 1, struct.pack("=Qi", attempt, descriptor), 0) == 0:
+            break
+    os.close(descriptor)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from agent_core.kit.process import LocalExecutor
 
 from . import SANDBOX
 from .boundary import holds_home
-from .mechanisms import confine, looking_mechanism, set_for_git
+from .mechanisms import LANDLOCK, confine, looking_mechanism, set_for_git
 from .state import Confined, State, uses_git
 
 _CACHE_VARIABLES = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
@@ -65,4 +66,4 @@ class LookingConfiner:
             held.close()
             return ""
 
-        return Confined(state, process, finish)
+        return Confined(state, process, finish, leaves_children=mechanism == LANDLOCK or sys.platform != "linux")

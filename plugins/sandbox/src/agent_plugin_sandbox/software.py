@@ -14,8 +14,8 @@ from typing import NamedTuple
 from agent_core import cache_dir
 
 SYSTEM = (
-    "/bin /sbin /lib /lib32 /lib64 /usr/bin /usr/sbin /usr/lib /usr/lib32 /usr/lib64 /usr/libexec /usr/include "
-    "/usr/share /usr/local /etc /nix/store /gnu/store /run/current-system /snap /opt/homebrew /opt/local /opt/conda "
+    "/bin /sbin /lib /lib32 /lib64 /usr "
+    "/etc /nix/store /gnu/store /run/current-system /snap /opt/homebrew /opt/local /opt/conda "
     "/home/linuxbrew/.linuxbrew /var/lib/dpkg /var/lib/rpm /sys/devices/system/cpu /sys/fs/cgroup "
     "/System/Library /System/Cryptexes /System/Volumes/Preboot /Library/Developer /Library/Frameworks /Library/Java "
     "/Library/Apple /Applications/Xcode.app /var/db/timezone /var/db/dyld /var/select"
@@ -30,6 +30,8 @@ TOOLCHAINS = (
 )
 """Under the home folder. Where a tool keeps a login beside its packages, only the packages are named."""
 _TOOLCHAIN_VARIABLES = ("PYENV_ROOT", "NVM_DIR", "RUSTUP_HOME", "JAVA_HOME", "GOROOT", "CONDA_PREFIX", "VIRTUAL_ENV")
+_IN_USR = re.compile(r"s?bin|lib.*|include|share|local|games|etc|.*-linux.*|X11.*")
+_NOT_SOFTWARE = ("/usr/local/src", "/usr/local/var", "/usr/share/nginx", "/opt/homebrew/var")
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "share", "pyvenv.cfg")
 _GIT_FILE = re.compile(r'^\s*(?:path|excludesfile|attributesfile)\s*=\s*"?([^"\n]+)', re.IGNORECASE | re.MULTILINE)
 
@@ -60,7 +62,8 @@ def find_software(cwd: Path, is_secret: Callable[[str], bool]) -> Software:
     paths = outermost(set(real.values()))
     links = {path: real[path] for path in outermost({*real, *paths}) if real.get(path, path) != path}
     private = {*_private_settings(os.path.realpath("/etc"), is_secret), *_secrets_among(programs, is_secret)}
-    private |= {path for path in map(Path, ("/usr/local/src", "/usr/local/var", "/opt/homebrew/var")) if entries(path)}
+    others = [entry.path for entry in entries("/usr") if not (entry.is_symlink() or _IN_USR.fullmatch(entry.name))]
+    private |= {Path(path) for path in (*others, *_NOT_SOFTWARE) if entries(path) and not cwd.samefile(path)}
     return Software(paths, links, private)
 
 

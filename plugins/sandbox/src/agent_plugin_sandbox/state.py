@@ -54,7 +54,15 @@ def uses_git(launch: Launch) -> bool:
 class Confined:
     """A process, and what must be done once it has ended. What `finish` returns is added to its output."""
 
-    def __init__(self, state: State, process: Process, finish: Callable[[], Coroutine[None, None, str]]) -> None:
+    def __init__(
+        self,
+        state: State,
+        process: Process,
+        finish: Callable[[], Coroutine[None, None, str]],
+        *,
+        leaves_children: bool = True,
+    ) -> None:
+        self._leaves_children = leaves_children
         self._state, self._process, self._finish = state, process, finish
         self._finishing: asyncio.Task[str] | None = None
         self.pid, self.write, self.close_stdin = process.pid, process.write, process.close_stdin
@@ -62,16 +70,17 @@ class Confined:
 
     async def watch(self, sink: Sink) -> int:
         code = await self._process.watch(sink)
-        if remarks := await self.end():
+        if remarks := await self.end(stop=self._leaves_children):
             sink("stderr", f"\n{remarks}\n".encode(errors="replace"))
         return code
 
     async def stop(self) -> None:
         await self.end()
 
-    async def end(self) -> str:
+    async def end(self, *, stop: bool = True) -> str:
         try:
-            await self._process.stop()
+            if stop:
+                await self._process.stop()
         finally:
             self._finishing = self._finishing or asyncio.create_task(self._finish())
         remarks = await asyncio.shield(self._finishing)

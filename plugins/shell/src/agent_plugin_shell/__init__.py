@@ -104,7 +104,8 @@ async def bash(
     if not run_in_background:
         return await jobs.run(context, command, plan, timeout_ms)
     started = (await jobs.start(command, plan, timeout_ms)).id
-    text = f"Started {started}{', confined to looking' if plan.looking else ''}. Read it with bash_output; stop it with kill_bash."
+    how = ", confined to looking" if plan.looking else ""
+    text = f"Started {started}{how}. Read it with bash_output; stop it with kill_bash."
     return ToolResult(text, details={"summary": f"started {started}", "bash_id": started})
 
 

@@ -40,7 +40,10 @@ def explain(session: Session, plan: Plan, result: ToolResult, *, failed: bool) -
 def _without(result: ToolResult, skipped: list[str]) -> ToolResult:
     """A search that only passed over such files has not failed."""
     lines = [line for line in result.text.splitlines()[:-1] if line not in skipped]
-    if any(line.startswith(("grep:", "rg:", "diff:", "cat:", "wc:", "find:")) and "inary file" not in line for line in lines):
+    if any(
+        line.startswith(("grep:", "rg:", "diff:", "cat:", "wc:", "find:")) and "inary file" not in line
+        for line in lines
+    ):
         return result
     return ToolResult("\n".join(lines) or "(no output)", details={"exit_code": 0})
 

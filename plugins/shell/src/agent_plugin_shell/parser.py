@@ -58,6 +58,7 @@ class LineReader:
         """A variable can change what any program does, so a line that sets one is never harmless."""
         self.needs_more = bool(_BACKGROUND.search(_QUOTED.sub("", line))) and not re.search(r"\bwait\b|<<", line)
         self.runs_git = False
+        self.confinable: bool | None = None
         self.elsewhere: list[str] = []
         """The paths outside the workspace that it means to look at."""
         self.temporary: list[Effect] = []

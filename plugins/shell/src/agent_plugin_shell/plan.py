@@ -62,7 +62,11 @@ async def _is_confined(session: Session, reader: LineReader, *, listed: bool, gr
         # A listed search loses nothing by being confined, and then passes over the secrets files.
         if (granted and not reader.searches) if listed else all(map(session.permits, reader.effects())):
             return False
-    confiner = session.find_service(Confiner)
-    if confiner is None or not await confiner.prepare(session):
-        return False
-    return all(confiner.shows(session, path) for path in reader.elsewhere if os.path.exists(path))
+    if reader.confinable is None:
+        confiner = session.find_service(Confiner)
+        reader.confinable = (
+            confiner is not None
+            and await confiner.prepare(session)
+            and all(confiner.shows(session, path) for path in reader.elsewhere if os.path.exists(path))
+        )
+    return reader.confinable

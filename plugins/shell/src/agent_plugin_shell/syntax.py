@@ -128,7 +128,7 @@ def _hides_a_command(node: Node) -> bool:
     if node.type in ("word", "regex", "extglob_pattern"):
         text = _text(node)
         return bool(_SUBSTITUTION.search(text)) or "\n" in text.replace("\\\n", "")
-    if node.type in ("test_command", "compound_statement") and _text(node).startswith(("[[", "((")):
+    if node.type in ("test_command", "compound_statement") and _text(node).startswith(("[", "((")):
         return bool(_SUBSTITUTION.search(_text(node)))  # Arithmetic evaluates even quoted text.
     if node.type == "command_substitution":
         return _text(node).startswith("`") and "\\`" in _text(node)

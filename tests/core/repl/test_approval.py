@@ -27,9 +27,10 @@ async def delegate(context: ToolContext):
 
 @command
 async def crowd(session, args):
-    async with session.child("scout") as a, session.child("builder") as b, session.child("tidier") as c:
-        work = {a: "touch one", b: "touch two", c: "mkdir three"}
-        await asyncio.gather(*(child.call_tool("bash", {"command": command}) for child, command in work.items()))
+    async def work(name, command):
+        async with session.child(name) as child:
+            await child.call_tool("bash", {"command": command})
+    await asyncio.gather(work("scout", "touch one"), work("builder", "touch two"), work("tidier", "mkdir three"))
     session.ui.print("The crowd is done.")
 
 @hookimpl

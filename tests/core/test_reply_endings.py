@@ -95,3 +95,31 @@ async def test_settings_correct_the_description_of_a_model():
 async def test_a_wrong_description_is_refused(fields):
     with pytest.raises(ConfigError, match="model_info"):
         await Agent(ScriptedProvider(["Hi"]), model_info={"*": fields}).run("Go")
+
+
+@pytest.mark.parametrize(
+    ("reason", "kind"),
+    [
+        ("content_filter", "refusal"),
+        ("sensitive", "refusal"),
+        ("function_call_filter: MALFORMED_FUNCTION_CALL", "no_answer"),
+        ("network_error", "unavailable"),
+        ("insufficient_system_resource", "unavailable"),
+        ("error", "unavailable"),
+        ("model_context_window_exceeded", "overflow"),
+        ("solar_flare", "invalid"),
+    ],
+)
+async def test_a_reply_that_ends_badly_is_a_failure_even_with_text(model_server, reason, kind):
+    model_server.add(ending(reason, "Half an ans"))
+    with pytest.raises(ProviderError, match=reason) as failure:
+        await Agent("m", api_url=model_server.url, max_retries=0).run("Go")
+    assert failure.value.kind == kind and failure.value.usage.total_tokens == 15
+
+
+@pytest.mark.parametrize("form", ["text", "json", "stream-json"])
+def test_the_command_fails_with_the_providers_explanation(agent_cli, model_server, form):
+    model_server.add(ending("stop", refusal="I cannot help with that."))
+    done = agent_cli("-p", "Go", "-o", form)
+    assert done.returncode == 1 and "I cannot help with that." in done.stderr
+    assert form == "text" or '"status":"failed"' in done.stdout

@@ -2,13 +2,14 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import pytest
-from agent_core import Agent, ConfigError, ProviderError, Retrying, cache_dir, tool
+from agent_core import Agent, ConfigError, ProviderError, Retrying, Usage, cache_dir, tool
 from agent_core.testing import Reply, call
 from agent_plugin_litellm.catalog import Catalog
 
-from tests.plugins.providers.helpers import notices
+from tests.plugins.providers.helpers import ANTHROPIC, LITELLM, RESPONSES, Turn, holds, named, notices
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:litellm.*")
 
@@ -43,7 +44,57 @@ async def test_a_tool_cycle_at_bedrock(model_server, monkeypatch):
     assert result.text == "three" and result.usage.cost > 0
     sent = model_server.requests[1]
     assert sent.headers["authorization"].startswith("AWS4-HMAC-SHA256") and "cachePoint" in json.dumps(sent.body)
+    assert sent.body["inferenceConfig"]["maxTokens"] == 128_000
     assert sent.body["messages"][-1]["content"][0]["toolResult"]["toolUseId"] == "t1"
+
+
+@pytest.mark.parametrize(
+    ("name", "suffix", "step", "path"),
+    [
+        ("azure/mine", "", "ok", "/openai/deployments/mine/chat/completions"),
+        ("azure/responses/mine", "", RESPONSES.step("ok"), "/openai/v1/responses"),
+        ("litellm/anthropic/claude-sonnet-4-6", "", ANTHROPIC.step("ok"), "/v1/messages"),
+        ("litellm/anthropic/claude-sonnet-4-6", "/v1", ANTHROPIC.step("ok"), "/v1/messages"),
+        ("hosted_vllm/x", "", "ok", "/v1/chat/completions"),
+    ],
+)
+async def test_a_base_url_means_what_it_does_for_that_provider(model_server, name, suffix, step, path):
+    model_server.add(step)
+    url = model_server.url.removesuffix("/v1") + suffix
+    assert (await Agent(name, api_url=url, api_key="k", max_retries=0).run("hi")).text == "ok"
+    (sent,) = model_server.requests
+    assert sent.path.partition("?")[0] == path
+    assert sent.body.get("store") is (False if "azure" in name else None)
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(("reason", "kind"), [("refusal", "refusal"), ("solar_flare", "invalid")])
+async def test_a_bad_ending_is_a_failure_through_litellm_too(model_server, reason, kind, stream):
+    turn = Turn("Sure", [("c1", "add", '{"a": 1, "b": 2}')])
+    events = [
+        *ANTHROPIC.events(turn)[:-2],
+        named({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {}}),
+    ]
+    model_server.add(Reply(chunks=events) if stream else Reply(body=ANTHROPIC.whole(turn) | {"stop_reason": reason}))
+    with pytest.raises(ProviderError) as failure:
+        await LITELLM.agent(model_server, tools=[add], stream=stream).run("hi")
+    assert failure.value.kind == kind and len(model_server.requests) == 1
+
+
+async def test_long_retention_reaches_claude_through_litellm(model_server):
+    model_server.add(ANTHROPIC.step("ok"))
+    await LITELLM.agent(model_server, cache_retention="long", plugins=["providers"]).run("hi")
+    assert holds(model_server.requests[0].body, {"type": "ephemeral", "ttl": "1h"})
+
+
+def test_tiers_and_the_time_of_day_are_priced(monkeypatch):
+    qwen = Catalog().lookup("dashscope/qwen3.7-plus")
+    assert [qwen.cost(Usage(count)) for count in (100_000, 300_000)] == pytest.approx([0.04, 0.36])
+    prices = []
+    for hour in (2, 12):
+        monkeypatch.setattr(time, "gmtime", lambda hour=hour: time.struct_time((2027, 1, 4, hour, 0, 0, 0, 4, 0)))
+        prices.append(Catalog().lookup("deepseek/deepseek-flash").input_price)
+    assert prices == [0.3, 0.15]
 
 
 async def test_keys_stay_with_their_provider(model_server, monkeypatch):
@@ -53,7 +104,7 @@ async def test_keys_stay_with_their_provider(model_server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "oa")
     monkeypatch.setenv("SAMBANOVA_API_BASE", model_server.url)
     await Agent("sambanova/x").run("hi")
-    assert [sent.headers["authorization"] for sent in model_server.requests] == ["Bearer no-key"] * 2
+    assert [sent.headers["authorization"] for sent in model_server.requests] == ["Bearer deep", "Bearer no-key"]
 
 
 @pytest.mark.parametrize("name", ["deepinfra/x", "hosted_vllm/x"])

@@ -24,6 +24,7 @@ class Turn:
     calls: tuple = ()
     reasoning: str = ""
     truncated: bool = False
+    refused: bool = False
 
 
 def halves(text):
@@ -136,7 +137,7 @@ class Anthropic(Adapter):
         return {"type": "thinking", "thinking": thought, "signature": SIGNATURE}
 
     def request_type(self):
-        from anthropic.types.message_create_params import MessageCreateParams
+        from anthropic.types.beta.message_create_params import MessageCreateParams
 
         return MessageCreateParams
 
@@ -152,7 +153,8 @@ class Responses(Adapter):
         output += [{"type": "function_call", "call_id": i, "name": n, "arguments": a} for i, n, a in turn.calls]
         usage = {"input_tokens": 100, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 60}}
         details = {"reason": "max_output_tokens"} if turn.truncated else None
-        return {"object": "response", "error": None, "incomplete_details": details, "output": output, "usage": usage}
+        whole = {"id": "resp_1", "created_at": 0, "object": "response", "error": None, "incomplete_details": details}
+        return whole | {"output": output, "usage": usage}
 
     def events(self, turn):
         whole = self.whole(turn)

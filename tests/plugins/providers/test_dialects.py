@@ -12,7 +12,7 @@ from agent_plugin_providers.anthropic import AnthropicModel
         ("claude-sonnet-5-5", {"thinking": "off"}, "adaptive", "low", None),
         ("claude-haiku-5-5", {"thinking": "off"}, "disabled", None, None),
         ("claude-opus-4-6", {"thinking": "xhigh"}, "adaptive", "max", None),
-        ("claude-opus-5-5", {"tool_choice": "required"}, None, None, "auto"),
+        ("claude-opus-5-5", {"tool_choice": "required"}, "adaptive", None, "auto"),
         ("claude-opus-5", {"tool_choice": "required", "thinking": "high"}, None, None, "any"),
     ],
 )

@@ -18,7 +18,7 @@ ADAPTIVE = {"thinking": {"type": "adaptive", "display": "summarized"}, "output_c
         (CHAT, "gpt-5.5", {"reasoning_effort": "high"}),
         (CHAT, "openrouter/anthropic/c", {"reasoning": {"effort": "high"}, "cache_control": {"type": "ephemeral"}}),
         (RESPONSES, "gpt-5.5", {"reasoning": {"effort": "high", "summary": "auto"}, "store": False}),
-        (ANTHROPIC, "anthropic/claude-opus-5-5", ADAPTIVE),
+        (ANTHROPIC, "anthropic/claude-opus-4-8", ADAPTIVE),
         (ANTHROPIC, "anthropic/claude-haiku-4-5", {"thinking": {"type": "enabled", "budget_tokens": 16384}}),
     ],
 )
@@ -37,7 +37,7 @@ async def test_the_thinking_command_reaches_each_protocol(model_server, adapter,
 def test_the_command_with_a_providers_own_variables(agent_cli, model_server):
     model_server.add(ANTHROPIC.step("Hello"))
     env = {"ANTHROPIC_API_KEY": "an", "ANTHROPIC_BASE_URL": model_server.url, "OPENAI_API_KEY": "oa"}
-    done = agent_cli("-m", "anthropic/claude-opus-5-5", "--thinking", "high", "-p", "hi", env=env)
+    done = agent_cli("-m", "anthropic/claude-opus-4-8", "--thinking", "high", "-p", "hi", env=env)
     assert (done.returncode, done.stdout) == (0, "Hello\n")
     (sent,) = model_server.requests
     assert ADAPTIVE.items() <= sent.body.items()

@@ -39,10 +39,18 @@ def route(monkeypatch):
         ("openai/gpt-5.5", {"api_url": ROUTER}, (f"{ROUTER}/chat/completions", "openai/gpt-5.5", "or")),
         ("nvidia/meta/llama", {}, (f"{PRESETS['nvidia_nim'].url}/chat/completions", "meta/llama", "nv")),
         ("ollama/qwen:7b", {}, ("http://localhost:11434/v1/chat/completions", "qwen:7b", "")),
-        ("ollama/qwen:7b", {"api_url": CUSTOM}, (f"{CUSTOM}/chat/completions", "qwen:7b", "oa")),
+        ("ollama/qwen:7b", {"api_url": CUSTOM}, (f"{CUSTOM}/chat/completions", "qwen:7b", "")),
         ("claude-x", {"api_url": "http://127.0.0.1:9"}, (f"{CUSTOM}/chat/completions", "claude-x", "oa")),
         ("Qwen/Qwen3", {"api_url": CUSTOM}, (f"{CUSTOM}/chat/completions", "Qwen/Qwen3", "oa")),
-        ("anthropic/claude-x", {"api_url": CUSTOM}, (f"{CUSTOM}/messages", "claude-x", "oa")),
+        ("anthropic/claude-x", {"api_url": CUSTOM}, (f"{CUSTOM}/messages", "claude-x", "an")),
+        ("groq/x", {"api_url": CUSTOM}, (f"{CUSTOM}/chat/completions", "x", "")),
+        ("groq/x", {"api_url": CUSTOM, "api_key": "k"}, (f"{CUSTOM}/chat/completions", "x", "k")),
+        ("groq/x", {"api_url": PRESETS["xai"].url}, (f"{PRESETS['xai'].url}/chat/completions", "groq/x", "")),
+        ("qwen/qwen3-coder:free", {}, (f"{ROUTER}/chat/completions", "qwen/qwen3-coder:free", "or")),
+        ("deepseek/r1:free", {}, (f"{ROUTER}/chat/completions", "deepseek/r1:free", "or")),
+        ("minimax/m2:free", {}, (f"{ROUTER}/chat/completions", "minimax/m2:free", "or")),
+        ("openai/gpt-oss:free", {}, (f"{ROUTER}/chat/completions", "openai/gpt-oss:free", "or")),
+        ("meta-llama/llama-4", {}, (f"{ROUTER}/chat/completions", "meta-llama/llama-4", "or")),
         ("x", {"api_url": f"{CUSTOM[:-2]}api", "protocol": "anthropic"}, (f"{CUSTOM[:-2]}api/v1/messages", "x", "oa")),
         ("openai/responses/x", {"api_url": CUSTOM}, (f"{CUSTOM}/responses", "x", "oa")),
     ],
@@ -80,10 +88,16 @@ async def test_stored_keys_go_to_their_own_provider_alone(route):
         await route("groq/x", env={}, config=config)
 
 
+async def test_a_stored_key_goes_to_a_url_only_if_it_was_stored_for_it(route):
+    gateway = {"api_url": CUSTOM, "model": "anthropic/x", "api_key": "gateway"}
+    assert (await route(config=gateway, env={"ANTHROPIC_API_KEY": "an"}))[2] == "gateway"
+    assert (await route("groq/x", api_url=CUSTOM, env={}, config={"model": "gpt-5.5", "api_key": "oa"}))[2] == ""
+
+
 async def test_a_projects_url_gets_no_key_without_consent(route, workspace):
     (workspace / ".agent").mkdir()
     (workspace / ".agent/config.json").write_text(json.dumps({"api_url": CUSTOM, "model": "anthropic/x"}))
-    assert await route(env={"ANTHROPIC_API_KEY": "an"}, trust=True) == (f"{CUSTOM}/messages", "x", "")
+    assert await route(env={"OPENAI_API_KEY": "oa"}, trust=True) == (f"{CUSTOM}/messages", "x", "")
     with pytest.raises(ConfigError, match="agent trust --base-url"):
         await route(trust=True)
 
@@ -91,10 +105,14 @@ async def test_a_projects_url_gets_no_key_without_consent(route, workspace):
 @pytest.mark.parametrize(
     ("env", "expected"),
     [
-        (KEYS, "openrouter/free"),
+        (KEYS, "claude-sonnet-5-5"),
+        ({"OPENROUTER_API_KEY": "or"}, "openrouter/free"),
+        ({"OPENROUTER_API_KEY": "or", "XAI_API_KEY": "x"}, "grok-4.7"),
+        ({"OPENROUTER_API_KEY": "or", "OPENAI_API_KEY": "oa"}, "gpt-6.2-sol"),
+        ({"OPENAI_KEY": "oa", "OPENAI_BASE": CUSTOM}, "gpt-6.2-sol"),
         ({"ANTHROPIC_API_KEY": "an", "GROQ_API_KEY": "g"}, "claude-sonnet-5-5"),
-        ({"OPENAI_API_KEY": "oa", "GROQ_API_KEY": "g"}, "gpt-5.5"),
-        ({"GEMINI_API_KEY": "g"}, "gemini-flash-latest"),
+        ({"OPENAI_API_KEY": "oa", "GROQ_API_KEY": "g"}, "gpt-6.2-sol"),
+        ({"GEMINI_API_KEY": "g"}, "gemini-4-carbon"),
     ],
 )
 async def test_a_key_alone_picks_a_default_model(route, env, expected):

@@ -21,6 +21,7 @@ class Endpoint(NamedTuple):
         quirks: How the server is known to differ from its protocol. `agent_core.wire.WireModel` lists them.
         full_name: The model's full name, under which it is recorded and priced, if the user gave a short one.
         info: The model's window and prices, if they override the catalog.
+        cache_header: A header that takes the conversation's id, so that its requests reach the same cache.
     """
 
     url: str
@@ -31,6 +32,7 @@ class Endpoint(NamedTuple):
     quirks: tuple[str, ...] = ()
     full_name: str = ""
     info: ModelInfo | None = None
+    cache_header: str = ""
 
     def __repr__(self) -> str:
         return f"<Endpoint of {self.owner or 'the user'} over {self.protocol}>"  # a URL may hold a key too

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from agent_core import Endpoint, Model, Provider, Settings, WireProtocol, core_settings, hookimpl
 
-_MODELS = ("gpt-5.5", "gpt-5.4-mini", "gpt-6-sol", "gpt-6-luna")
+_MODELS = ("gpt-6.2-sol", "gpt-6-luna", "gpt-6.3-astra", "gpt-5.5")
 
 
 def _resolve(name: str, settings: Settings) -> Endpoint | None:
@@ -24,7 +24,8 @@ def _at_openai(settings: Settings) -> bool:
 
 
 def _default_model(settings: Settings) -> str | None:
-    return _MODELS[0] if settings[core_settings.API_KEY] and _at_openai(settings) else None
+    stands_in = settings.origin(core_settings.API_URL).variable in core_settings.API_URL.env  # for OpenAI itself
+    return _MODELS[0] if settings[core_settings.API_KEY] and (stands_in or _at_openai(settings)) else None
 
 
 def _models(settings: Settings) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from .._base.lazy import lazy_names
 if TYPE_CHECKING:
     from .chat import ChatModel
     from .chat_reply import ChatReply
+    from .endings import ended
     from .endpoints import (
         OPENAI_NAMES,
         OPENAI_URL,
@@ -19,16 +20,28 @@ if TYPE_CHECKING:
         join_url,
         meant_for,
         openai_endpoint,
+        prefixed_url_key,
         provider_key,
         url_needs_consent,
     )
     from .failures import failure_of
-    from .model import ReplyReader, WireModel, data_url, encoded_tools, fragment, wire_id
+    from .model import (
+        ReplyReader,
+        WireModel,
+        data_url,
+        encoded_tools,
+        fragment,
+        openai_cache_fields,
+        output_limit,
+        wire_id,
+    )
+    from .usage import usage_of
 else:
     __getattr__ = lazy_names(
         __name__,
         chat=["ChatModel"],
         chat_reply=["ChatReply"],
+        endings=["ended"],
         endpoints=[
             "OPENAI_NAMES",
             "OPENAI_URL",
@@ -42,10 +55,21 @@ else:
             "explicit_key",
             "meant_for",
             "openai_endpoint",
+            "prefixed_url_key",
             "provider_key",
         ],
         failures=["failure_of"],
-        model=["ReplyReader", "WireModel", "data_url", "encoded_tools", "fragment", "wire_id"],
+        model=[
+            "ReplyReader",
+            "WireModel",
+            "data_url",
+            "encoded_tools",
+            "fragment",
+            "openai_cache_fields",
+            "output_limit",
+            "wire_id",
+        ],
+        usage=["usage_of"],
     )
 
 __all__ = [
@@ -62,13 +86,18 @@ __all__ = [
     "custom_url_key",
     "data_url",
     "encoded_tools",
+    "ended",
     "explicit_key",
     "failure_of",
     "fragment",
     "join_url",
     "meant_for",
+    "openai_cache_fields",
     "openai_endpoint",
+    "output_limit",
+    "prefixed_url_key",
     "provider_key",
     "url_needs_consent",
+    "usage_of",
     "wire_id",
 ]

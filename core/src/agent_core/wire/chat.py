@@ -9,7 +9,8 @@ import orjson
 
 from .._base.messages import Attachment, Json, Message
 from .chat_reply import ChatReply
-from .model import WireModel, data_url, encoded_tools, fragment, wire_id
+from .model import WireModel, data_url, encoded_tools, fragment, openai_cache_fields, wire_id
+from .think_tags import with_tags
 
 if TYPE_CHECKING:
     from .._base.events import Event
@@ -32,6 +33,7 @@ class ChatModel(WireModel):
     def body(self, request: Request) -> Json:
         """The JSON body for a request. Its messages and tools are already encoded, so they cannot be edited."""
         options, official = request.options, self.host == "api.openai.com"
+        quirks = options.get("quirks", self.quirks)
         body: Json = {"model": self.wire_name}
         if request.stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
@@ -40,8 +42,10 @@ class ChatModel(WireModel):
         if request.max_tokens:
             body["max_completion_tokens" if official else "max_tokens"] = request.max_tokens
         if level := options.get("thinking"):
-            body["reasoning_effort"] = "none" if level == "off" else level
-        if official and options.get("cache_key"):
+            body |= _thinking(level, quirks)
+        if official:
+            body |= openai_cache_fields(request)
+        elif "cache_key" in quirks and options.get("cache_key"):
             body["prompt_cache_key"] = options["cache_key"]
         if request.output_schema:
             described = {"name": "answer", "strict": True, "schema": request.output_schema}
@@ -51,7 +55,7 @@ class ChatModel(WireModel):
             if choice := options.get("tool_choice"):
                 body["tool_choice"] = choice
         system = [{"role": "system", "content": request.system}] if request.system else []
-        return body | {"messages": system + self._encoded(request.messages, options.get("quirks", self.quirks))}
+        return body | {"messages": system + self._encoded(request.messages, quirks)}
 
     def _encoded(self, messages: Sequence[Message], quirks: frozenset[str]) -> list[Any]:
         encoded: list[Any] = []
@@ -72,11 +76,17 @@ class ChatModel(WireModel):
         shorten = "short_ids" in quirks
         if message.role == "tool":
             call_id = wire_id(message.call_id, shorten)
-            return fragment({"role": "tool", "tool_call_id": call_id, "content": message.text or "(no output)"})
+            text = message.text if message.text.strip() else "(no output)"
+            return fragment({"role": "tool", "tool_call_id": call_id, "content": text})
         if message.role == "user":
             return fragment(_user(message.text, message.attachments))
         state = self.own_state(message, quirks)
         encoded: Json = {"role": "assistant", "content": message.text or None, **state.get("message", {})}
+        if (inline := state.get("inline")) == "chunks":
+            thought = {"type": "thinking", "thinking": [{"type": "text", "text": message.reasoning}]}
+            encoded["content"] = [thought, {"type": "text", "text": message.text}] if message.text else [thought]
+        elif inline:
+            encoded["content"] = with_tags(inline, message.reasoning, message.text)
         if "filler_reasoning" in quirks:
             encoded.setdefault("reasoning_content", " ")
         if message.calls:
@@ -91,6 +101,16 @@ class ChatModel(WireModel):
                 for call, extra in zip(message.calls, state.get("calls") or [filler] * len(message.calls), strict=False)
             ]
         return fragment(encoded)
+
+
+def _thinking(level: str, quirks: frozenset[str]) -> Json:
+    thinks = level != "off"
+    effort = {"reasoning_effort": level} if thinks else {}
+    if "thinking_switch" in quirks:
+        return {"thinking": {"type": "enabled" if thinks else "disabled"}, **effort}
+    if "enable_thinking" in quirks:
+        return {"enable_thinking": thinks}
+    return effort or {"reasoning_effort": "none"}
 
 
 def _user(text: str, attachments: Sequence[Attachment]) -> Json:

@@ -10,8 +10,11 @@ import orjson
 from .._base.calls import parse_call
 from .._base.errors import ProviderError
 from .._base.events import Event, ReasoningDelta, TextDelta
-from .._base.messages import Json, Message, Usage
+from .._base.messages import Json, Message
+from .endings import ended, is_known_failure
 from .failures import failure_of
+from .think_tags import ThinkTags, split_unopened
+from .usage import usage_of
 
 
 class _Call:
@@ -38,7 +41,10 @@ class ChatReply:
         self._finish_reason = ""
         self._text: list[str] = []
         self._reasoning: list[str] = []
-        self._returns_reasoning = False
+        self._reasoning_field = ""  # reasoning goes back in the form in which it came
+        self._in_chunks = False
+        self._tags = ThinkTags()
+        self._refusal: list[str] = []
         self._calls: list[_Call] = []
         self._by_index: dict[Any, _Call] = {}
         self._usage: Json | None = None
@@ -56,32 +62,59 @@ class ChatReply:
         Raises:
             ProviderError: The chunk reports an error.
         """
+        # Running totals: the latest is the whole.
+        self._usage = chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage") or self._usage
         if chunk.get("error") or chunk.get("object") == "error":
-            raise failure_of(200, chunk, {}, self._host)
-        self._usage = chunk.get("usage") or self._usage  # running totals: the latest is the whole
+            raise self._failure(chunk)
         for choice in (chunk.get("choices") or ())[:1]:
             self._saw_choice = True
-            if choice.get("error") or choice.get("finish_reason") == "error":
-                raise failure_of(200, choice.get("error") or "the reply failed midway", {}, self._host)
-            self._finish_reason = choice.get("finish_reason") or self._finish_reason
+            self._usage = choice.get("usage") or self._usage  # where Kimi puts it
+            if choice.get("error"):
+                raise self._failure(choice["error"])
+            self._finish_reason = _finish_reason(choice) or self._finish_reason
             delta = choice.get("delta") or choice.get("message") or {}
             self.add_state(delta)
             if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
-                self._returns_reasoning = self._returns_reasoning or bool(delta.get("reasoning_content"))
-                self._reasoning.append(reasoning)
-                self._emit(ReasoningDelta(reasoning))
-            if text := _text_of(delta.get("content") or delta.get("refusal")):
-                self._text.append(text)
-                self._emit(TextDelta(text))
+                self._reasoning_field = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
+                self._show(reasoning, "")
+            if content := delta.get("content"):
+                self._add_content(content)
+            if delta.get("refusal"):
+                self._refusal.append(delta["refusal"])
             for fragment in delta.get("tool_calls") or ():
                 self._add_fragment(fragment, whole="delta" not in choice)
+
+    def _failure(self, error: Any) -> ProviderError:
+        failure = failure_of(200, error, {}, self._host)
+        failure.usage = usage_of(self._usage) if self._usage else None
+        return failure
+
+    def _add_content(self, content: Any) -> None:
+        if not isinstance(content, list):
+            self._show(*self._tags.feed(content))
+            return
+        for part in content:
+            if part.get("type") == "thinking":  # Mistral
+                self._in_chunks = True
+                self._show(_text_of(part.get("thinking")), "")
+            else:
+                self._show(*self._tags.feed(part.get("text") or ""))
+
+    def _show(self, reasoning: str, text: str) -> None:
+        if reasoning:
+            self._reasoning.append(reasoning)
+            self._emit(ReasoningDelta(reasoning))
+        if text:
+            self._text.append(text)
+            self._emit(TextDelta(text))
 
     def add_state(self, delta: Json) -> None:
         """Keep what of a delta must go back later, such as the signed reasoning that OpenRouter streams in pieces."""
         for piece in delta.get("reasoning_details") or ():
             last = self._details[-1] if self._details else {}
             field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type"))
-            if field and all(piece.get(key) == last.get(key) for key in ("type", "index")):
+            is_open = not last.get("signature")  # a signature ends its block
+            if field and is_open and all(piece.get(key) == last.get(key) for key in ("type", "index")):
                 joined = (last.get(field) or "") + (piece.get(field) or "")
                 last |= {key: value for key, value in piece.items() if value} | {field: joined}
             else:
@@ -89,7 +122,8 @@ class ChatReply:
 
     def state(self) -> Json:
         """The fields that go back with the assistant's message."""
-        state: Json = {"reasoning_content": "".join(self._reasoning)} if self._returns_reasoning else {}
+        field = "" if self._details and self._reasoning_field == "reasoning" else self._reasoning_field
+        state: Json = {field: "".join(self._reasoning)} if field else {}
         return state | ({"reasoning_details": self._details} if self._details else {})
 
     def _add_fragment(self, fragment: Json, whole: bool) -> None:
@@ -122,38 +156,37 @@ class ChatReply:
         """The assistant's message, once every chunk has been added.
 
         Raises:
-            ProviderError: The reply held no message, or a content filter withheld it.
+            ProviderError: The reply held no message, or its finish reason is a failure.
         """
         if not self._saw_choice:
             raise ProviderError(f"{self._host} sent a reply with no message in it.", "unavailable")
-        if self._finish_reason == "content_filter" and not (self._text or self._calls):
-            raise ProviderError(f"The content filter of {self._host} withheld the reply. Rephrase the request.")
-        reasoning = "".join(self._reasoning)
+        self._show(*self._tags.finish())
+        reasoning, text = "".join(self._reasoning), "".join(self._text)
+        if not reasoning:
+            reasoning, text = split_unopened(text)
         state: Json = {"message": fields} if (fields := self.state()) else {}
+        if self._in_chunks or self._tags.opening:
+            state["inline"] = "chunks" if self._in_chunks else self._tags.opening
         if any(call.extra for call in self._calls):
             state["calls"] = [call.extra for call in self._calls]
-        return Message(
+        message = Message(
             "assistant",
-            "".join(self._text),
+            text,
             calls=tuple(parse_call(call.id, call.name or "unnamed", "".join(call.arguments)) for call in self._calls),
             reasoning=reasoning,
             state=state or None,
-            usage=_usage_of(self._usage) if self._usage else None,
-            truncated=self._finish_reason == "length",
+            usage=usage_of(self._usage) if self._usage else None,
         )
+        refusal = "".join(self._refusal)
+        return ended(message, "refusal" if refusal else self._finish_reason, self._host, refusal)
+
+
+def _finish_reason(choice: Json) -> str:
+    """OpenRouter and litellm turn some failures into "stop", and keep the maker's own word beside it."""
+    given = choice.get("finish_reason") or ""
+    native = (choice.get("provider_specific_fields") or choice).get("native_finish_reason") or ""
+    return native if given and is_known_failure(native) else given
 
 
 def _text_of(content: Any) -> str:
     return "".join(part.get("text") or "" for part in content) if isinstance(content, list) else content or ""
-
-
-def _usage_of(usage: Json) -> Usage:
-    prompt, completion = usage.get("prompt_tokens_details") or {}, usage.get("completion_tokens_details") or {}
-    return Usage(
-        usage.get("prompt_tokens") or 0,
-        usage.get("completion_tokens") or 0,
-        prompt.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
-        prompt.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0,
-        completion.get("reasoning_tokens") or 0,
-        cost if isinstance(cost := usage.get("cost"), int | float) else None,
-    )

@@ -1,140 +1,208 @@
-"""How one server differs from its protocol: what the user configured, and what its refusals have taught."""
+"""Shaping a request for one model at one server: by its description, its known quirks, and its past refusals."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from .._base.awaiting import in_thread
 from .._base.errors import ConfigError, ProviderError
 from .._base.events import Notice
 from .._base.messages import Json, Message
 from .._config import core_settings
+from .._contracts.models import THINKING_LEVELS, ModelInfo
+from .lessons import Lessons, digest, lessons_file, load, save
 from .tool_schemas import Untranslatable, translated
 
 if TYPE_CHECKING:
     from .._contracts.models import Request
     from .._contracts.tools import Tool
     from .._runtime.session import Session
+    from .images import Limits
     from .model import WireModel
 
 STATE_REFUSED = "state refused"  # a key of `Message.wire`
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_OPTIONAL = (
-    "temperature",
-    "stream_options",
-    "reasoning_effort",
-    "output_config",
-    "prompt_cache_key",
-    "cache_control",
-    "parallel_tool_calls",
-    "include",
-    "thinking",
-    "reasoning",
-)
-_UNSEEN_BY_USERS = ("stream_options", "prompt_cache_key", "include", "parallel_tool_calls")
-_UNKNOWN = r"support|unknown|unrecogni|unexpected|permitted|forbid|not allowed|deprecated|instead"
-_REFUSAL = rf"{_UNKNOWN}|invalid|only|must|cannot"
-_SCHEMA = r"schema|\$ref|\$defs|anyof|oneof|function_declarations|function\.parameters|tools\W{1,4}\d"
-# The wording of a refusal, the quirk that answers it, and what the user should know.
-_QUIRKS = (
-    (r"response_format|json_schema|(output_config|text)\.format|structured output", "no_output_schema", ""),
-    (r"missing.{0,30}thought_signature", "filler_signature", ""),
-    (
-        r"(missing|without).{0,20}reasoning_content|reasoning_content.{0,60}(missing|passed back)",
-        "filler_reasoning",
-        "",
-    ),
-    (r"reasoning_content|reasoning_details|extra_content", "no_state", ""),
-    (r"tool call id was|(call_id|tool_calls\[\d+\]\.id).{0,30}(too long|pattern)", "short_ids", ""),
-    (
-        r"support (tools|tool use|function calling)|tool choice requires --|tools param requires --jinja",
-        "text_calls",
-        "{name} has no tool calling of its own, so tools are described in its prompt.",
-    ),
-    (
-        r"\bsupport.{0,20}(image|vision)|image.{0,30}(not|only) supported|not a multimodal|unknown variant .image_url",
-        "text_only",
-        "{name} reads only text, so images and files are left out.",
-    ),
-)
+OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_SHARE_FOR_ATTACHMENTS = 0.85  # of a request's bytes
+_RETEST = " If that has changed, run `agent doctor --connect`."
 
 
 class Dialects:
-    """`session.shared(Dialects)` remembers each model's dialect for as long as the agent lives."""
+    """`session.shared(Dialects)` holds each model's dialect for as long as the agent lives."""
 
     def __init__(self, agent: object = None) -> None:
-        self._known: dict[tuple[str, str, str], Dialect] = {}
+        self._known: dict[tuple[str, str], Dialect] = {}
 
     def of(self, model: WireModel) -> Dialect:
-        if (key := (model.endpoint.url, model.path, model.name)) not in self._known:
-            self._known[key] = Dialect(model.name, model.quirks)
+        if (key := (model.endpoint.url + model.path, model.name)) not in self._known:
+            self._known[key] = Dialect(*key, model.quirks)
         return self._known[key]
 
 
 class Dialect:
-    """The quirks are those in `_QUIRKS`, and "plain_schemas" for a server that takes little of JSON Schema."""
-
-    def __init__(self, name: str, quirks: frozenset[str]) -> None:
-        self.name, self.quirks = name, quirks
-        self.lessons = 0
-        self._dropped: set[str] = set()
-        self._renamed: dict[str, str] = {}
-        self._most_tokens = 0
-        self._refused_tools: dict[str, str] = {}
+    def __init__(self, url: str, name: str, quirks: frozenset[str]) -> None:
+        self.name, self._quirks = name, quirks
+        self.changes = 0
+        self._file = lessons_file(url, name)
+        self._lessons = load(self._file)
         self._told: set[str] = set()
 
-    def first_time(self, topic: str) -> bool:
-        first = topic not in self._told
-        self._told.add(topic)
-        return first
+    def tell(self, text: str, session: Session) -> None:
+        """Each text is shown once."""
+        if text not in self._told:
+            self._told.add(text)
+            session.emit(Notice(session.mask(text)))
 
-    def prepare(self, request: Request, session: Session) -> Request:
-        quirks = self.quirks | {"text_calls"} if session.settings[core_settings.TEXT_TOOL_CALLS] else self.quirks
+    def forget(self) -> None:
+        self._lessons = Lessons()
+        save(self._file, self._lessons)
+
+    def learn(self, error: ProviderError, request: Request, body: Json, session: Session) -> bool:
+        """Whether the refusal taught something that is worth another attempt."""
+        from .refusals import Refusal
+
+        dictated = self._options(session)
+        fields = {name: value for name, value in body.items() if name not in dictated}
+        notice = Refusal(error, request, fields, self._lessons).learn()
+        if notice is None:
+            return False
+        if notice:
+            self.tell(notice, session)
+        self.changes += 1
+        return True
+
+    def keep(self) -> None:
+        """Called once a changed request has been accepted, so that a misread refusal does not outlive this run."""
+        save(self._file, self._lessons)
+
+    async def prepare(self, request: Request, session: Session) -> Request:
+        lessons, info = self._lessons, request.info
+        quirks = self._quirks.union(lessons.quirks)
+        if "text_calls" in lessons.quirks and request.tools:
+            self.tell(f"{self.name} has no tool calling, so tools are described in its prompt.{_RETEST}", session)
+        if session.settings[core_settings.TEXT_TOOL_CALLS]:
+            quirks |= {"text_calls"}
         if "text_calls" in quirks:
             from .text_calls import as_text
 
             request = as_text(request)
         if request.output_schema:
-            from .output_schemas import with_strict_schema
-
-            native = request.info.structured_output is not False and not quirks & {"text_calls", "no_output_schema"}
-            request = with_strict_schema(request, native=native)
-        messages = [self._visible(each) if each.attachments else each for each in request.messages]
-        tools = [usable for tool in request.tools if (usable := self._usable(tool, session))]
+            request = self._with_schema(request, quirks)
         options = request.options | {"quirks": quirks}
-        if "cache_control" in self._dropped:
+        if "cache_control" in lessons.dropped:
             options["cache_key"] = ""
-        return replace(request, messages=messages, tools=tools, options=options)
+        if level := options.get("thinking"):
+            options["thinking"] = self._level(str(level), info, session)
+        if options.get("tool_choice") == "required" and info.takes_forced_calls is False:
+            options["tool_choice"] = "auto"
+        messages = request.messages
+        if lessons.refused:
+            self._mark_stale(messages)
+        if any(message.attachments for message in messages):
+            limits = options["image_limits"] = self._image_limits(info)
+            messages = await self._fitted(messages, limits, "text_only" in quirks or not limits.images, session)
+        tools = [usable for tool in request.tools if (usable := self._usable(tool, quirks, session))]
+        temperature = None if info.takes_temperature is False else request.temperature
+        return replace(request, messages=messages, tools=tools, options=options, temperature=temperature)
 
-    def _visible(self, message: Message) -> Message:
-        if "text_only" in self.quirks:
-            return _without_attachments(message, "you read only text")
-        if f"refused by {self.name}" in message.wire:
-            return _without_attachments(message, "the server refused it")
-        return message
+    def _with_schema(self, request: Request, quirks: frozenset[str]) -> Request:
+        from .output_schemas import with_strict_schema
 
-    def _usable(self, tool: Tool, session: Session) -> Tool | None:
+        lessons = self._lessons
+        if not (
+            request.info.structured_output is False or "text_calls" in quirks or "output_config" in lessons.dropped
+        ):
+            strict = with_strict_schema(request, native=True)
+            if digest(strict.output_schema) not in lessons.refused:
+                return strict
+        return with_strict_schema(request, native=False)
+
+    def _level(self, wanted: str, info: ModelInfo, session: Session) -> str:
+        """The next level up that the model takes, or else its highest. Empty if it takes none."""
+        known = THINKING_LEVELS if info.thinking_levels is None else info.thinking_levels
+        taken = [each for each in THINKING_LEVELS if each in known and each not in self._lessons.refused_levels]
+        if wanted in taken or wanted not in THINKING_LEVELS:
+            return wanted
+        thinking = [each for each in taken if each != "off"]
+        if not thinking:
+            if wanted != "off":
+                self.tell(f"{self.name} takes no thinking level, so none is sent.", session)
+            return ""
+        level = next(
+            (each for each in thinking if each in THINKING_LEVELS[THINKING_LEVELS.index(wanted) :]), thinking[-1]
+        )
+        self.tell(f"{self.name} does not take the thinking level {wanted}, so it gets {level}.", session)
+        return level
+
+    def _mark_stale(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            if message.state and STATE_REFUSED not in message.wire and state_digest(message) in self._lessons.refused:
+                message.wire.clear()
+                message.wire[STATE_REFUSED] = True
+
+    def _image_limits(self, info: ModelInfo) -> Limits:
+        """Where nothing is known, what all the large providers take."""
+        from .images import Limits
+
+        described = {
+            "images": 100 if info.max_images is None else info.max_images,
+            "side": info.max_image_side or 2000,
+            "image_bytes": info.max_image_bytes or 5_000_000,
+            "total_bytes": int((info.max_request_bytes or 32_000_000) * _SHARE_FOR_ATTACHMENTS),
+        }
+        limits = Limits(**{name: min(most, self._lessons.limits.get(name, most)) for name, most in described.items()})
+        return limits._replace(image_bytes=min(limits.image_bytes, limits.total_bytes))
+
+    async def _fitted(
+        self, messages: Sequence[Message], limits: Limits, text_only: bool, session: Session
+    ) -> list[Message]:
+        from .images import count_left_out, is_resized, resized, without
+
+        if text_only:
+            retest = _RETEST if "text_only" in self._lessons.quirks else ""
+            self.tell(f"{self.name} reads only text, so images and files are left out.{retest}", session)
+            return [without(each, range(len(each.attachments)), "you read only text") for each in messages]
+        fitted = list(messages)
+        for index, message in enumerate(messages):
+            if message.attachments:
+                if not is_resized(message, limits):
+                    await in_thread(resized, message, limits)
+                fitted[index] = message = resized(message, limits)
+                if self._lessons.refused:
+                    fitted[index] = without(message, self._refused_attachments(message), "the server refused it")
+        if count := count_left_out(fitted, limits):
+            self.tell(f"The oldest {count} images or files are left out, since {self.name} takes no more.", session)
+        for index, message in enumerate(fitted):
+            gone = min(count, len(message.attachments))
+            fitted[index], count = without(message, range(gone), "the request has no room for it"), count - gone
+        return fitted
+
+    def _refused_attachments(self, message: Message) -> list[int]:
+        if "attachment digests" not in message.wire:
+            message.wire["attachment digests"] = [digest(each.data) for each in message.attachments]
+        return [place for place, each in enumerate(message.wire["attachment digests"]) if each in self._lessons.refused]
+
+    def _usable(self, tool: Tool, quirks: frozenset[str], session: Session) -> Tool | None:
         try:
-            if not (why := self._refused_tools.get(tool.name)):
-                return translated(tool, plain="plain_schemas" in self.quirks)
+            usable = translated(tool, plain="plain_schemas" in quirks)
+            if not (self._lessons.refused and (why := self._lessons.refused.get(tool_digest(usable)))):
+                return usable
         except Untranslatable as error:
             why = str(error)
-        if self.first_time(f"tool {tool.name}"):
-            session.emit(Notice(f"The tool {tool.name} is not offered to {self.name}: {why}"))
+        self.tell(f"The tool {tool.name} is not offered to {self.name}: {why}", session)
         return None
 
     def adjust(self, body: Json, session: Session) -> Json:
         """Apply what was learnt, then the user's `model_options`, which always win."""
-        for name in self._dropped:
+        for name in self._lessons.dropped:
             body.pop(name, None)
-        for old, new in self._renamed.items():
+        for old, new in self._lessons.renamed.items():
             if old in body:
                 body[new] = body.pop(old)
-        if self._most_tokens:
-            body |= {name: min(body[name], self._most_tokens) for name in _LIMITS if name in body}
+        if most := self._lessons.limits.get("tokens"):
+            body |= {name: min(body[name], most) for name in OUTPUT_LIMITS if name in body}
         if options := self._options(session):
             return {name: value for name, value in (body | options).items() if value is not None}
         return body
@@ -150,100 +218,12 @@ class Dialect:
                 chosen |= options
         return chosen
 
-    def learn(self, error: ProviderError, request: Request, body: Json, session: Session) -> bool:
-        """Whether the refusal taught something that is worth another attempt."""
-        if error.kind != "invalid" and error.status != 500:  # llama.cpp refuses some features with a 500
-            return False
-        said = str(error).partition(": ")[2]
-        text, fixed = said.lower(), self._options(session)
-        parameters = {name: value for name, value in body.items() if name not in fixed}
-        notice = self._learn_quirk(text)
-        if notice is None and error.kind == "invalid":
-            lessons: tuple[Callable[[], str | None], ...] = (
-                lambda: self._learn_state(text, request),
-                lambda: self._learn_schema(said, request),
-                lambda: self._learn_attachment(said, request),
-                lambda: self._learn_limit(text, parameters),
-                lambda: self._learn_parameter(said, parameters),
-            )
-            notice = next((result for lesson in lessons if (result := lesson()) is not None), None)
-        if notice is None:
-            return False
-        if notice:
-            session.emit(Notice(session.mask(notice)))
-        self.lessons += 1
-        return True
 
-    # Each of these returns None if it learnt nothing, or else what to tell the user, which may be empty.
-
-    def _learn_quirk(self, text: str) -> str | None:
-        for wording, quirk, notice in _QUIRKS:
-            if re.search(wording, text):
-                if quirk in self.quirks:
-                    return None
-                self.quirks |= {quirk}
-                return notice.format(name=self.name)
-        return None
-
-    def _learn_state(self, text: str, request: Request) -> str | None:
-        """Signatures go stale when the account or the history before them changes; later ones are good again."""
-        stale = [each for each in request.messages if each.state and STATE_REFUSED not in each.wire]
-        if not (stale and re.search(r"signature|encrypted.content|thinking. blocks?", text)):
-            return None
-        for message in stale:
-            message.wire.clear()
-            message.wire[STATE_REFUSED] = True
-        return ""
-
-    def _learn_schema(self, said: str, request: Request) -> str | None:
-        if not (request.tools and re.search(_SCHEMA, said.lower())):
-            return None
-        if "plain_schemas" not in self.quirks:
-            self.quirks |= {"plain_schemas"}
-            return ""
-        named = [tool for tool in request.tools if re.search(rf"['\"`]{tool.name}['\"`]", said)]
-        if not named and (places := re.findall(r"(?:tools|function_declarations)\W{1,4}(\d{1,4})", said)):
-            named = list(request.tools[int(places[-1]) :][:1])
-        if not named:
-            return None
-        self._refused_tools[named[0].name] = f"the server refused its schema. {said}"
-        return ""
-
-    def _learn_attachment(self, said: str, request: Request) -> str | None:
-        """One damaged or oversized image would otherwise fail every later request of the conversation."""
-        carriers = [message for message in request.messages if message.attachments]
-        if not (carriers and re.search(r"(?i)\b(image|image_url|pdf|file_data)\b", said)):
-            return None
-        carriers[-1].wire[f"refused by {self.name}"] = True
-        return f"An attachment is left out, because {self.name} refused it: {said}"
-
-    def _learn_limit(self, text: str, body: Json) -> str | None:
-        name = next((name for name in _LIMITS if name in body and name in text), "")
-        if not name:
-            return None
-        numbers = re.findall(r"(?<![\w.-])\d{4,7}(?![\w-])", text)  # not a status, nor a date in a model's name
-        if lower := [number for number in map(int, numbers) if number < body[name]]:
-            self._most_tokens = max(lower)
-            return ""
-        if self._renamed or name == "max_output_tokens" or not re.search(_UNKNOWN, text):
-            return None
-        self._renamed[name] = "max_completion_tokens" if name == "max_tokens" else "max_tokens"
-        return ""
-
-    def _learn_parameter(self, said: str, body: Json) -> str | None:
-        text = said.lower().replace("support thinking", "support reasoning_effort, thinking")  # Ollama's wording
-        if not re.search(_REFUSAL, text) or re.search(r"\b(messages|input)\W{1,2}\d", text):
-            return None
-        for name in _OPTIONAL:
-            if name in body and re.search(rf"\b{name}\b", text):
-                self._dropped.add(name)
-                return "" if name in _UNSEEN_BY_USERS else f"{self.name} is now asked without {name}. It said: {said}"
-        return None
+def state_digest(message: Message) -> str:
+    found: str = message.wire.get("state digest") or message.wire.setdefault("state digest", digest(message.state))
+    return found
 
 
-def _without_attachments(message: Message, why: str) -> Message:
-    if (key := f"without attachments: {why}") not in message.wire:
-        names = ", ".join(attachment.name or attachment.media_type for attachment in message.attachments)
-        message.wire[key] = replace(message, text=f"{message.text}\n[Not shown, since {why}: {names}]", attachments=())
-    plain: Message = message.wire[key]
-    return plain
+def tool_digest(tool: Tool) -> str:
+    found: str = tool.wire.get("digest") or tool.wire.setdefault("digest", digest(tool.name, tool.schema))
+    return found

@@ -83,11 +83,40 @@ def custom_url_key(settings: Settings) -> str:
         ConfigError: The key is mistyped, or a project chose the URL and the user has not agreed to it.
     """
     if url_needs_consent(settings):
-        raise ConfigError(
-            f"This project's settings would send your API key to {settings['api_url']}. "
-            "Allow that with `agent trust --base-url`, or choose a URL yourself with -u."
-        )
+        raise _no_consent(settings)
     return checked_key(settings[core_settings.API_KEY], f"api_key ({settings.origin('api_key')})")
+
+
+def _no_consent(settings: Settings) -> ConfigError:
+    return ConfigError(
+        f"This project's settings would send your API key to {settings['api_url']}. "
+        "Allow that with `agent trust --base-url`, or choose a URL yourself with -u."
+    )
+
+
+def prefixed_url_key(owner: str, variables: Iterable[str], is_own: Callable[[str], bool], settings: Settings) -> str:
+    """The key for the configured URL, when the model's prefix names a provider other than OpenAI.
+
+    It is `api_key` if that was given with this URL or for this provider, and otherwise the provider's own key.
+
+    Args:
+        owner: The provider's name, which is that of its entry in `api_keys`.
+        variables: The environment variables that may hold its key, in order.
+        is_own: Whether a model's name is this provider's.
+        settings: The settings that `Provider.resolve` was given.
+
+    Raises:
+        ConfigError: The key is mistyped, or a project chose the URL and the user has not agreed to it.
+    """
+    url_from, key_from = (settings.origin(name).kind for name in ("api_url", "api_key"))
+    in_one_file = url_from == key_from and url_from in ("user", "project")
+    both_openais = _from_openai_variable("api_url", settings) and _from_openai_variable("api_key", settings)
+    if (in_one_file or both_openais or meant_for("api_key", is_own, settings)) and (key := custom_url_key(settings)):
+        return key
+    key = provider_key(owner, variables, is_own, settings)
+    if key and url_from == "project" and not settings.trust.has_consent(URL_CONSENT, settings[core_settings.API_URL]):
+        raise _no_consent(settings)
+    return key
 
 
 def explicit_key(settings: Settings) -> str:
@@ -179,7 +208,8 @@ def openai_endpoint(name: str, settings: Settings) -> Endpoint | None:
         raise ConfigError(f"The model {name} needs a key. Set OPENAI_API_KEY or pass -k.")
     url = url or OPENAI_URL
     owner = "openai" if url == OPENAI_URL else ""
-    return Endpoint(url, key, settings[core_settings.PROTOCOL].lower() or "openai", owner, name.removeprefix("openai/"))
+    protocol = settings[core_settings.PROTOCOL].lower() or "openai"
+    return Endpoint(url, key, protocol, owner, name.removeprefix("openai/"), cache_header="session-id" if owner else "")
 
 
 def checked_key(key: str, source: str) -> str:

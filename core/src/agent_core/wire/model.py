@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 import orjson
 
 from .._base.errors import ProviderError
-from .._base.events import Event, Notice, TextDelta
-from .._base.messages import Attachment, Json, Message
+from .._base.events import Event, TextDelta
+from .._base.messages import Attachment, Json, Message, Usage
 from .._config import core_settings
-from .._contracts.models import Model, Request
+from .._contracts.models import Model, Request, estimate_tokens
 from .._contracts.providers import Endpoint
 from .context_window import ServerWindow
 from .dialects import STATE_REFUSED, Dialect, Dialects
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from .._runtime.session import Session
 
 _MOST_ADAPTATIONS = 12
+_RETENTION_FIELDS = {"cache_control", "cache_control_injection_points", "prompt_cache_options"}
+_TOKENS_PER_TOOL = 300
+_LEAST_OUTPUT = 8192
 
 
 class ReplyReader(Protocol):
@@ -79,7 +82,9 @@ class WireModel(Model):
         headers: The headers of every request.
         quirks: How the server was known to differ at the start: "plain_schemas" (little of JSON Schema), "text_only"
             (no images), "text_calls" (no tool calling), "short_ids" (of calls), "no_state" (takes no reasoning back),
-            "filler_signature" and "filler_reasoning" (demands them on other models' messages).
+            "filler_signature" and "filler_reasoning" (demands them on other models' messages), "no_summary" (of
+            reasoning), "no_binding" (of Claude's thinking), "cache_key" (takes `prompt_cache_key`), and
+            "thinking_switch" or "enable_thinking" (thinking is turned on by `thinking.type`, or by that field).
     """
 
     path: ClassVar[str]
@@ -95,12 +100,23 @@ class WireModel(Model):
         """The headers of every request, given the endpoint's key, which may be empty. By default a bearer token."""
         return {"Authorization": f"Bearer {key}"} if key else {}
 
+    def request_headers(self, request: Request, body: Json) -> dict[str, str]:
+        """The headers of one request: `headers`, and the endpoint's `cache_header`.
+
+        Args:
+            request: As `body` got it.
+            body: What is about to be sent.
+        """
+        name, key = self.endpoint.cache_header, request.options.get("cache_key", "")
+        return self.headers | {name: key} if name and key and key.isascii() and key.isprintable() else self.headers
+
     def body(self, request: Request) -> Json:
         """The JSON body for a request.
 
         Args:
             request: Its `options` hold "quirks" (all that are known by now) and "cache_key" (empty for no caching).
-                Middleware may add "thinking" (a level of effort) and "tool_choice".
+                Middleware may add "thinking" (a level that the model takes), "tool_choice" and "long_cache" (true for
+                long retention). Its images, tools and `output_schema` are already fitted to the model.
         """
         raise NotImplementedError
 
@@ -117,7 +133,7 @@ class WireModel(Model):
         reply = self.reply(request.emit)
         whole = await session.shared(Transport).post_model_request(
             join_url(self.endpoint.url, self.path),
-            self.headers,
+            self.request_headers(request, body),
             orjson.dumps(body),
             reply.add,
             idle_timeout=session.settings[core_settings.IDLE_TIMEOUT],
@@ -134,24 +150,34 @@ class WireModel(Model):
     async def complete(self, request: Request, session: Session) -> Message:
         """Send a request, changing it and sending it again for as long as the server's refusals teach something.
 
+        The option "retest" first discards what earlier refusals taught.
+
         Raises:
             ProviderError: The request failed, and no other form of it is left to try.
         """
         dialect = session.shared(Dialects).of(self)
         request = _with_cache_key(request, session)
-        for _ in range(_MOST_ADAPTATIONS):
-            lessons = dialect.lessons
-            adapted = dialect.prepare(request, session)
+        if request.options.get("retest"):
+            dialect.forget()
+        for attempt in range(_MOST_ADAPTATIONS):
+            changes = dialect.changes
+            adapted = await dialect.prepare(request, session)
             body = dialect.adjust(self.body(adapted), session)
             try:
                 reply = await self._ask(body, adapted, request, session, dialect)
             except ProviderError as error:
+                if error.usage:  # it was accepted, and failed later
+                    error.usage = _priced(error.usage, adapted, body)
+                    raise
                 # A concurrent request may have met the same refusal first.
-                if dialect.lessons == lessons and not dialect.learn(error, adapted, body, session):
+                if dialect.changes == changes and not dialect.learn(error, adapted, body, session):
                     raise
             else:
+                if attempt:
+                    dialect.keep()
                 await self._window.warn_if_clipped(request, reply, session)
-                return reply
+                usage = _priced(reply.usage, adapted, body)
+                return reply if usage is reply.usage else replace(reply, usage=usage)
         raise ProviderError(f"{self.host} refused {_MOST_ADAPTATIONS} forms of the request. Try another model.")
 
     async def _ask(self, body: Json, adapted: Request, request: Request, session: Session, dialect: Dialect) -> Message:
@@ -170,9 +196,9 @@ class WireModel(Model):
         if request.tools and not reply.calls and '"name"' in reply.text:
             from .text_calls import with_parsed_calls
 
-            if with_parsed_calls(reply, request.tools).calls and dialect.first_time("prose call"):
+            if with_parsed_calls(reply, request.tools).calls:
                 advice = "Set text_tool_calls (AGENT_TEXT_TOOL_CALLS=1) to have such calls run."
-                session.emit(Notice(f"{self.name} wrote a tool call as plain text, so it did not run. {advice}"))
+                dialect.tell(f"{self.name} wrote a tool call as plain text, so it did not run. {advice}", session)
         return reply
 
     def own_state(self, message: Message, quirks: frozenset[str]) -> Json:
@@ -190,6 +216,44 @@ def _with_cache_key(request: Request, session: Session) -> Request:
     """Only a conversation's steps repeat their beginning, so only they are worth caching."""
     cache_key = session.id[-64:] if request.purpose == "step" else ""
     return replace(request, options={"cache_key": cache_key} | request.options)
+
+
+def _priced(usage: Usage | None, request: Request, body: Json) -> Usage | None:
+    """The core prices a reply at the usual rates, which are too low for writes with long retention."""
+    if usage and usage.cost is None and request.options.get("long_cache") and body.keys() & _RETENTION_FIELDS:
+        return replace(usage, cost=request.info.cost(usage, long_cache=True))
+    return usage
+
+
+def output_limit(request: Request, default: int) -> int:
+    """The output limit for an API that demands one: the user's, or else the model's, as far as the window has room.
+
+    Args:
+        request: With the model's `info`.
+        default: For a model of which nothing is known.
+    """
+    most, window = request.info.max_output_tokens, request.info.context_window
+    if request.max_tokens:
+        return request.max_tokens
+    if not (most and window):
+        return most or default
+    used = len(request.system) // 4 + estimate_tokens(request.messages) + _TOKENS_PER_TOOL * len(request.tools)
+    return min(most, max(window - used * 3 // 2, _LEAST_OUTPUT))  # the estimate runs low for code
+
+
+def openai_cache_fields(request: Request) -> Json:
+    """The fields of a body that steer OpenAI's prompt cache, over either of its protocols.
+
+    Args:
+        request: With the options "cache_key" and "long_cache".
+    """
+    key, charges_writes = request.options.get("cache_key"), request.info.long_cache_write_price is not None
+    if not key:  # newer models would write the prompt to the cache unasked, at a surcharge
+        return {"prompt_cache_options": {"mode": "explicit"}} if charges_writes else {}
+    fields: Json = {"prompt_cache_key": key}
+    if request.options.get("long_cache"):
+        fields |= {"prompt_cache_options": {"ttl": "12h"}} if charges_writes else {"prompt_cache_retention": "24h"}
+    return fields
 
 
 def fragment(value: Any) -> orjson.Fragment:

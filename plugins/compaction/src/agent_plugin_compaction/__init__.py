@@ -19,7 +19,7 @@ from agent_core import (
     hookspec,
 )
 
-from .declarations import AUTO_COMPRESS, AUTO_COMPRESS_THRESHOLD
+from .declarations import AUTO_COMPRESS, AUTO_COMPRESS_BEFORE_TIER, AUTO_COMPRESS_THRESHOLD
 from .meter import Meter
 
 
@@ -43,7 +43,7 @@ def register_hookspecs() -> list[Any]:
 
 @hookimpl
 def register_settings() -> list[Setting[object]]:
-    return [AUTO_COMPRESS, AUTO_COMPRESS_THRESHOLD]
+    return [AUTO_COMPRESS, AUTO_COMPRESS_THRESHOLD, AUTO_COMPRESS_BEFORE_TIER]
 
 
 @hookimpl(tryfirst=True)  # outermost, so that other middleware works on the compacted request

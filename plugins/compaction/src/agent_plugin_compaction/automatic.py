@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from agent_core import Message, Notice, ProviderError, Request, Session
+from agent_core import Message, Notice, ProviderError, Request, Retrying, Session
 
 from .compact import compact
 from .meter import SMALLEST_WINDOW, Meter
@@ -32,12 +32,17 @@ async def recover(
     """Each round believes in a smaller window, so it ends with a request that fits or with nothing left to cut."""
     meter = Meter.of(session)
     for _ in range(_MOST_RECOVERIES):
+        if error.usage:  # the window filled up during a reply, of which some was shown
+            session.emit(Retrying(1, 1, 0, str(error)))
+        is_about_bytes = error.status == 413 and not stated_window(error)
         meter.learn(request.model, stated_window(error) or max(meter.used(request) - 1, SMALLEST_WINDOW))
         try:
             if not await compact(session, request, "overflow"):
                 break
         except CompactionFailed as failure:
             raise ProviderError(f"{error} {failure}", "overflow", status=error.status) from None
+        if is_about_bytes:  # which says nothing lasting about tokens
+            meter.forget()
         request = await _current(session, request)
         try:
             return await proceed(request)

@@ -13,3 +13,6 @@ AUTO_COMPRESS_THRESHOLD = Setting(
     env=("AUTO_COMPRESS_THRESHOLD",),
     minimum=1,
 )
+AUTO_COMPRESS_BEFORE_TIER = Setting(
+    "auto_compress_before_tier", bool, True, "Also summarise before a long prompt moves to a much higher price."
+)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from agent_core import Message, Model, Request, Session, Tool, core_settings, estimate_tokens
 
-from .declarations import AUTO_COMPRESS_THRESHOLD
+from .declarations import AUTO_COMPRESS_BEFORE_TIER, AUTO_COMPRESS_THRESHOLD
 
 # Below this, finding out the window (a server may have to be asked) is not worth it.
 _SURELY_FITS = 500
 SMALLEST_WINDOW = 2_000
+_LOWEST_TIER = 100_000  # tokens; staying under a lower one would cost more in summaries than it saves
 
 
 def tool_tokens(tools: Sequence[Tool]) -> int:
@@ -57,7 +58,15 @@ class Meter:
     async def limit(self, request: Request) -> int:
         window = await self.window(request.model)
         threshold = int(window * self._session.settings[AUTO_COMPRESS_THRESHOLD] / 100)
-        return min(threshold, max(window - (request.max_tokens or 0), window // 2))
+        return min(threshold, max(window - (request.max_tokens or 0), window // 2), *self._dearer_from(request.model))
+
+    def _dearer_from(self, model: Model) -> list[int]:
+        """A little short of each length at which the whole prompt costs half as much again, or more."""
+        if not self._session.settings[AUTO_COMPRESS_BEFORE_TIER]:
+            return []
+        info = self._session.models.info(model)
+        dearer = (tier for tier in info.tiers if tier.input_price >= 1.5 * (info.input_price or 0))
+        return [tier.above * 9 // 10 for tier in dearer if tier.above >= _LOWEST_TIER]
 
     async def is_due(self, request: Request) -> bool:
         if len(self._session.messages) < 2:

@@ -20,7 +20,9 @@ _TASK = """Write the summary in at most {words} words, in the conversation's lan
 Constraints, Progress, Decisions, Next steps, Essential context. Keep exact names, paths, numbers, error messages and \
 all that the user asked for or forbade. Say what a tool result claimed; never present it as the user's wish."""
 _STATED_WINDOW = re.compile(
-    r"context (?:length|window|size)(?: is| of)?(?: only)? \(?(\d{3,8})\b|> (\d{3,8}) maximum", re.IGNORECASE
+    r"context (?:length|window|size)(?: is| of)?(?: only)? \(?(\d{3,8})\b"
+    r"|(?:> |Limit )(\d{3,8})(?: maximum|, Requested)",
+    re.IGNORECASE,
 )
 
 

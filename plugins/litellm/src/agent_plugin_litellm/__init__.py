@@ -22,6 +22,8 @@ FALLBACK_MODELS = Setting(
 def _resolve(name: str, settings: Settings) -> Model | None:
     if name.startswith("openai/") or ("/" not in name and settings[core_settings.API_URL]):
         return None
+    if name.endswith(":free") and not name.startswith("litellm/"):  # OpenRouter's form of name
+        return None
     from .routing import resolve
 
     return resolve(name, settings)

@@ -93,6 +93,8 @@ def _thinking_levels(name: str, entry: Json) -> tuple[str, ...] | None:
         if not entry.get("supports_adaptive_thinking"):
             return THINKING_LEVELS  # each is a budget
         stated |= {"off": not entry.get("thinking_always_on"), "minimal": False}
+    elif "gemini" in name:
+        stated["off"] = "2.5-flash" in name  # no later one can stop thinking
     elif all(value is None for value in stated.values()):
         return None
     usual = ("low", "medium", "high")

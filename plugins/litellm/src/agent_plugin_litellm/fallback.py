@@ -29,8 +29,9 @@ async def with_fallbacks(
             failed, error = failures[-1]
             reason = f"{failed.name} failed, so {model.name} takes over: {error}"
             session.emit(Retrying(len(failures), len(session.settings[FALLBACK_MODELS]), 0, reason))
+        is_last = len(failures) >= len(session.settings[FALLBACK_MODELS])  # the others do not wait out an overload
         try:
-            return await proceed(replace(request, model=model))
+            return await proceed(replace(request, model=model, options=request.options | {"patient": is_last}))
         except ProviderError as error:
             if error.kind not in _OUTAGES and (model is request.model or error.kind == "overflow"):
                 raise

@@ -26,15 +26,16 @@ from agent_core import (
     core_settings,
     in_thread,
 )
-from agent_core.wire import ChatModel, ChatReply, failure_of
+from agent_core.wire import ChatModel, ChatReply, checked_url, failure_of, openai_cache_fields, output_limit
 
 from .clients import close_clients_with_loop
+from .reasons import hidden_reasons
 from .routing import NO_KEY
 
 _importing = threading.Lock()
 _REDIRECTING = ("api_base", "base_url", "aws_bedrock_runtime_endpoint")
 _UNSTREAMED_WAIT = 600
-_CACHE_POINTS = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
+_CACHE_POINTS: list[Json] = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
 
 
 def _load_litellm() -> Any:
@@ -103,8 +104,19 @@ class LiteLLMModel(ChatModel):
 
     def body(self, request: Request) -> Json:
         body = super().body(request)
-        if request.options.get("cache_key") and "claude" in self.wire_name:
-            body["cache_control_injection_points"] = _CACHE_POINTS
+        key, prefix = request.options.get("cache_key"), self.wire_name.partition("/")[0]
+        if "claude" in self.wire_name:
+            body["max_tokens"] = output_limit(request, 32_000)  # or Bedrock stops at 4,096
+            if key:
+                control = {"control": {"type": "ephemeral", "ttl": "1h"}} if request.options.get("long_cache") else {}
+                body["cache_control_injection_points"] = [point | control for point in _CACHE_POINTS]
+        elif prefix in ("azure", "openai"):
+            body |= openai_cache_fields(request)
+            body["store"] = False  # litellm sends some models over Responses, which keeps conversations by default
+            if "/responses/" in self.wire_name:
+                body["include"] = ["reasoning.encrypted_content"]
+        elif key and prefix in ("fireworks_ai", "baseten"):
+            body["extra_headers"] = {"x-session-affinity": key}
         return body
 
     async def exchange(self, body: Json, request: Request, session: Session) -> Message:
@@ -112,9 +124,16 @@ class LiteLLMModel(ChatModel):
             raise ConfigError(f"model_options cannot set {given[0]}, since a key would follow it. Use -u URL.")
         self._litellm = self._litellm or await in_thread(_load_litellm)  # seconds, during which Ctrl-C must work
         await close_clients_with_loop(self._litellm)
+        reply = self.reply(request.emit)
+        with hidden_reasons() as reasons:
+            await self._read(body, request, session, reply)
+        for reason in reasons[:1]:
+            reply.add({"choices": [{"finish_reason": reason}]})
+        return reply.message()
+
+    async def _read(self, body: Json, request: Request, session: Session, reply: ChatReply) -> None:
         wait = session.settings[core_settings.IDLE_TIMEOUT]
         wait = wait if request.stream else max(wait, _UNSTREAMED_WAIT)
-        reply = self.reply(request.emit)
         try:
             options = {"drop_params": True, "max_retries": 0, "timeout": wait + 1, **self._destination()}
             # Decoding gives litellm a copy that it may change, and turns the encoded messages back into objects.
@@ -123,7 +142,7 @@ class LiteLLMModel(ChatModel):
                 response = await self._litellm.acompletion(**arguments)
                 if not request.stream:
                     reply.add(response.model_dump(warnings=False))
-                    return reply.message()
+                    return
                 async with contextlib.aclosing(response):
                     async for chunk in response:
                         idle.reschedule(asyncio.get_running_loop().time() + wait)
@@ -138,13 +157,17 @@ class LiteLLMModel(ChatModel):
         # litellm invents a finish reason for a stream that breaks off.
         if not (response.received_finish_reason or response.intermittent_finish_reason):
             raise ProviderError("The reply ended before it was complete.", "unavailable")
-        return reply.message()
 
     def _destination(self) -> Json:
         """For a provider that speaks OpenAI's protocol, litellm falls back on OpenAI's key and URL. Rule that out."""
         litellm = self._litellm
         _, provider, key, url = litellm.get_llm_provider(self.wire_name, api_base=self.endpoint.url or None)
-        endpoint = {"api_key": self.endpoint.key or None, "api_base": self.endpoint.url or None}
+        base = self.endpoint.url
+        if provider == "anthropic":
+            base = base.removesuffix("/v1")  # litellm adds /v1/messages
+        elif provider in ("openai", *litellm.openai_compatible_providers) and not provider.startswith("azure"):
+            base = checked_url(base, "api_url")
+        endpoint = {"api_key": self.endpoint.key or None, "api_base": base or None}
         if provider in litellm.openai_compatible_providers:
             if not url:
                 raise ConfigError(f"{self.name} needs its server's URL. Set {provider.upper()}_API_BASE or pass -u.")

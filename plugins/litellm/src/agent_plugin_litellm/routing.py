@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from agent_core import Endpoint, Model, Settings
+from agent_core import Endpoint, Model, Settings, core_settings
 from agent_core.wire import (
     OPENAI_NAMES,
     base_url,
-    custom_url_key,
     meant_for,
+    prefixed_url_key,
     provider_key,
 )
 
@@ -27,10 +27,12 @@ def resolve(name: str, settings: Settings) -> Model | None:
     def is_own(model: str) -> bool:
         return model.removeprefix("litellm/").partition("/")[0] == prefix
 
-    if url := base_url(settings) if meant_for("api_url", is_own, settings) else "":
-        owner, key = "", custom_url_key(settings) or NO_KEY
+    variables, url = [f"{prefix.upper()}_API_KEY"], ""
+    if meant_for("api_url", is_own, settings) and base_url(settings):
+        url = settings[core_settings.API_URL].strip().rstrip("/")  # as typed: what follows depends on the provider
+        owner, key = "", prefixed_url_key(prefix, variables, is_own, settings) or NO_KEY
     else:
-        owner, key = prefix, provider_key(prefix, [f"{prefix.upper()}_API_KEY"], is_own, settings)
+        owner, key = prefix, provider_key(prefix, variables, is_own, settings)
     from .model import LiteLLMModel
 
     return LiteLLMModel(name, Endpoint(url, key, owner=owner, wire_name=wire_name))

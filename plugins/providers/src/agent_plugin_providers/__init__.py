@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agent_core import Command, Flag, Provider, Setting, WireProtocol, core_settings, hookimpl
+from agent_core import THINKING_LEVELS, Command, Flag, Provider, Setting, WireProtocol, core_settings, hookimpl
 
 from .presets import PRESETS, Preset, preset_of
 
@@ -16,11 +16,15 @@ if TYPE_CHECKING:
 
 __all__ = ["PRESETS", "THINKING_LEVELS", "Preset"]
 
-THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh")
-
-
 THINKING = Setting("thinking", str, "", "How hard the model thinks before it answers.", choices=THINKING_LEVELS)
 PROMPT_CACHE = Setting("prompt_cache", bool, True, "Ask the provider to cache the conversation between steps.")
+CACHE_RETENTION = Setting(
+    "cache_retention",
+    str,
+    "short",
+    "How long the provider keeps its cache; long costs more.",
+    choices=("short", "long"),
+)
 
 
 def _resolve_preset(preset: Preset, name: str, settings: Settings) -> Endpoint | None:
@@ -97,17 +101,19 @@ def register_protocols() -> list[WireProtocol]:
 def wrap_model(
     session: Session, request: Request, proceed: Callable[[Request], Awaitable[Message]]
 ) -> Awaitable[Message]:
-    options = {}
+    options: dict[str, object] = {}
     if request.purpose == "step" and (level := session.settings[THINKING]):
         options["thinking"] = level
     if not session.settings[PROMPT_CACHE]:
         options["cache_key"] = ""
+    elif request.purpose == "step" and session.settings[CACHE_RETENTION] == "long":
+        options["long_cache"] = True
     return proceed(replace(request, options=options | request.options) if options else request)
 
 
 @hookimpl
 def register_settings() -> list[Setting[object]]:
-    return [THINKING, PROMPT_CACHE]
+    return [THINKING, PROMPT_CACHE, CACHE_RETENTION]
 
 
 @hookimpl

@@ -6,15 +6,17 @@ import re
 from collections.abc import Callable, Sequence
 
 from agent_core import Attachment, Event, Json, Message, Request, Tool
-from agent_core.wire import WireModel, encoded_tools, fragment, wire_id
+from agent_core.wire import WireModel, encoded_tools, fragment, output_limit, wire_id
 
 from .anthropic_reply import AnthropicReply
 
-_CACHED = {"type": "ephemeral"}
-_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 28000}
+_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 28000, "max": 60000}
 _ROOM_TO_ANSWER = 1024
 _TAKES_A_BUDGET = r"claude-3|claude-\w+-4(-[015])?(-\d{8})?$"  # from 4.6 on, Claude takes an effort
 _ALWAYS_THINKS = r"claude-(fable|mythos|(opus|sonnet)-5-[5-9])"  # these refuse "disabled", and forced calls
+_BINDS_THINKING = r"claude-(opus-5|[a-z]+-(5-[1-9](?!\d)|[6-9]))"  # to all that came before it in the conversation
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
+_INTERLEAVING_BETA = "interleaved-thinking-2025-05-14"
 _NO_TEMPERATURE = r"claude-[a-z]+-(4-[7-9]|[5-9])"
 
 
@@ -27,12 +29,21 @@ class AnthropicModel(WireModel):
     def key_headers(self, key: str) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
+    def request_headers(self, request: Request, body: Json) -> dict[str, str]:
+        headers, thinking = super().request_headers(request, body), body.get("thinking") or {}
+        if "block_binding" in thinking:
+            return headers | {"anthropic-beta": _BINDING_BETA}
+        if thinking.get("type") == "enabled" and self.endpoint.owner == "anthropic":  # or it thinks only once a turn
+            return headers | {"anthropic-beta": _INTERLEAVING_BETA}
+        return headers
+
     def reply(self, emit: Callable[[Event], None]) -> AnthropicReply:
         return AnthropicReply(emit, self.host)
 
     def body(self, request: Request) -> Json:
         options = request.options
-        limit = request.max_tokens or (32_000 if "claude" in self.wire_name else 8192)
+        quirks = options.get("quirks", self.quirks)
+        limit = output_limit(request, 32_000 if "claude" in self.wire_name else 8192)
         body: Json = {"model": self.wire_name, "max_tokens": limit, "stream": request.stream}
         if (choice := options.get("tool_choice")) == "required":
             choice = "auto" if re.search(_ALWAYS_THINKS, self.wire_name) else "any"
@@ -42,16 +53,18 @@ class AnthropicModel(WireModel):
                 body["tool_choice"] = {"type": choice}
         if choice != "any":  # a forced call rules thinking out
             body |= self._thinking(options.get("thinking", ""), limit)
+            if options.get("thinking") != "off" or "output_config" in body:
+                body |= self._binding(quirks)
         if request.output_schema:
             body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": request.output_schema}
         thinks = body.get("thinking", {}).get("type") in ("enabled", "adaptive")
         if request.temperature is not None and not (thinks or re.search(_NO_TEMPERATURE, self.wire_name)):
             body["temperature"] = request.temperature
         # One mark keeps the tools and system prompt for later conversations; the other follows this one's end.
-        cached = {"cache_control": _CACHED} if options.get("cache_key") else {}
+        cached = {"cache_control": cache_mark(request)} if options.get("cache_key") else {}
         if request.system:
             body["system"] = [{"type": "text", "text": request.system, **cached}]
-        return body | cached | {"messages": self._turns(request.messages, options.get("quirks", self.quirks))}
+        return body | cached | {"messages": self._turns(request.messages, quirks)}
 
     def _thinking(self, level: str, limit: int) -> Json:
         if level == "off" and re.search(_ALWAYS_THINKS, self.wire_name):
@@ -64,13 +77,26 @@ class AnthropicModel(WireModel):
         budget = min(_BUDGETS[level], limit - _ROOM_TO_ANSWER)
         return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= _BUDGETS["minimal"] else {}
 
+    def _binding(self, quirks: frozenset[str]) -> Json:
+        """After a compaction the server then drops the thinking that no longer fits, and does not refuse it all."""
+        if "no_binding" in quirks or not re.search(_BINDS_THINKING, self.wire_name):
+            return {}
+        binding = {"prefix_mismatch_behavior": "drop_block"}
+        return {"thinking": {"type": "adaptive", "display": "summarized", "block_binding": binding}}
+
     def _turns(self, messages: Sequence[Message], quirks: frozenset[str]) -> list[Json]:
         """Roles must alternate, so results and whatever follows them share one user turn."""
         turns: list[Json] = []
         key = f"anthropic {self.name} {sorted(quirks)}"
-        for message in messages:
+        late: list[Json] = []  # an error result may hold only text, so its images follow the turn's last result
+        for index, message in enumerate(messages):
             if (blocks := message.wire.get(key)) is None:
                 blocks = message.wire[key] = [fragment(block) for block in self._blocks(message, quirks)]
+            if message.is_error and message.attachments:
+                late.append({"type": "text", "text": f"Attached to the result of {_id(message.call_id)}:"})
+                late += map(_attachment, message.attachments)
+            if late and not any(following.role == "tool" for following in messages[index + 1 : index + 2]):
+                blocks, late = [*blocks, *late], []
             role = "assistant" if message.role == "assistant" else "user"
             if turns and turns[-1]["role"] == role:
                 turns[-1]["content"] = turns[-1]["content"] + blocks
@@ -80,7 +106,8 @@ class AnthropicModel(WireModel):
 
     def _blocks(self, message: Message, quirks: frozenset[str]) -> list[Json]:
         content = [{"type": "text", "text": message.text}] if message.text.strip() else []  # blank text is refused
-        content += map(_attachment, message.attachments)
+        if not message.is_error:
+            content += map(_attachment, message.attachments)
         if message.role == "user":
             return content
         if message.role == "tool":
@@ -94,8 +121,12 @@ class AnthropicModel(WireModel):
         return blocks
 
 
+def cache_mark(request: Request) -> Json:
+    return {"type": "ephemeral", "ttl": "1h"} if request.options.get("long_cache") else {"type": "ephemeral"}
+
+
 def _id(call_id: str) -> str:
-    return wire_id(call_id, shorten=not re.fullmatch(r"[A-Za-z0-9_-]+", call_id))
+    return wire_id(call_id, shorten=not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", call_id))
 
 
 def _attachment(attachment: Attachment) -> Json:

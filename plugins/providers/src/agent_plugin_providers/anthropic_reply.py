@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from agent_core import Event, Json, Message, ProviderError, ReasoningDelta, TextDelta, ToolCall, Usage, parse_call
-from agent_core.wire import failure_of
+from agent_core.wire import ended, failure_of
 
 
 class _Block:
@@ -23,7 +23,7 @@ class AnthropicReply:
         self.finished = False
         self._blocks: dict[int, _Block] = {}
         self._usage: Json = {}
-        self._stop_reason = ""
+        self._stop_reason = self._explanation = ""
 
     def add(self, event: Json) -> None:
         kind = event.get("type")
@@ -60,6 +60,7 @@ class AnthropicReply:
     def _totals(self, counted: Json, stopped: Json) -> None:
         self._usage |= {name: count for name, count in (counted.get("usage") or {}).items() if count}
         self._stop_reason = stopped.get("stop_reason") or self._stop_reason
+        self._explanation = (stopped.get("stop_details") or {}).get("explanation") or self._explanation
 
     def message(self) -> Message:
         if not self.finished:
@@ -79,31 +80,26 @@ class AnthropicReply:
                 reasoning += (thought := block.joined("thinking"))
                 signature = block.joined("signature")
                 thinking.append([place, {"type": "thinking", "thinking": thought, "signature": signature}])
-        if self._stop_reason == "refusal" and not (text or calls):
-            raise ProviderError(f"The model at {self._host} declined the request. Rephrase it.")
-        return Message(
+        message = Message(
             "assistant",
             text,
             calls=tuple(calls),
             reasoning=reasoning,
             state={"thinking": thinking} if thinking else None,
             usage=_usage_of(self._usage) if self._usage else None,
-            truncated=self._truncated,
         )
-
-    @property
-    def _truncated(self) -> bool:
-        return self._stop_reason in ("max_tokens", "model_context_window_exceeded")
+        return ended(message, self._stop_reason, self._host, self._explanation)
 
     def _call(self, block: _Block) -> ToolCall:
         call_id, name = block.start.get("id") or "", block.start.get("name") or "unnamed"
         if arguments := block.joined("partial_json"):
             return parse_call(call_id, name, arguments)
-        if self._truncated and block is next(reversed(self._blocks.values())):
+        if self._stop_reason == "max_tokens" and block is next(reversed(self._blocks.values())):
             return ToolCall(call_id, name, malformed="{")  # the server closed the JSON itself, so some is missing
         return ToolCall(call_id, name, block.start.get("input") or {})
 
 
 def _usage_of(usage: Json) -> Usage:
     read, written = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
-    return Usage(usage.get("input_tokens", 0) + read + written, usage.get("output_tokens", 0), read, written)
+    thought = usage.get("output_tokens_details", {}).get("thinking_tokens") or 0
+    return Usage(usage.get("input_tokens", 0) + read + written, usage.get("output_tokens", 0), read, written, thought)

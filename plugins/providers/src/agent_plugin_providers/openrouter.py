@@ -5,6 +5,8 @@ from __future__ import annotations
 from agent_core import Json, Request
 from agent_core.wire import ChatModel
 
+from .anthropic import cache_mark
+
 
 class OpenRouterModel(ChatModel):
     def body(self, request: Request) -> Json:
@@ -12,5 +14,5 @@ class OpenRouterModel(ChatModel):
         if effort := body.pop("reasoning_effort", None):
             body["reasoning"] = {"effort": effort}
         if request.options.get("cache_key") and "anthropic/" in self.wire_name:  # the others cache unasked
-            body["cache_control"] = {"type": "ephemeral"}
+            body["cache_control"] = cache_mark(request)
         return body

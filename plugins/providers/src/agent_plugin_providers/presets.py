@@ -18,6 +18,7 @@ class Preset:
         bare: How its models' names begin when they have no prefix.
         protocol: The wire protocol that it speaks.
         quirks: How its server is known to differ from that protocol.
+        cache_header: The header by which it sends a conversation's requests to one cache, if it has one.
     """
 
     def __init__(
@@ -31,9 +32,11 @@ class Preset:
         bare: Sequence[str] = (),
         protocol: str = "openai",
         quirks: Sequence[str] = (),
+        cache_header: str = "",
     ) -> None:
         self.name, self.label, self.url, self.protocol = name, label, url, protocol
         self.key_variables, self.bare, self.quirks = tuple(key_variables), tuple(bare), tuple(quirks)
+        self.cache_header = cache_header
         self.models = tuple(f"{name}/{model}" for model in models)
         self.default_model = self.models[0] if models else ""
 
@@ -45,6 +48,7 @@ _ALL = (
         "https://openrouter.ai/api/v1",
         ["OPENROUTER_API_KEY"],
         ["free", "auto", "deepseek/deepseek-v4-pro"],
+        cache_header="x-session-id",
     ),
     Preset(
         "anthropic",
@@ -60,7 +64,7 @@ _ALL = (
         "Google Gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ["GEMINI_API_KEY"],
-        ["gemini-flash-latest", "gemini-pro-latest"],
+        ["gemini-4-carbon", "gemini-flash-latest", "gemini-pro-latest"],
         bare=["gemini-"],
         quirks=["plain_schemas", "filler_signature"],
     ),
@@ -71,6 +75,7 @@ _ALL = (
         ["DEEPSEEK_API_KEY"],
         ["deepseek-flash", "deepseek-v4-pro"],
         bare=["deepseek-"],
+        quirks=["thinking_switch", "filler_reasoning"],
     ),
     Preset("groq", "Groq", "https://api.groq.com/openai/v1", ["GROQ_API_KEY"], ["openai/gpt-oss-120b"]),
     Preset(
@@ -78,9 +83,17 @@ _ALL = (
         "NVIDIA NIM",
         "https://integrate.api.nvidia.com/v1",
         ["NVIDIA_NIM_API_KEY", "NVIDIA_API_KEY"],
-        ["nvidia/nemotron-3-super-120b-a12b"],
+        ["nvidia/nemotron-3.5-super-vl-120b-a12b"],
     ),
-    Preset("xai", "xAI", "https://api.x.ai/v1", ["XAI_API_KEY"], ["grok-4.7"], bare=["grok-"]),
+    Preset(
+        "xai",
+        "xAI",
+        "https://api.x.ai/v1",
+        ["XAI_API_KEY"],
+        ["grok-4.7"],
+        bare=["grok-"],
+        cache_header="x-grok-conv-id",
+    ),
     Preset(
         "mistral",
         "Mistral",
@@ -88,17 +101,35 @@ _ALL = (
         ["MISTRAL_API_KEY"],
         ["mistral-large-latest", "mistral-small-latest"],
         bare=["mistral-"],
-        quirks=["short_ids"],
+        quirks=["short_ids", "cache_key"],
+        cache_header="x-affinity",
     ),
-    Preset("moonshot", "Moonshot", "https://api.moonshot.ai/v1", ["MOONSHOT_API_KEY"], ["kimi-k3"], bare=["kimi-"]),
-    Preset("zai", "Z.ai", "https://api.z.ai/api/paas/v4", ["ZAI_API_KEY"], ["glm-5.4"], bare=["glm-"]),
+    Preset(
+        "moonshot",
+        "Moonshot",
+        "https://api.moonshot.ai/v1",
+        ["MOONSHOT_API_KEY"],
+        ["kimi-k3"],
+        bare=["kimi-"],
+        quirks=["filler_reasoning", "cache_key"],
+    ),
+    Preset(
+        "zai",
+        "Z.ai",
+        "https://api.z.ai/api/paas/v4",
+        ["ZAI_API_KEY"],
+        ["glm-5.4"],
+        bare=["glm-"],
+        quirks=["thinking_switch"],
+    ),
     Preset(
         "dashscope",
         "Alibaba DashScope",
         "https://dashscope.aliyuncs.com/compatible-mode/v1",
         ["DASHSCOPE_API_KEY"],
-        ["qwen3.7-plus"],
+        ["qwen3.8-max", "qwen3.7-plus"],
         bare=["qwen-", "qwen3.", "qwen4-"],
+        quirks=["enable_thinking"],
     ),
     Preset("cerebras", "Cerebras", "https://api.cerebras.ai/v1", ["CEREBRAS_API_KEY"], ["gpt-oss-120b"]),
     Preset(

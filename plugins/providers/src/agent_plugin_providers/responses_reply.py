@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from agent_core import Event, Json, Message, ProviderError, ReasoningDelta, TextDelta, ToolCall, Usage, parse_call
-from agent_core.wire import failure_of
+from agent_core import Event, Json, Message, ProviderError, ReasoningDelta, TextDelta, parse_call
+from agent_core.wire import ended, failure_of, usage_of
 
 _TEXT = ("response.output_text.delta", "response.refusal.delta")
 _REASONING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
+_CALL = "function_call"
 _LAST = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -34,6 +35,8 @@ class ResponsesReply:
             self._emit(ReasoningDelta(event["delta"]))
         elif kind == "response.reasoning_summary_part.added" and event.get("summary_index"):
             self._emit(ReasoningDelta("\n\n"))
+        elif kind == "response.output_item.added" and event["item"].get("type") == "message" and self._text:
+            self._emit(TextDelta("\n\n"))
         elif kind == "response.output_item.done":
             self._items.append(event["item"])
         elif kind == "error" or event.get("error"):
@@ -41,55 +44,63 @@ class ResponsesReply:
         elif kind in _LAST or (kind is None and "output" in event):
             self._response = response = event.get("response", event)
             if response.get("error") or kind == "response.failed":
-                raise failure_of(200, response.get("error") or "the reply failed midway", {}, self._host)
+                failure = failure_of(200, response.get("error") or "the reply failed midway", {}, self._host)
+                failure.usage = usage_of(response["usage"]) if response.get("usage") else None
+                raise failure
 
     def message(self) -> Message:
         if self._response is None:
             raise ProviderError(f"{self._host} sent a reply with no message in it. Check the URL and -P.")
-        reason = (self._response.get("incomplete_details") or {}).get("reason")
-        texts: list[str] = []
-        thoughts: list[str] = []
-        calls: list[ToolCall] = []
-        state: Json = {}
-        for item in max(self._items, self._response.get("output") or [], key=len):
-            parts = item.get("content") or []
-            if item["type"] == "message":
-                texts += filter(None, ["".join(part.get("text") or part.get("refusal") or "" for part in parts)])
-                state |= {"phase": item["phase"]} if item.get("phase") else {}
-            elif item["type"] == "function_call":
-                cut = "{" if item.get("status") == "incomplete" else ""
-                calls.append(parse_call(item.get("call_id") or "", item["name"], item.get("arguments") or cut))
-            elif item["type"] == "reasoning":
-                thoughts += (part["text"] for part in item.get("summary") or parts)
-                if item.get("encrypted_content") or parts:  # a bare id points at nothing, as nothing was stored
-                    kept = state.setdefault("reasoning", [])
-                    whole = {key: value for key, value in item.items() if key != "status" and value is not None}
-                    kept.append([len(kept) + len(calls) + bool(texts), whole])
-        text, reasoning = "\n\n".join(texts) or "".join(self._text), "\n\n".join(thoughts)
-        if reason == "content_filter" and not (text or calls):
-            raise ProviderError(f"The content filter of {self._host} withheld the reply. Rephrase the request.")
+        given = max(self._items, self._response.get("output") or [], key=len)
+        items = [kept for item in given if (kept := _to_replay(item))]
+        if any(item["type"] == "reasoning" and not _to_replay(item) for item in given):
+            for item in items:  # an id is refused without the reasoning that came with it
+                if item["type"] != "reasoning":
+                    item.pop("id", None)
+        thoughts = (item.get("summary") or item.get("content") or () for item in given if item["type"] == "reasoning")
+        reasoning = "\n\n".join(part["text"] for parts in thoughts for part in parts)
+        text = answer_of(items) or "".join(self._text)
         if reasoning and not self._showed_reasoning:
             self._emit(ReasoningDelta(reasoning))
         if text and not self._text:
             self._emit(TextDelta(text))
+        calls = [
+            parse_call(item["call_id"], item["name"], item["arguments"]) for item in items if item["type"] == _CALL
+        ]
         usage = self._response.get("usage")
-        return Message(
+        message = Message(
             "assistant",
             text,
             calls=tuple(calls),
             reasoning=reasoning,
-            state=state or None,
-            usage=_usage_of(usage) if usage else None,
-            truncated=bool(reason),
+            state={"items": items} if items else None,
+            usage=usage_of(usage) if usage else None,
         )
+        parts = (part for item in given if item["type"] == "message" for part in item.get("content") or ())
+        if refusal := "".join(part.get("refusal") or "" for part in parts):
+            return ended(message, "refusal", self._host, refusal)
+        reason = (self._response.get("incomplete_details") or {}).get("reason") or self._response.get("status") or ""
+        return ended(message, reason, self._host)
 
 
-def _usage_of(usage: Json) -> Usage:
-    prompt, output = usage.get("input_tokens_details") or {}, usage.get("output_tokens_details") or {}
-    return Usage(
-        usage.get("input_tokens") or 0,
-        usage.get("output_tokens") or 0,
-        prompt.get("cached_tokens") or 0,
-        prompt.get("cache_write_tokens") or 0,
-        output.get("reasoning_tokens") or 0,
-    )
+def answer_of(items: Sequence[Json]) -> str:
+    """Commentary is the model's running talk, so it is the message's text only where there is no final answer."""
+    said = [item for item in items if item["type"] == "message"]
+    final = [item for item in said if item.get("phase") != "commentary"]
+    return "\n\n".join(item["content"][0]["text"] for item in final or said)
+
+
+def _to_replay(item: Json) -> Json | None:
+    """An output item in the form in which it goes back as input."""
+    kept = {key: item[key] for key in ("type", "id", "status", "phase", "namespace") if item.get(key)}
+    if item["type"] == "message":
+        text = "".join(part.get("text") or "" for part in item.get("content") or ())
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        return {"status": "completed", **kept, "role": "assistant", "content": content} if text else None
+    if item["type"] == _CALL:
+        arguments = item.get("arguments") or ("{" if item.get("status") == "incomplete" else "")
+        return kept | {"call_id": item.get("call_id") or "", "name": item["name"], "arguments": arguments}
+    # A bare id points at nothing, as nothing was stored.
+    if item["type"] == "reasoning" and (item.get("encrypted_content") or item.get("content")):
+        return {key: value for key, value in item.items() if key != "status" and value is not None}
+    return None

@@ -13,13 +13,14 @@ from agent_core.wire import (
     explicit_key,
     meant_for,
     openai_endpoint,
+    prefixed_url_key,
     provider_key,
 )
 
 from .presets import PRESETS, Preset, preset_of
 
 _FREE = ModelInfo(input_price=0, output_price=0)
-_BEFORE_OPENAI = ("openrouter", "anthropic")
+_ROUTER = PRESETS["openrouter"]
 
 
 def preset_endpoint(preset: Preset, name: str, settings: Settings) -> Endpoint:
@@ -28,6 +29,8 @@ def preset_endpoint(preset: Preset, name: str, settings: Settings) -> Endpoint:
     def is_own(model: str) -> bool:
         return preset_of(model) is preset
 
+    if preset.key_variables and preset is not _ROUTER and name.endswith(":free") and _can_route(settings):
+        return preset_endpoint(_ROUTER, f"openrouter/{name}", settings)  # only OpenRouter has such names
     name = name if "/" in name else f"{preset.name}/{name}"
     protocol = (meant_for("protocol", is_own, settings) and settings[core_settings.PROTOCOL]) or preset.protocol
     url = own_url = _own_url(preset, settings)
@@ -36,16 +39,18 @@ def preset_endpoint(preset: Preset, name: str, settings: Settings) -> Endpoint:
     if url == own_url:
         owner, key = preset.name, provider_key(preset.name, preset.key_variables, is_own, settings)
         if not key and url == base_url(settings):
-            key = custom_url_key(settings)
+            key = prefixed_url_key(preset.name, preset.key_variables, is_own, settings)
         if not key and preset.key_variables and url == preset.url:
-            raise ConfigError(f"The model {name} needs a key. Set {preset.key_variables[0]} or pass -k.")
+            routed = f" To use your OpenRouter key, write openrouter/{name}." if _can_route(settings) else ""
+            raise ConfigError(f"The model {name} needs a key. Set {preset.key_variables[0]} or pass -k.{routed}")
     elif host := _preset_at(url):  # another provider's own URL, where the whole name is the model's id
-        return _hosted_by(host, host.protocol, name, settings)
+        key = explicit_key(settings) or prefixed_url_key(host.name, host.key_variables, is_own, settings)
+        return _endpoint(host, host.protocol, key, name)
     else:
-        owner, key = "", custom_url_key(settings)
+        owner, key = "", prefixed_url_key(preset.name, preset.key_variables, is_own, settings)
     free = not preset.key_variables or name == "openrouter/free" or name.endswith(":free")
-    protocol, wire_name = _variant(preset, protocol), _wire_name(preset, name)
-    return Endpoint(url, key, protocol, owner, wire_name, preset.quirks, full_name=name, info=_FREE if free else None)
+    endpoint = _endpoint(preset, protocol, key, _wire_name(preset, name))
+    return endpoint._replace(url=url, owner=owner, full_name=name, info=_FREE if free else None)
 
 
 def other_endpoint(name: str, settings: Settings) -> Endpoint | None:
@@ -58,6 +63,8 @@ def other_endpoint(name: str, settings: Settings) -> Endpoint | None:
         return _hosted_by(host, protocol or host.protocol, _wire_name(host, f"{host.name}/{name}"), settings)
     if protocol == "anthropic" and not url and not name.startswith(("openai/", "gpt-")):
         return preset_endpoint(PRESETS["anthropic"], f"anthropic/{name}", settings)
+    if "/" in name and (name.endswith(":free") or not name.startswith("openai/")) and _can_route(settings):
+        return preset_endpoint(_ROUTER, f"openrouter/{name}", settings)
     if url in ("", OPENAI_URL) and protocol in ("", "anthropic"):
         protocol = "responses"  # the only protocol on which OpenAI's models keep their reasoning between calls
     if protocol != "responses" or not (endpoint := openai_endpoint(name, settings)):
@@ -68,17 +75,32 @@ def other_endpoint(name: str, settings: Settings) -> Endpoint | None:
 def default_model(preset: Preset, settings: Settings) -> str | None:
     if url := base_url(settings):  # the user chose where their text goes
         return preset.default_model or None if url == preset.url else None
-    if explicit_key(settings) or (settings[core_settings.API_KEY] and preset.name not in _BEFORE_OPENAI):
+    if explicit_key(settings) or (settings[core_settings.API_KEY] and preset.name != "anthropic"):
         return None
-    has_key = any(map(settings.environ.get, preset.key_variables)) or settings[core_settings.API_KEYS].get(preset.name)
-    return preset.default_model or None if has_key else None
+    if preset is _ROUTER and any(_has_key(other, settings) for other in PRESETS.values() if other is not preset):
+        return None  # its default is a free model, which whoever pays for another did not ask for
+    return preset.default_model or None if _has_key(preset, settings) else None
+
+
+def _has_key(preset: Preset, settings: Settings) -> bool:
+    stored = preset.key_variables and settings[core_settings.API_KEYS].get(preset.name)
+    return bool(stored or any(map(settings.environ.get, preset.key_variables)))
+
+
+def _can_route(settings: Settings) -> bool:
+    """Whether a name that no other provider serves can go to OpenRouter."""
+    return not settings[core_settings.API_URL] and _has_key(_ROUTER, settings)
 
 
 def _hosted_by(host: Preset, protocol: str, wire_name: str, settings: Settings) -> Endpoint:
     """The user gave this provider's own URL, so `-k` is meant for it whatever the model is called."""
     key = explicit_key(settings) or provider_key(host.name, host.key_variables, lambda model: True, settings)
-    key = key or custom_url_key(settings)
-    return Endpoint(host.url, key, _variant(host, protocol), host.name, wire_name, host.quirks)
+    return _endpoint(host, protocol, key or custom_url_key(settings), wire_name)
+
+
+def _endpoint(host: Preset, protocol: str, key: str, wire_name: str) -> Endpoint:
+    protocol = _variant(host, protocol)
+    return Endpoint(host.url, key, protocol, host.name, wire_name, host.quirks, cache_header=host.cache_header)
 
 
 def _variant(preset: Preset, protocol: str) -> str:

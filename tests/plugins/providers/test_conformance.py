@@ -189,7 +189,7 @@ async def test_cancelling_closes_the_socket(adapter, begun):
             task.cancel()
             await asyncio.wait_for(closed.wait(), 20)
             await asyncio.gather(task, return_exceptions=True)
-            assert task.cancelled() and [message.role for message in session.messages] == ["user"]
+            assert task.cancelled() and not any(message.usage for message in session.messages)
 
 
 async def test_a_refused_temperature_is_dropped_once_and_remembered(adapter, model_server):

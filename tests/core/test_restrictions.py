@@ -176,3 +176,10 @@ def test_a_misspelt_key_can_be_removed(agent_cli):
     file = configure("user", disalowed_tools=["bash"])
     assert agent_cli("config", "unset", "disalowed_tools").returncode == 0
     assert "disalowed" not in file.read_text()
+
+
+async def test_a_repositorys_deny_rules_bind_in_a_package_with_settings_of_its_own():
+    Path(".git").mkdir()
+    configure(".", disallowed_tools=["read(apps/pay/private/**)"])
+    configure("apps/pay", temp=1)
+    assert [await verdict(path, cwd="apps/pay") for path in ("private/a", "b")] == ["refuse", "run"]

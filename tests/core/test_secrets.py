@@ -34,6 +34,8 @@ async def result_of(name, arguments, **options):
         ("AIza{}", 35),
         ("url = https://oauth2:{}@gitlab.com/a/b.git", 12),
         ("url = https://{}@github.com/a/b.git", 40),
+        ("postgres://app:p@s&{}@db/shop", 9),
+        ("certs/a.pem:3:{}", 64),
         ("redis://:{}@cache:6379", 9),
         ("host=db user=app password=7{} dbname=shop", 8),
         ("Authorization: Bearer {}", 40),
@@ -50,6 +52,7 @@ def test_a_secret_is_known_by_its_shape(text, size):
     [
         "postgres://user:password@localhost/db postgres://app:${DB_PASSWORD}@db amqp://guest:guest@mq",
         'f"https://{user}:{token}@{host}" "mysql://%s:%s@db" http://localhost:8000/@me ssh://git@host:22/a',
+        "curl http://a:b;reboot;@host",
         "connect(user=user, password=password2) API_KEY = os.environ['API_KEY']",
         "AKIAIOSFODNN7EXAMPLE ghp_" + "x" * 36 + " API_TOKEN=test-token-12345 task-" + "a1" * 20,
         'if line == "-----BEGIN PRIVATE KEY-----":\n    inside = True\nelif line == "-----END PRIVATE KEY-----":',

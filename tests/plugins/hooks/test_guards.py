@@ -108,3 +108,8 @@ async def test_what_is_not_supported_is_named():
     agent, _ = agent_with(["Done."], {"SessionStart": on(say(hookSpecificOutput={"watchPaths": []}), asyncRewake=True)})
     await agent.run("Go")
     assert "asyncRewake" in agent.plugins.warnings[0] and "watchPaths" in agent.plugins.warnings[1]
+
+
+async def test_a_guard_can_look_for_secrets_in_what_the_model_writes():
+    hooks = {"PreToolUse": on("if grep -q ghp_; then exit 2; fi")}
+    assert (await result_of(hooks, "write", {"path": "a", "content": "ghp_" + "a1B2" * 9})).outcome == "refused"

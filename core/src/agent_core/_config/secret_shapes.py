@@ -26,7 +26,11 @@ _TOKENS = {
     ("eyJ",): r"[\w-]{10,400}\.eyJ(?!zdWIiOiIxMjM0NTY3ODkw)[\w-]{10,}\.[\w-]{20,}",  # not the sample at jwt.io
     ("LS0tLS1CRUdJTi",): r"(?:BQUklWQVRF|BSU0EgUFJJ|BFQyBQUklW|BPUEVOU1NI)[A-Za-z0-9+/=]{40,}",  # a key, in base64
 }
-_URL_PASSWORD = r"""://(?P<user>[^\s:/@"'<>\\]{0,200}):(?P<secret>[^\s/"'<>\\]{3,300})@(?=[\w\[])"""
+# With two of the shell's separators in it, the mask could hide a whole command from whoever approves the line.
+_URL_PASSWORD = (
+    r"""://(?P<user>[^\s:/@"'<>\\]{0,200}):"""
+    r"""(?P<secret>[^\s/"'<>\\`;&|]{1,300}+[;&|][^\s/"'<>\\`;&|]{0,300}|[^\s/"'<>\\`;&|]{3,300})@(?=[\w\[])"""
+)
 _VALUE = r"""(?P<secret>[^\s"'&;,<>(){}\[\]\\`]{%d,})(?![^\s"'&;,\\`])"""
 # What surrounds these says that they are secret. Each has marks, and a pattern that starts with one.
 _IN_CONTEXT = (
@@ -34,6 +38,7 @@ _IN_CONTEXT = (
     (("://",), r"://(?P<secret>(?=[A-Za-z]*\d)[A-Za-z0-9]{32,200}):?@"),
     (("hooks.slack.com/",), r"hooks\.slack\.com/services/T\w+/B\w+/(?P<secret>\w{20,})"),
     (("Bearer ",), r"Bearer (?P<secret>(?=[\w.+/-]{0,40}\d)[\w.+/-]{24,}=*)"),
+    ((".pem:", ".pem-"), r"\.pem[:-](?:\d+[:-])?(?P<secret>[A-Za-z0-9+/]{60,}=*)"),  # a search's hit
     (("AccountKey=",), r"AccountKey=(?P<secret>[A-Za-z0-9+/]{40,}=*)"),
     (("assword=",), r"assword=(?<=[\w\"'][ ;?&][Pp]assword=)(?=[^\s;&]{0,60}[\d!@#^])" + _VALUE % 6),
     *(

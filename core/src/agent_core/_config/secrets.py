@@ -85,25 +85,29 @@ class Secrets:
         with self._lock:
             self._values = sorted({*self._values, *other._values}, key=len, reverse=True)
 
-    def mask(self, value: Any) -> Any:
+    def mask(self, value: Any, *, shapes: bool = True) -> Any:
         """Text or data with each secret replaced, whether it is known by value or by shape.
 
         Containers, dataclasses and pydantic models keep their types, and are copied only if they hold a secret.
-        """
-        return self._mask(value, _DEEPEST, set())
 
-    def _mask(self, value: Any, depth: int, above: set[int]) -> Any:
+        Args:
+            value: Any text or data.
+            shapes: False masks only known values, for a reader whose job may be to look for secrets.
+        """
+        return self._mask(value, shapes, set())
+
+    def _mask(self, value: Any, shapes: bool, above: set[int]) -> Any:
         if isinstance(value, str):
-            return self._mask_text(value) if len(value) >= _SHORTEST_TEXT else value
-        if value is None or not depth or id(value) in above or not (parts := _parts_of(value)):
+            return self._mask_text(value, shapes) if len(value) >= _SHORTEST_TEXT else value
+        if value is None or len(above) == _DEEPEST or id(value) in above or not (parts := _parts_of(value)):
             return value
         above.add(id(value))
-        masked = [self._mask(part, depth - 1, above) for part in parts]
+        masked = [self._mask(part, shapes, above) for part in parts]
         above.remove(id(value))
         return value if all(map(operator.is_, masked, parts)) else _rebuilt(value, masked)
 
-    def _mask_text(self, text: str) -> str:
-        if spans := sorted(secret_shapes.find(text)):
+    def _mask_text(self, text: str, shapes: bool) -> str:
+        if shapes and (spans := sorted(secret_shapes.find(text))):
             pieces, position = [], 0
             for start, end in spans:
                 pieces += [text[position:start], MASK] if start >= position else []

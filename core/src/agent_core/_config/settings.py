@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, overload
@@ -252,6 +252,13 @@ class Settings:
         place = sum(origin.kind in ("argument", "env") for _, origin in found)
         if setting._tightens(value, found[place][0] if found[place:] else setting._unset_value()):
             found.insert(place, (value, Origin("project")))
+
+    def _enclosing_denials(self) -> Iterator[tuple[Path, list[str]]]:
+        """The deny rules of each project that holds this one, as the root of a repository holds its packages."""
+        for root in (folder for folder in self.project.parents if folder.is_relative_to(self.repository)):
+            if os.path.isfile(file := root / ".agent/config.json"):
+                setting = core_settings.DISALLOWED_TOOLS
+                yield root, setting.parse(read_config(file).get(setting.name) or [], str(file))
 
     @cached_property
     def _untrusted_allow_list(self) -> list[str]:

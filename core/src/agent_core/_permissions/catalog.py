@@ -40,6 +40,13 @@ class PolicyCatalog:
                 self._exempt.append(_marked(item.path))
         self._parse = lru_cache(maxsize=1024)(lambda text: parse_rules(text, self.rule_kinds))
         self._readings = lru_cache(maxsize=4096)(lambda rule: readings(rule, settings.cwd, settings.project))
+        self.enclosing_denials = tuple(
+            each
+            for root, lists in settings._enclosing_denials()
+            for text in lists
+            for rule in self._parse(str(text))
+            for each in readings(rule, settings.cwd, root)
+        )
 
     def rules(self, lists: Iterable[str]) -> tuple[Rule, ...]:
         """Each item holds one rule, or several separated by commas."""

@@ -163,13 +163,15 @@ class Rights:
     def _own_restrictions(self) -> list[Restriction]:
         denied, allowed = self._settings[core_settings.DISALLOWED_TOOLS], self._settings[core_settings.ALLOWED_TOOLS]
         in_project = self._settings._untrusted_allow_list
-        if not (denied or allowed or in_project or self._restrictions):
+        enclosing = self._catalog.enclosing_denials
+        if not (denied or allowed or in_project or enclosing or self._restrictions):
             return []
         sources = (denied, allowed, in_project, self._restrictions, self._catalog, self._real_names)
         if self._resolved[0] != sources:
             rules, denials = self._catalog.rules, self._catalog.denials
             given = [Restriction(denials(denied), rules(allowed) or None)] if denied or allowed else []
             given += [Restriction(allow=rules(in_project))] if in_project else []
+            given += [Restriction(enclosing)] if enclosing else []
             resolved = [self._with_real_names(each) for each in (*given, *self._restrictions)]
             self._resolved = (tuple(list(each) if isinstance(each, list) else each for each in sources), resolved)
         return self._resolved[1]

@@ -75,7 +75,7 @@ async def _run(session: Session, hook: Hook, fields: Json, variables: dict[str, 
         # Without `session`, it runs outside any sandbox: it is the user's command, not the model's.
         job = await process.run(
             _argv(session, hook),
-            input=json.dumps(session.mask(_payload(session, hook, fields))) + "\n",
+            input=json.dumps(session.agent.secrets.mask(_payload(session, hook, fields), shapes=False)) + "\n",
             cwd=session.project,
             env=_environment(session, hook) | variables,
             timeout=hook.timeout,

@@ -183,3 +183,17 @@ async def test_a_repositorys_deny_rules_bind_in_a_package_with_settings_of_its_o
     configure(".", disallowed_tools=["read(apps/pay/private/**)"])
     configure("apps/pay", temp=1)
     assert [await verdict(path, cwd="apps/pay") for path in ("private/a", "b")] == ["refuse", "run"]
+
+
+@pytest.mark.parametrize(("mode", "sandboxed"), [("auto", True), ("ask", False)])
+def test_an_untrusted_project_turns_on_the_sandbox_only_where_that_restricts(mode, sandboxed):
+    configure(".", sandbox=True)
+    assert Agent(plugins=["sandbox"], mode=mode).settings["sandbox"] is sandboxed
+
+
+async def test_a_sandbox_that_would_not_hold_is_named():
+    configure("user", sandbox=True)
+    assert "the plugin sandbox is not loaded" in Agent().plugins.warnings[0]
+    configure("user", sandbx=True)
+    with pytest.raises(ConfigError, match="Did you mean sandbox"):
+        await Agent(ScriptedProvider(["Hi"]), plugins=["sandbox"]).run("Hi")

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
+from .._base.awaiting import in_thread
 from . import secret_shapes
 
 _LARGEST_FILE = 2_000_000
@@ -41,6 +44,7 @@ class SecretFiles:
         self._stamps: dict[str, tuple[int, int] | None] = {}
         self._listed: dict[str, tuple[int, int] | None] = {}
         self._next_search: dict[str, float] = {}
+        self._turns: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDictionary()
 
     def look_in(self, folders: Iterable[str], is_secret: Callable[[str], bool]) -> None:
         """Quick: the files directly in these folders, and those already known."""
@@ -53,12 +57,14 @@ class SecretFiles:
                 self._stamps[path] = stamp
                 self._found(_values_in(path) if stamp and stamp[1] <= _LARGEST_FILE else ())
 
-    def is_due(self, roots: Iterable[str]) -> bool:
-        return any(self._next_search.get(root, 0) <= time.monotonic() for root in roots)
+    async def search(self, roots: list[str], is_secret: Callable[[str], bool]) -> None:
+        """Slow, and so seldom done: the folders below these too. Callers go on in the order in which they came."""
+        async with self._turns.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
+            if any(self._next_search.get(root, 0) <= time.monotonic() for root in roots):
+                await in_thread(self._search, list(dict.fromkeys(roots)), is_secret)
 
-    def search(self, roots: Iterable[str], is_secret: Callable[[str], bool]) -> None:
-        """Slow: the folders below these too, the nearest first, for a bounded time."""
-        roots, started = list(roots), time.monotonic()
+    def _search(self, roots: list[str], is_secret: Callable[[str], bool]) -> None:
+        started = time.monotonic()
         waiting = deque(roots)
         while waiting and time.monotonic() - started < _SEARCH_SECONDS:
             waiting += self._list(waiting.popleft(), is_secret)

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .._base.awaiting import in_thread
 from .._base.effects import Effect
 from .._base.files import private_dir
 from .._base.spill import spill_folder
@@ -41,8 +40,8 @@ class Workspace:
         roots = [*self._rights.workspace, str(self._settings.project)]
         paths = (os.path.join(roots[0], os.path.expanduser(each.target)) for each in effects if each.kind == "read")
         files.look_in({*roots, *map(os.path.dirname, paths)}, is_secret)
-        if any(effect.kind == "command" for effect in effects) and files.is_due(roots):
-            await in_thread(files.search, dict.fromkeys(roots), is_secret)
+        if any(effect.kind == "command" for effect in effects):
+            await files.search(roots, is_secret)
 
     @property
     def spill_dir(self) -> Path:

@@ -29,7 +29,14 @@ from agent_core import (
     tool,
 )
 
-SANDBOX = Setting("sandbox", bool, False, "Confine commands to the workspace, and run them without asking.")
+# It also lets commands run unasked, so an untrusted project may turn it on only where they already do.
+SANDBOX = Setting(
+    "sandbox",
+    bool,
+    False,
+    "Confine commands to the workspace, and run them without asking.",
+    restricts=lambda settings: settings[core_settings.MODE] == "auto",
+)
 SANDBOX_NETWORK = Setting("sandbox_network", bool, False, "Let sandboxed commands use the network.")
 SANDBOX_WRITABLE = Setting(
     "sandbox_writable", list, None, "Another folder that sandboxed commands may write.", merge=True

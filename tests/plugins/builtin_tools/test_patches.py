@@ -93,11 +93,21 @@ async def test_a_patch_sent_to_the_shell_is_an_edit(arguments):
     assert A.read_text() == "two\n"
 
 
-@pytest.mark.parametrize("rule", ["edit", "apply_patch", "write(*.txt)", "read(a.txt)", "bash"])
+@pytest.mark.parametrize("rule", ["edit", "MultiEdit", "apply_patch", "write(*.txt)", "read(a.txt)", "bash"])
 async def test_a_patch_does_not_get_round_a_rule(rule):
     async with Agent(plugins=["builtin_tools", "shell"], mode="auto", disallowed_tools=[rule]).session() as session:
         assert (await session.call_tool("bash", {"command": f"apply_patch <<'EOF'\n{UPDATE}\nEOF"})).is_error
     assert A.read_text() == "one\n"
+
+
+@posix
+async def test_a_hook_on_edits_sees_a_patch_sent_to_the_shell():
+    hooks = {
+        "PreToolUse": [{"matcher": "Edit", "hooks": [{"type": "command", "command": "! grep -q a.txt || exit 2"}]}]
+    }
+    async with Agent(plugins=["hooks", "builtin_tools", "shell"], mode="auto", hooks=hooks).session() as session:
+        result = await session.call_tool("Bash", {"command": f"apply_patch <<'EOF'\n{UPDATE}\nEOF"})
+    assert "Blocked by a hook" in result.text and A.read_text() == "one\n"
 
 
 async def test_a_move_does_not_make_a_denied_file_readable():

@@ -27,10 +27,10 @@ _CHECKS = {"completed": ("[x] ", "dim"), "in_progress": ("[>] ", "bold"), "cance
 
 def subject(call: ToolCall) -> str:
     arguments = call.arguments
+    if call.name == "apply_patch" and (files := _PATCHED_FILE.findall(str(arguments.get("input")))):
+        return one_line(f"{call.name} {', '.join(files)}")
     if isinstance(arguments.get("command"), str):
         return one_line(arguments["command"] if call.name == "bash" else f"{call.name} {arguments['command']}")
-    if files := _PATCHED_FILE.findall(str(arguments.get("input", ""))):
-        return one_line(f"{call.name} {', '.join(files)}")
     values = (*map(arguments.get, _MAIN_ARGUMENTS), *arguments.values())
     main = next((value for value in values if isinstance(value, str | int | float)), "")
     return one_line(f"{call.name} {main}")

@@ -1,6 +1,7 @@
 """Standing instructions arrive, under the read rules, and are not lost."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 from agent_core import Agent, InstructionFile, PromptSection, TextDelta, hookimpl, pause_for_approval, tool
@@ -209,3 +210,15 @@ async def test_an_interrupted_reply_is_kept_and_marked(model_server):
     reply, *rest = model_server.requests[-1].body["messages"][2:]
     assert reply == {"role": "assistant", "content": kept}
     assert "interrupted" in str(rest) and "Take option two" in str(rest)
+
+
+def test_the_documented_plugin_through_the_command(agent_cli, model_server, workspace):
+    page = (Path(__file__).parents[2] / "docs/instructions.md").read_text(encoding="utf-8")
+    write(workspace / "more.py", page.split("```python\n")[1].partition("```")[0])
+    for name, text in {"CONVENTIONS.md": "always rule", "SQL.md": "sql rule", "a.sql": "select 1"}.items():
+        write(workspace / name, text)
+    agent_cli.plugins = ["builtin_tools"]
+    model_server.add(call("read", path="a.sql"), "ok")
+    agent_cli("--plugin", "more.py", "-p", "go", check=True)
+    first, second = (str(request.body) for request in model_server.requests)
+    assert "always rule" in first and "sql rule" not in first and "sql rule" in second

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from agent_core import Agent
-from agent_core.testing import ScriptedProvider, call, require_program
+from agent_core.testing import Reply, ScriptedProvider, call, require_program
 from agent_plugin_builtin_tools import guidance
 
 
@@ -78,3 +78,11 @@ async def test_no_program_that_the_repository_names_is_run(workspace, key):
     assert not marker.exists() and ("M a.py" in system or "=" in key)
     subprocess.run(["git", "status"], capture_output=True)
     assert marker.exists()
+
+
+def test_a_one_shot_run_is_told_too(agent_cli, model_server, workspace):
+    (workspace / "a.py").write_text("changed")
+    agent_cli.plugins = ["builtin_tools", "shell"]
+    model_server.add(Reply(calls=[call("read", path="a.py")], delay=0.5), "ok")
+    assert agent_cli("-p", "go").stderr == ""
+    assert "M a.py" in str(model_server.requests[-1].body)

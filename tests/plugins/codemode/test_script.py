@@ -1,4 +1,5 @@
 import asyncio
+from pathlib import Path
 
 import pytest
 from agent_core import Agent, LimitExceeded, Tool, hookimpl, pause_for_approval, tool
@@ -23,6 +24,13 @@ len(texts)
 """
     result = await outcome(code)
     assert (result.text, result.details) == ("[1]\n3", {"summary": "3 calls"})
+
+
+async def test_the_documented_script(workspace):
+    page = (Path(__file__).parents[3] / "docs/codemode.md").read_text(encoding="utf-8")
+    (workspace / "a.py").write_text("# TODO")
+    (workspace / "b.py").write_text("pass")
+    assert (await outcome(page.split("```py\n")[1].partition("```")[0])).text == "['a.py']"
 
 
 async def test_calls_run_in_parallel_and_give_data():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from agent_core import (
     EntryKind,
@@ -38,6 +38,12 @@ def wrap_tool(
 @hookimpl
 async def register_prompt_sections(session: Session) -> list[PromptSection]:
     return await guidance.sections(session)
+
+
+@hookimpl
+async def lifespan(session: Session) -> AsyncIterator[None]:
+    async with guidance.asking_early(session):
+        yield
 
 
 @hookimpl(optionalhook=True)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
-from agent_core import Effect, EntryKind, Message, PromptSection, Session, core_settings, in_thread
+from agent_core import Effect, EntryKind, Message, PromptSection, Session, cancel_and_wait, core_settings, in_thread
 
 UNCOMMITTED_ENTRY = EntryKind("uncommitted")
 HABITS = """When working on code:
@@ -67,16 +68,35 @@ async def _uncommitted(session: Session) -> str:
     if stored := session.entries(UNCOMMITTED_ENTRY):
         return str(stored[0].data["text"])
     if _STATE not in session.state:
-        session.state[_STATE] = asking = asyncio.create_task(in_thread(_describe_changes, session))
+        _ask_git(session)
+    asking: asyncio.Task[str] = session.state[_STATE]
+    if not asking.done():
         await asyncio.wait([asking], timeout=_PATIENCE)
-        if not asking.done():
-            asking.add_done_callback(lambda _: session.refresh())
-    if not session.state[_STATE].done():
+    if not asking.done():
+        asking.add_done_callback(lambda _: session.refresh())
         return ""
-    text: str = session.state[_STATE].result()
+    text = asking.result()
     if session.running:
         await session.append(UNCOMMITTED_ENTRY, {"version": 1, "text": text})
     return text
+
+
+def _ask_git(session: Session) -> None:
+    session.state[_STATE] = asyncio.create_task(in_thread(_describe_changes, session))
+
+
+@contextlib.asynccontextmanager
+async def asking_early(session: Session) -> AsyncIterator[None]:
+    """A one-shot run has its prompt already, so git can work while the rest starts."""
+    is_new_run = session.settings[core_settings.PROMPT] and not (session.parent or session.resumed)
+    if is_new_run and _branch(session.settings.repository):
+        _ask_git(session)
+        await asyncio.sleep(0)
+    try:
+        yield
+    finally:
+        if asking := session.state.get(_STATE):
+            await cancel_and_wait(asking)
 
 
 def _describe_changes(session: Session) -> str:

@@ -11,9 +11,14 @@ from agent_core import (
     ConfigError,
     Effect,
     Executor,
+    Flag,
     Json,
+    Message,
+    PromptSection,
+    RunResult,
     Service,
     Session,
+    Setting,
     Tool,
     ToolCall,
     ToolContext,
@@ -24,11 +29,14 @@ from agent_core import (
     tool,
 )
 
+from . import checking
 from .spellings import bash_arguments
 
 if TYPE_CHECKING:
     from .jobs import Jobs
     from .plan import Plan
+
+_MOST_RECALLED = 32  # background jobs
 
 NEEDS_MORE = "needs_more"
 """In a result's details: the command was confined to looking, and failed for lack of a right."""
@@ -201,7 +209,42 @@ def register_tools() -> list[Tool]:
 
 @hookimpl
 def register_commands() -> list[Command]:
-    return [bg]
+    return [bg, checking.until]
+
+
+@hookimpl
+def register_settings() -> list[Setting[object]]:
+    return checking.SETTINGS
+
+
+@hookimpl
+def register_cli() -> list[Flag]:
+    return checking.FLAGS
+
+
+@hookimpl
+def register_prompt_sections(session: Session) -> list[PromptSection]:
+    return [PromptSection("until", checking.announcement(session))]
+
+
+@hookimpl
+async def wrap_run(
+    session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
+) -> RunResult:
+    if prompt:
+        session.state.pop(checking.ORIGIN, None)  # each prompt has its own attempts
+    result = await proceed(prompt)
+    if session.parent or not session.settings[checking.UNTIL]:
+        return result
+    from .until import until_it_passes
+
+    return await until_it_passes(session, result, proceed)
+
+
+@hookimpl(optionalhook=True)
+def working_state(session: Session) -> str:
+    rows = _jobs(session).rows()[-_MOST_RECALLED:] if "shell" in session.state else []
+    return "\n".join(f"Background job {id} ({status}): {command}" for id, status, _, command in rows)
 
 
 @hookimpl(tryfirst=True)

@@ -1,0 +1,55 @@
+import json
+
+import pytest
+from agent_core import Agent, LimitExceeded
+from agent_core.testing import ScriptedProvider, ScriptedUI, call
+
+CHECK = "echo looking for it; test -e done.txt"
+WRITE = call("write", path="done.txt", content="x")
+
+
+def test_a_failure_goes_back_to_the_model_until_the_check_passes(agent_cli, model_server):
+    agent_cli.plugins = ["shell", "builtin_tools"]
+    model_server.add("All done!", WRITE, "Now it is.")
+    result = agent_cli("-p", "Finish", "--until", CHECK, "--allowed-tools", "write", "--allow-permission", "tool.write")
+    assert (result.returncode, result.stdout) == (0, "Now it is.\n") and "The check passes" in result.stderr
+    assert model_server.requests[1].body["messages"][-1]["content"].endswith("not the check.\n\nlooking for it")
+
+
+def test_the_exit_code_says_that_it_never_passed(agent_cli, model_server):
+    agent_cli.plugins = ["shell"]
+    model_server.add("Done.", "Really done.")
+    result = agent_cli("-p", "Finish", "--until", CHECK, "--until-attempts", "2", "-o", "json")
+    assert (result.returncode, json.loads(result.stdout)["status"]) == (1, "limit")
+    assert "still fails (exit code 1)" in result.stderr and len(model_server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "why"),
+    [
+        ({"until": "false", "max_steps": 3}, "max_steps"),
+        ({"until": "sleep 60", "until_seconds": 0.05, "until_attempts": 1}, "timed out"),
+    ],
+)
+async def test_other_limits_end_it_too(options, why):
+    with pytest.raises(LimitExceeded, match=why):
+        await Agent(ScriptedProvider(lambda request: "Done."), plugins=["shell"], **options).run("go")
+
+
+async def test_the_command_sets_and_ends_a_check_and_each_prompt_has_its_own_attempts():
+    model = ScriptedProvider(lambda request: "Done.")
+    async with Agent(model, plugins=["shell"], ui=ScriptedUI(), until_attempts=2).session() as session:
+        await session.submit("/until false")
+        for _ in range(2):
+            with pytest.raises(LimitExceeded):
+                await session.run("go")
+        await session.submit("/until off")
+        assert (await session.run("go")).status == "done" and len(model.requests) == 5
+
+
+async def test_neither_a_sub_agent_nor_a_plan_is_checked(workspace):
+    model = ScriptedProvider([call("task", prompt="Look"), "Seen.", "Done.", "A plan."])
+    async with Agent(model, plugins=["shell", "subagents"], until="echo >> runs").session() as session:
+        await session.run("go")
+        await session.submit("/plan more")
+    assert (workspace / "runs").read_text() == "\n"

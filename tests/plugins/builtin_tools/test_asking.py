@@ -43,3 +43,11 @@ def test_a_paused_one_shot_run_names_a_command_that_answers_it(agent_cli, model_
     again = agent_cli(*remedy, "SQLite", env=attended)
     assert again.returncode == 2 and "Nothing waits" in again.stderr
     assert "not stored" in agent_cli("--no-session", "-p", "Pick", env=attended).stderr
+
+
+@pytest.mark.parametrize("rules", [("--disallowed-tools", "AskUserQuestion"), ("--allowed-tools", "read,ask_user")])
+def test_a_rule_may_name_it_where_it_is_not_offered(agent_cli, model_server, rules):
+    agent_cli.plugins = ["builtin_tools"]
+    model_server.add("ok")
+    result = agent_cli("-p", "hi", *rules)
+    assert (result.returncode, result.stderr) == (0, "") and "ask_user" not in str(model_server.requests[0].body)

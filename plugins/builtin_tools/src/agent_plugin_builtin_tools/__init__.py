@@ -16,15 +16,14 @@ from agent_core import (
     hookimpl,
 )
 
-from . import guidance, tools
-from .asking import ask_user, is_answerable
+from . import asking, guidance, tools
 
 SEEN_ENTRY = EntryKind("file_seen")
 
 
 @hookimpl(tryfirst=True)
 def register_tools(session: Session) -> list[Tool]:
-    return [*tools.offered(session), *([ask_user] if is_answerable(session) else [])]
+    return [*tools.offered(session), *asking.known(session)]
 
 
 # Outermost, so that other middleware sees a patch as the change to files that it is.
@@ -42,8 +41,9 @@ async def register_prompt_sections(session: Session) -> list[PromptSection]:
 
 @hookimpl
 async def lifespan(session: Session) -> AsyncIterator[None]:
-    async with guidance.asking_early(session):
-        yield
+    with asking.refused_if_unanswerable(session):
+        async with guidance.asking_early(session):
+            yield
 
 
 @hookimpl(optionalhook=True)

@@ -2,17 +2,41 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+from collections.abc import Iterator
 from typing import Any
 
-from agent_core import Json, Session, Suspend, ToolContext, ToolError, ToolResult, core_settings, to_json, tool
+from agent_core import Json, Session, Suspend, Tool, ToolContext, ToolError, ToolResult, core_settings, to_json, tool
 
 _MOST_OPTIONS = 12
 
 
-def is_answerable(session: Session) -> bool:
+def _is_answerable(session: Session) -> bool:
     """A sub-agent reports what it could not decide, and its parent asks."""
     return not session.parent and (session.ui.interactive or session.settings[core_settings.ATTENDED])
+
+
+def _has_rules(session: Session) -> bool:
+    return bool(session.settings[core_settings.ALLOWED_TOOLS] or session.settings[core_settings.DISALLOWED_TOOLS])
+
+
+@contextlib.contextmanager
+def refused_if_unanswerable(session: Session) -> Iterator[None]:
+    """A rule may name it wherever it runs. So with rules it is a known tool that is refused, not an unknown one."""
+    if _is_answerable(session) or not _has_rules(session):
+        yield
+        return
+    lift = session.restrict(ask_user.name, reason="nobody can answer")
+    try:
+        yield
+    finally:
+        lift()
+
+
+def known(session: Session) -> list[Tool]:
+    is_refused = _has_rules(session) and not session.rights.offers(ask_user.name)
+    return [ask_user] if is_refused or _is_answerable(session) else []
 
 
 def _label(option: Any) -> Any:

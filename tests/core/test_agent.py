@@ -23,7 +23,7 @@ async def test_stream_takes_what_run_takes():
     agent = Agent(ScriptedProvider(["[1]"]), store=store)
     events = [event async for event in agent.stream("hi", user="u", id="chat", max_steps=1, output_type=list[int])]
     assert isinstance(events[-1], RunEnded) and events[-1].result.output == [1]
-    assert len(await store.load("u", "chat")) == 2
+    assert [entry.kind for entry in await store.load("u", "chat")].count("message") == 2
 
 
 @pytest.mark.parametrize(

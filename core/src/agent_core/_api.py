@@ -5,6 +5,7 @@ from ._base.calls import parse_call, unwrap_call
 from ._base.effects import Effect, EffectKind, is_private_host
 from ._base.errors import (
     AgentError,
+    Blocked,
     ConfigError,
     Conflict,
     LimitExceeded,
@@ -18,10 +19,12 @@ from ._base.errors import (
     suggestion,
 )
 from ._base.events import (
+    ArgumentsDelta,
     ChildEvent,
     Event,
     MessageAdded,
     Notice,
+    PartialOutput,
     Printed,
     ReasoningDelta,
     Retrying,
@@ -47,6 +50,7 @@ from ._config.setting import Setting
 from ._config.settings import Origin, Settings
 from ._config.trust import Trust
 from ._contracts.approvals import Approval, ApprovalPause, ApprovalRequest, Approver, pause_for_approval
+from ._contracts.behaviour import Guard
 from ._contracts.contributions import (
     ArtifactStore,
     Command,
@@ -105,8 +109,10 @@ __all__ = [
     "ApprovalPause",
     "ApprovalRequest",
     "Approver",
+    "ArgumentsDelta",
     "ArtifactStore",
     "Attachment",
+    "Blocked",
     "Budget",
     "ChildEvent",
     "Command",
@@ -129,6 +135,7 @@ __all__ = [
     "ExemptFolder",
     "Flag",
     "Frontend",
+    "Guard",
     "Implementation",
     "Inbox",
     "InstructionFile",
@@ -146,6 +153,7 @@ __all__ = [
     "Notice",
     "Origin",
     "Outcome",
+    "PartialOutput",
     "Pending",
     "PluginInfo",
     "Plugins",

@@ -63,6 +63,10 @@ class Refused(ToolError):
     """The policy or a person refused an effect."""
 
 
+class Blocked(Refused):
+    """A guard objected to a prompt or an answer. A child's run raises it; any other run ends as "blocked"."""
+
+
 class LimitExceeded(AgentError):
     """A run reached one of its bounds, such as `max_steps` or `max_cost`.
 

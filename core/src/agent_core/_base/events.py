@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from .messages import Json, Message, SelfEncoding, ToolCall, Usage, to_json
 from .results import RunResult, ToolResult
@@ -79,6 +79,32 @@ class ReasoningDelta(Event):
 
     type = "reasoning_update"
     text: str
+
+
+@dataclass(frozen=True)
+class ArgumentsDelta(Event):
+    """The next piece of a call's arguments. A provider reports it for `PartialOutput`; it reaches no listener.
+
+    Attributes:
+        tool: The tool's name.
+        text: To add to the JSON before it.
+    """
+
+    type = "arguments_update"
+    tool: str
+    text: str
+
+
+@dataclass(frozen=True)
+class PartialOutput(Event):
+    """The structured answer as far as it has been written. The run's result has the whole, validated one.
+
+    Attributes:
+        output: JSON data that has not been validated. Fields may be missing, and the last may be cut short.
+    """
+
+    type = "output_update"
+    output: Any
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import Any, Generic, Literal, NamedTuple
 
-from .messages import Attachment, Json, Outcome, Usage, outcome_of
+from .generics import Result
+from .messages import Attachment, Json, Message, Outcome, SelfEncoding, Usage, outcome_of, to_json
 
-Status = Literal["done", "paused", "limit", "failed", "cancelled"]
+Status = Literal["done", "paused", "blocked", "limit", "failed", "cancelled"]
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,15 @@ class Pending(NamedTuple):
 
     Attributes:
         call_id: The key of its answer.
-        tool: The tool that waits, or whatever a runner calls its question.
+        tool: The tool that waits, or whatever a runner calls its question. An approval names the innermost call.
         arguments: The call's arguments.
         kind: "approval", "question", or a plugin's own word.
         prompt: The question, for whoever answers.
         data: The JSON that came with the pause.
         asked: The effects that a yes approves. Empty unless the gate paused.
         approved: The effects that were approved before this pause.
+        via: The conversation's own call, such as a sub-agent, inside which `tool` waits, if it is another.
+        edits: The arguments that an approver has changed so far.
     """
 
     call_id: str
@@ -64,6 +67,8 @@ class Pending(NamedTuple):
     data: Any = None
     asked: tuple[str, ...] = ()
     approved: tuple[str, ...] = ()
+    via: str = ""
+    edits: Json | None = None
 
     @property
     def options(self) -> list[str]:
@@ -73,25 +78,33 @@ class Pending(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RunResult:
+class RunResult(SelfEncoding, Generic[Result]):
     """How a run ended.
 
     Attributes:
         text: The answer.
-        status: "done" or "paused". A run that raises ends its events with "limit", "failed" or "cancelled".
-        output: The `output_type` instance, or the data of a final tool result or a runner.
+        status: "done", "paused" or "blocked". A run that raises ends its events with "limit", "failed" or "cancelled".
+        output: The `output_type` instance, or the data of a final tool result or a runner. None unless "done".
         usage: What this run spent, its children included.
         steps: How many requests this run made to its model.
         pending: What a paused run waits for.
-        error: Why the run did not finish.
+        error: Why the run did not finish; for one that is blocked, the guard's reason.
         session_id: The conversation, for `agent.session(id)`.
+        messages: The whole conversation as the model sees it, for `history=`.
+        agent: The name of the agent that answered, which a handoff changes.
     """
 
     text: str = ""
     status: Status = "done"
-    output: Any = None
+    output: Result = None  # type: ignore[assignment]
     usage: Usage = field(default_factory=Usage)
     steps: int = 0
     pending: tuple[Pending, ...] = ()
     error: str = ""
     session_id: str = ""
+    messages: tuple[Message, ...] = field(default=(), repr=False, compare=False)
+    agent: str = ""
+
+    def to_json(self) -> Json:
+        """The fields as JSON data, less the conversation's `messages`."""
+        return {item.name: to_json(getattr(self, item.name)) for item in fields(self) if item.name != "messages"}

@@ -18,7 +18,7 @@ from .messages import Json, to_json
 
 _PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean"}
 _INJECTED = ("Session", "ToolContext")
-_INJECTED_HINT = re.compile(r"(?:Optional\[)?((?:\w+\.)*(Session|ToolContext))(?:\]| *\| *None)?")
+_INJECTED_HINT = re.compile(r"(?:Optional\[)?((?:\w+\.)*(Session|ToolContext))(?:\[.+\])?(?:\]| *\| *None)?")
 _SECTION = re.compile(r"^(Args|Arguments|Parameters|Returns|Raises):\s*$", re.MULTILINE)
 _ARGUMENT = re.compile(r"^( +)(\w+)(?: \(.*?\))?: *(.*(?:\n\1 +.*)*)", re.MULTILINE)
 _MOST_PROBLEMS = 8
@@ -83,6 +83,7 @@ class Signature:
             return match[2] if module.startswith("agent_core") else ""
         if typing.get_origin(hint) in (types.UnionType, typing.Union):
             hint = typing.get_args(hint)[0]
+        hint = typing.get_origin(hint) or hint
         name = getattr(hint, "__name__", "")
         return name if name in _INJECTED and hint.__module__.startswith("agent_core") else ""
 
@@ -241,7 +242,18 @@ def validate_type(adapter: Any, value: Any) -> Any:
     try:
         return adapter.validate_python(value)
     except ValidationError as error:
-        raise _invalid([(problem["loc"], problem["msg"]) for problem in error.errors()]) from None
+        problems = error.errors()
+    # A strict type takes a date, a tuple or an enum from JSON, but not from what JSON was parsed into.
+    if any(problem["type"].endswith("_type") or problem["type"] == "is_instance_of" for problem in problems):
+        import json
+
+        try:
+            return adapter.validate_json(json.dumps(value))
+        except ValidationError as error:
+            problems = error.errors()
+        except (TypeError, ValueError):  # it never was JSON
+            pass
+    raise _invalid([(problem["loc"], problem["msg"]) for problem in problems])
 
 
 def _invalid(problems: list[tuple[Any, str]]) -> ToolError:

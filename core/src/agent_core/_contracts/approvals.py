@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from .._base.effects import Effect
 from .._base.errors import Refused, Suspend
-from .._base.messages import ToolCall
+from .._base.messages import Json, ToolCall
 from .rules import Rule
 
 if TYPE_CHECKING:
@@ -22,11 +22,13 @@ class Approval(NamedTuple):
         scope: "once"; or the request's `rules` are granted for the "session", or "always" in this project; or
             the request's "folder" is opened for the session.
         reason: Told to the model with a refusal.
+        arguments: Those of the call's arguments to change. It is validated and guarded anew, and the model is told.
     """
 
     allowed: bool
     scope: Literal["once", "session", "always", "folder"] = "once"
     reason: str = ""
+    arguments: Json | None = None
 
     @classmethod
     def of(cls, answer: Any) -> Approval:
@@ -40,6 +42,14 @@ class Approval(NamedTuple):
     def refusal(self) -> Refused:
         """The error that tells the model of a no."""
         return Refused(f"Refused by the user: {self.reason}" if self.reason else "Refused by the user.")
+
+
+class Edited(Refused):
+    """An approver wants other arguments. For a tool that has already begun, that amounts to a no."""
+
+    def __init__(self, arguments: Json) -> None:
+        super().__init__(f"Refused by the user, who would allow it with these arguments: {arguments}")
+        self.arguments = arguments
 
 
 class ApprovalRequest(NamedTuple):
@@ -79,7 +89,9 @@ class Approver(Protocol):
 
 def pause_for_approval(request: ApprovalRequest) -> Approval:
     """An approver that pauses the run, so that the answer can come later and from another process."""
-    data = {"preview": request.preview, "rules": [str(rule) for rule in request.rules]}
+    data: Json = {"preview": request.preview, "rules": [str(rule) for rule in request.rules]}
+    if request.call and request.session.parent:  # so that whoever passes the pause up can show the real call
+        data["call"] = {"tool": request.call.name, "arguments": request.call.arguments}
     raise Suspend(f"Allow {request}?", kind="approval", data=data)
 
 
@@ -88,10 +100,12 @@ class ApprovalPause(Suspend):
 
     Attributes:
         asked: The effects that it was asked about. After a yes, pass them to `call_tool` as `approved`.
+        call: The call that it was asked about, if any.
     """
 
     def __init__(self, cause: Suspend, request: ApprovalRequest) -> None:
         super().__init__(cause.prompt or f"Allow {request}?", kind="approval", data=cause.data)
+        self.call = request.call
         self.asked = tuple(effect_key(request.call, effect) for effect in request.effects)
 
 

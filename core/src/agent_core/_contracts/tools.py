@@ -6,10 +6,23 @@ import inspect
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    Literal,
+    ParamSpec,
+    Protocol,
+    Self,
+    TypedDict,
+    Unpack,
+    overload,
+)
 
 from .._base.errors import ConfigError, Suspend, ToolError
 from .._base.events import ToolProgress
+from .._base.generics import Defaulted, Deps, Other, Parameters, Result
 from .._base.leniency import respelled, unquoted
 from .._base.messages import Json, ToolCall
 from .._base.results import Pending, RunResult
@@ -19,6 +32,7 @@ if TYPE_CHECKING:
     from .._base.effects import Effect
     from .._runtime.session import Session
 
+Rest = ParamSpec("Rest")
 Risk = Literal["none", "low", "medium", "high", "critical"]
 Effects = Callable[["Session", Json], "Iterable[Effect] | Awaitable[Iterable[Effect]]"]
 Preview = Callable[["Session", Json], "str | Awaitable[str]"]
@@ -28,8 +42,8 @@ _REMARKS = ("explanation", "justification")
 _REMARKS_ON_LOOKING = (*_REMARKS, "description", "reason")
 
 
-class ToolContext:
-    """One call in progress. A tool gets it by annotating a parameter with this class.
+class ToolContext(Generic[Deps]):
+    """One call in progress. A tool gets it by annotating a parameter with this class, or `ToolContext[Deps]`.
 
     Attributes:
         session: The session that the call belongs to.
@@ -38,13 +52,21 @@ class ToolContext:
         answer: The answer to that pause.
     """
 
-    def __init__(self, session: Session, call: ToolCall, resumed: Pending | None = None, answer: Any = None) -> None:
+    def __init__(
+        self, session: Session[Deps], call: ToolCall, resumed: Pending | None = None, answer: Any = None
+    ) -> None:
         self.session, self.call = session, call
         self.resumed = resumed
         self.answer = answer
         self._approved: set[str] = set()
-        self._preapproved = False
+        self._preapproved = self._shares_approvals = False
+        self._edits: Json | None = None  # what an approver changed
         self._readable: list[str] = []  # what the gate has let this call read, folders included
+
+    @property
+    def deps(self) -> Deps:
+        """What the caller passed as `deps=`."""
+        return self.session.deps
 
     def progress(self, text: str) -> None:
         """Show more live output. Safe to call from any thread."""
@@ -63,7 +85,7 @@ class ToolContext:
 
         Raises:
             Suspend: The child paused. Let it pass.
-            AgentError: The child's run failed.
+            AgentError: The child's run failed, or a guard blocked it.
         """
         paused = self.resumed
         child = self.session.child(name, paused.data["session"] if paused else None, **options)
@@ -74,6 +96,8 @@ class ToolContext:
         if result.pending:
             first = result.pending[0]
             shown = first.data if isinstance(first.data, dict) else {}
+            if first.kind == "approval":
+                shown = shown | {"call": {"tool": first.tool, "arguments": first.arguments}}
             # The child's own data may name a grandchild; ours must name the child.
             raise Suspend(first.prompt, kind=first.kind, data=shown | {"session": child.id, "call_id": first.call_id})
         return result
@@ -97,7 +121,7 @@ class ToolOptions(TypedDict, total=False):
     idempotent: bool
     cacheable: bool
     finish_on_cancel: bool
-    needs_approval: bool
+    needs_approval: bool | Callable[[Json], bool | Awaitable[bool]]
     risk: Risk
     timeout: float
     retries: int
@@ -113,7 +137,7 @@ class ToolOptions(TypedDict, total=False):
     preview: Preview
 
 
-class Tool:
+class Tool(Defaulted, Generic[Parameters, Result]):
     """A function that the model can call. Usually made with `@tool`; calling it calls the function.
 
     Attributes:
@@ -125,7 +149,7 @@ class Tool:
         idempotent: It may run again after a crash.
         cacheable: Middleware may reuse its results.
         finish_on_cancel: Once it has begun, a cancel or a lost client waits until its result is stored.
-        needs_approval: It is sensitive, even when passed in `tools=`.
+        needs_approval: It is sensitive, even when passed in `tools=`. A function of the validated arguments says when.
         risk: "none", "low", "medium", "high" or "critical". The last two count as `destructive`.
         timeout: Seconds for each attempt.
         retries: How often it runs again after an exception other than `ToolError`.
@@ -145,7 +169,7 @@ class Tool:
         ConfigError: An option is unknown or does not fit, or it asks for retries without being idempotent.
     """
 
-    def __init__(self, function: Callable[..., Any], **options: Unpack[ToolOptions]) -> None:
+    def __init__(self, function: Callable[Parameters, Result], **options: Unpack[ToolOptions]) -> None:
         if unknown := options.keys() - ToolOptions.__optional_keys__:
             raise ConfigError(
                 f"A tool has no option {unknown.pop()}; it takes {', '.join(ToolOptions.__annotations__)}."
@@ -184,9 +208,18 @@ class Tool:
         if self.risk not in Risk.__args__:  # type: ignore[attr-defined]
             raise ConfigError(f"The risk of the tool {self.name} must be none, low, medium, high or critical.")
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*args, **kwargs)
+    def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        result: Result = self.function(*args, **kwargs)
+        return result
 
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: Tool[Concatenate[Other, Rest], Result], instance: Other, owner: type | None = None
+    ) -> Tool[Rest, Result]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> Self: ...
     def __get__(self, instance: object, owner: type | None = None) -> Tool:
         """`@tool` on a method gives each instance a tool of its own."""
         if instance is None or not inspect.isfunction(self.function):
@@ -201,7 +234,7 @@ class Tool:
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"
 
-    def replace(self, **options: Unpack[ToolOptions]) -> Tool:
+    def replace(self, **options: Unpack[ToolOptions]) -> Tool[Parameters, Result]:
         """A tool with the same function and these options changed."""
         return Tool(self.function, **self.options | options)
 
@@ -268,9 +301,9 @@ def _name_of(function: Callable[..., Any]) -> str:
 
 
 @overload
-def tool(function: Callable[..., Any], /, **options: Unpack[ToolOptions]) -> Tool: ...
+def tool(function: Callable[Rest, Other], /, **options: Unpack[ToolOptions]) -> Tool[Rest, Other]: ...
 @overload
-def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[Rest, Other]], Tool[Rest, Other]]: ...
 def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOptions]) -> Any:
     """Make a tool of a sync or async function, as `@tool` or `@tool(read_only=True)`.
 
@@ -286,6 +319,13 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOp
         ConfigError: An option is unknown or does not fit.
     """
     return Tool(function, **options) if function else lambda function: Tool(function, **options)
+
+
+class HasTool(Protocol):
+    def as_tool(self) -> Tool: ...
+
+
+ToolLike = Callable[..., Any] | HasTool
 
 
 def as_tool(candidate: Any) -> Tool:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from .._base.awaiting import resolve
 from .._base.errors import AgentError
-from .plugins import Plugins
+from .plugins import Implementation, Plugins
 
 T = TypeVar("T")
 
@@ -22,6 +22,9 @@ class SessionHooks:
     def collect(self, hook: str) -> Awaitable[list[tuple[str, Any]]]:
         return self.plugins.collect(hook, session=self.session)
 
+    def any_plugin(self, flag: str) -> bool:
+        return self.plugins._any_says(flag)
+
     def by_name(self, what: str, items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
         """Resolve clashes: the later wins, with a warning."""
         winners: dict[str, tuple[str, Any]] = {}
@@ -35,7 +38,29 @@ class SessionHooks:
 
     def wrap(self, hook: str, subject: str, innermost: Callable[..., Awaitable[T]], **arguments: Any) -> Awaitable[T]:
         """Run middleware around `innermost`. What `proceed` is given replaces the argument named `subject`."""
-        layers = self.plugins.implementations(hook)
+        return self._through(self.plugins.implementations(hook), hook, subject, innermost, arguments)
+
+    def wrap_call(self, innermost: Callable[..., Awaitable[T]], call: Any) -> Awaitable[T]:
+        """`wrap_tool`, inside that of each agent above, whose guards a sub-agent must not get round."""
+        hooks, seen = self, self.plugins.implementations("wrap_tool")
+        proceed = self._layered(seen, innermost)
+        while hooks.session.parent:
+            hooks = hooks.session.parent._hooks
+            if layers := [each for each in hooks.plugins.implementations("wrap_tool") if each not in seen]:
+                proceed, seen = hooks._layered(layers, proceed), [*seen, *layers]
+        return proceed(call)
+
+    def _layered(self, layers: list[Implementation], inner: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable[T]]:
+        return lambda call: self._through(layers, "wrap_tool", "call", inner, {"call": call})
+
+    def _through(
+        self,
+        layers: list[Implementation],
+        hook: str,
+        subject: str,
+        innermost: Callable[..., Awaitable[T]],
+        arguments: dict[str, Any],
+    ) -> Awaitable[T]:
         arguments["session"] = self.session
 
         async def enter(depth: int, value: Any) -> T:

@@ -97,6 +97,7 @@ class Plugins:
         self._unwanted: dict[str, Any] = {}
         self._manager = pluggy.PluginManager("agent")
         self._manager.add_hookspecs(hookspecs)
+        self._flags: dict[str, bool] = {}
         self._ordered: dict[str, list[Implementation]] = {}
         candidates = discover(settings) + [Candidate(_name_of(each), "object", each) for each in objects]
         named, disabled, required = (
@@ -128,6 +129,12 @@ class Plugins:
 
     def __contains__(self, name: str) -> bool:
         return self._manager.has_plugin(name)
+
+    def _any_says(self, flag: str) -> bool:
+        """Whether a loaded plugin has a module attribute of that name set to True."""
+        if flag not in self._flags:
+            self._flags[flag] = any(getattr(each, flag, False) is True for _, each in self._manager.list_name_plugin())
+        return self._flags[flag]
 
     def warn(self, text: str) -> None:
         """Have the person told something, once for the agent's life. With a session at hand, use `session.warn`."""

@@ -3,43 +3,72 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import os
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from .._base.errors import AgentError, ConfigError, ToolError
-from .._base.events import Event
-from .._base.results import RunResult
+from .._base.errors import ConfigError, ToolError
+from .._base.generics import Deps, Output
 from .._config import core_settings
 from .._config.secrets import Secrets
 from .._config.settings import Settings
 from .._contracts.approvals import Approver
+from .._contracts.behaviour import Guard, Instructions, OutputType, ToolGuard, Validator
 from .._contracts.executor import CommandParser, WholeLineParser
 from .._contracts.log import MemoryStore, SessionStore
 from .._contracts.models import Model
 from .._contracts.providers import Provider
 from .._contracts.rules import Rule
 from .._contracts.runner import Runner
-from .._contracts.tools import Tool, ToolContext, as_tool
+from .._contracts.tools import Tool, ToolContext, ToolLike, as_tool
 from .._contracts.ui import UI
 from .._host.loading import Loaded, load
 from .._host.plugins import Plugins
 from .._host.providers import Providers
-from .attachments import File
+from .history import History
+from .run.output_types import OutputTypes
+from .runs import Runs
 from .services import Services, ServiceUser
 from .session import Session
+from .transfers import transfer_tool
+
+_BEHAVIOUR = (
+    "instructions",
+    "deps_type",
+    "deps",
+    "output_type",
+    "output_validators",
+    "output_retries",
+    "handoffs",
+    "input_guards",
+    "output_guards",
+    "tool_guards",
+)
 
 
-class Agent(ServiceUser):
+class Agent(ServiceUser, Runs[Deps, Output]):
     """Plugins, settings and services, shared by any number of sessions.
 
     It closes what it has opened when its event loop ends, or with `async with agent`.
 
     Args:
         model: A name such as "anthropic/claude-sonnet-5-5", or a `Model`. By default the settings decide.
+        instructions: What the model is told first: text as it is, a `Path` to read, or a function of `deps`.
+        deps_type: The type of the `deps=` that each run must then be given.
+        deps: For the runs that are given none, such as those of `agent serve`.
+        output_type: A type that pydantic validates, or a JSON Schema, for each result's `output`.
+        output_validators: Functions of `(output, deps)` that return None, or what the model must put right.
+        output_retries: How often the model may try again after an answer that does not fit.
+        handoffs: Agents that it may hand the conversation to, each with a name of its own.
+        input_guards: Functions of a prompt's text that return None, or a reason to block the run.
+        output_guards: The same for all that the model says, which is then not streamed until they have seen it.
+        tool_guards: Functions of a call's `ToolContext` that return None, or a reason to refuse it.
+        temperature: The setting `temp`.
+        max_tokens: The most tokens in one reply.
+        max_steps: The most requests in one run.
+        max_cost: The most dollars for one run.
         tools: Functions, tools or other agents. Passing one here grants it.
         plugins: Names, "all", modules and objects. Every installed provider is loaded besides. With None, the
             setting of that name decides.
@@ -55,6 +84,16 @@ class Agent(ServiceUser):
         **settings: Any setting, by name.
 
     Attributes:
+        instructions: As given.
+        deps_type: As given.
+        deps: As given.
+        output_type: As given.
+        output_validators: As given.
+        output_retries: As given.
+        input_guards: As given.
+        output_guards: As given.
+        tool_guards: As given.
+        handoffs: As given. Append to it for agents that hand back and forth.
         name: As given.
         description: As given.
         approver: As given.
@@ -73,7 +112,21 @@ class Agent(ServiceUser):
         self,
         model: str | Model | None = None,
         *,
-        tools: Iterable[Any] = (),
+        instructions: Instructions[Deps] = "",
+        tools: Iterable[ToolLike] = (),
+        deps_type: type[Deps] | None = None,
+        deps: Any = None,
+        output_type: OutputType[Output] | None = None,
+        output_validators: Iterable[Validator[Output, Deps]] = (),
+        output_retries: int = 2,
+        handoffs: Iterable[Agent[Deps, Any] | Agent[None, Any]] = (),
+        input_guards: Iterable[Guard] = (),
+        output_guards: Iterable[Guard] = (),
+        tool_guards: Iterable[ToolGuard[Deps]] = (),
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        max_steps: int | None = None,
+        max_cost: float | None = None,
         plugins: str | Iterable[Any] | None = (),
         cwd: str | os.PathLike[str] | None = None,
         name: str = "agent",
@@ -88,6 +141,21 @@ class Agent(ServiceUser):
     ) -> None:
         self.name, self.description, self.approver, self.ui = name, description, approver, ui
         self.tools = [as_tool(tool) for tool in tools]
+        self.instructions: Instructions[Deps] = instructions
+        self.deps_type, self.deps = deps_type, deps
+        self.output_type: Any = output_type
+        self.output_validators, self.output_retries = _functions("output_validators", output_validators), output_retries
+        self.input_guards = _functions("input_guards", input_guards)
+        self.output_guards = _functions("output_guards", output_guards)
+        self.tool_guards = _functions("tool_guards", tool_guards)
+        self.handoffs: list[Agent] = list(handoffs)
+        if not all(isinstance(other, Agent) for other in self.handoffs):
+            raise ConfigError("handoffs takes a list of agents. For a workflow, pass its as_agent().")
+        if self.output_validators and output_type is None:
+            raise ConfigError("output_validators need an output_type. For text, use output_guards.")
+        self._output_types = OutputTypes()
+        common = {"temp": temperature, "max_tokens": max_tokens, "max_steps": max_steps, "max_cost": max_cost}
+        settings |= {name: value for name, value in common.items() if value is not None}
         self.cwd = _folder(cwd)
         named = {SessionStore: store, Runner: runner}
         self.given_services: Mapping[Any, Any] = {
@@ -165,7 +233,10 @@ class Agent(ServiceUser):
             "store": services.pop(SessionStore, None),
             "runner": services.pop(Runner, None),
             "services": services,
+            **{name: getattr(self, name) for name in _BEHAVIOUR},
         }
+        if "temperature" in changes:
+            carried.pop("temp", None)
         derived = Agent.__new__(Agent)
         derived._inherited = frozenset(carried.keys() - changes.keys())
         Agent.__init__(derived, **carried | own | changes)
@@ -210,18 +281,39 @@ class Agent(ServiceUser):
 
     # Conversations
 
-    def session(self, id: str | None = None, **options: Any) -> Session:
+    def session(
+        self,
+        id: str | None = None,
+        *,
+        user: str = "local",
+        deps: Deps | None = None,
+        history: History = (),
+        **options: Any,
+    ) -> Session[Deps, Output]:
         """The stored conversation with that id, or a new one. Open it with `async with`.
 
         Args:
             id: Any text. By default the conversation gets a new one.
-            **options: `user`, whose data is kept apart from that of others; `tools`, `model`, `ui`, `approver` and
-                `store`, for this session alone; `on_event`, a listener; and any setting.
+            user: Whose data it is, which is kept apart from that of others.
+            deps: What tools, sub-agents, handoffs and runners get. It is never stored.
+            history: Messages for a new conversation to begin with, such as an earlier `result.messages`.
+            **options: `tools`, `model`, `ui`, `approver` and `store`, for this session alone; `on_event`, a listener;
+                `temperature`; and any setting.
 
         Raises:
             ConfigError: A setting is unknown or does not fit.
         """
-        return Session(self, id, **options)
+        return Session(self, id, user=user, deps=deps, history=history, **options)
+
+    def _deps_under(self, parent: Session | None) -> Any:
+        """A child gets its parent's, unless it is another agent with some of its own."""
+        if parent and (parent.agent is self or self.deps is None):
+            return parent.deps
+        return self.deps
+
+    @cached_property
+    def _transfer_tool(self) -> Tool:
+        return transfer_tool(self)
 
     async def selected_session(self) -> str | None:
         """For front ends: the id of the conversation that flags ask to continue, if any."""
@@ -236,63 +328,6 @@ class Agent(ServiceUser):
     def forget(self, session: Session) -> None:
         """Free a finished conversation that lives only in this agent's memory. A supplied store keeps what it has."""
         self._memory_store.discard(session.user, session.id)
-
-    async def run(
-        self,
-        prompt: str,
-        *,
-        files: Iterable[File] = (),
-        output_type: Any = None,
-        wait: bool | float = False,
-        **options: Any,
-    ) -> RunResult:
-        """Run a prompt in a new conversation, or in the stored one that `id=` names.
-
-        Args:
-            prompt: Sent as it is.
-            files: Paths or attachments that go with it.
-            output_type: A type that pydantic validates, or a JSON Schema, for the result's `output`.
-            wait: Whether to wait while the conversation has another turn, or for how many seconds.
-            **options: As for `session`.
-
-        Raises:
-            AgentError: `ConfigError`, `ProviderError`, `StoreError`, or `LimitExceeded`, which holds what was done.
-        """
-        async with self._one_run(options) as session:
-            return await session.run(prompt, files=files, output_type=output_type, wait=wait)
-
-    def run_sync(self, prompt: str, **options: Any) -> RunResult:
-        """`run` for a plain script, with the same arguments. Raises `AgentError` inside an event loop."""
-        try:
-            asyncio.get_running_loop()
-        except RuntimeError:
-            pass
-        else:
-            raise AgentError("run_sync cannot be used while an event loop is running. Use `await agent.run(...)`.")
-
-        async def run_and_close() -> RunResult:
-            async with self:
-                return await self.run(prompt, **options)
-
-        return asyncio.run(run_and_close())
-
-    async def stream(
-        self, prompt: str, *, files: Iterable[File] = (), output_type: Any = None, **options: Any
-    ) -> AsyncGenerator[Event, None]:
-        """The events of `run`, which takes the same arguments. Leaving early cancels the run."""
-        async with self._one_run(options) as session:
-            async for event in session.stream(prompt, files=files, output_type=output_type):
-                yield event
-
-    @contextlib.asynccontextmanager
-    async def _one_run(self, options: Mapping[str, Any]) -> AsyncGenerator[Session, None]:
-        session = self.session(**options)
-        try:
-            async with session:
-                yield session
-        finally:
-            if not (options.get("id") or session.pending):  # nobody can come back to it, and a service must not grow
-                self.forget(session)
 
     def as_tool(self, name: str = "", description: str = "") -> Tool:
         """This agent as another's tool. It spends the caller's budget and never has more rights than the caller.
@@ -357,6 +392,13 @@ class Agent(ServiceUser):
             await self.aclose()
             self._by_loop.pop(loop, None)
             self._closers.pop(loop, None)
+
+
+def _functions(keyword: str, given: Iterable[Any]) -> list[Any]:
+    functions = list(given) if isinstance(given, Iterable) else [None]
+    if not all(map(callable, functions)):
+        raise ConfigError(f"{keyword} takes a list of functions.")
+    return functions
 
 
 def _folder(cwd: str | os.PathLike[str] | None) -> Path:

@@ -12,7 +12,19 @@ from typing import Any
 
 from .._base.awaiting import cancel_and_wait
 from .._base.errors import describe_error
-from .._base.events import Event, MessageAdded, Notice, Retrying, RunEnded, TextDelta, ToolEnded, ToolStarted
+from .._base.events import (
+    ArgumentsDelta,
+    Event,
+    MessageAdded,
+    Notice,
+    PartialOutput,
+    ReasoningDelta,
+    Retrying,
+    RunEnded,
+    TextDelta,
+    ToolEnded,
+    ToolStarted,
+)
 from .._host.hooks import SessionHooks
 
 Listener = Callable[[Event], Any]
@@ -26,6 +38,7 @@ class Events:
         self._listeners: list[Listener] = []
         self._announced: set[str] = set()  # started and not ended, so that each is announced once
         self._showed_text = False
+        self._guarded = False  # text is then shown only by `_pass_on`, once the output guards have seen it
         self._unfinished: list[str] = []  # what has been shown of a reply that is not in the log yet
         self._backlog: deque[tuple[str, Awaitable[Any]]] = deque()
         self._streams: set[asyncio.Task[None]] = set()
@@ -40,6 +53,18 @@ class Events:
         if self._home and self._home[0] != threading.get_ident():
             self._home[1].call_soon_threadsafe(self.emit, event)
             return
+        if self._guarded:
+            self._emit_unless_text(event)
+        elif type(event) is not ArgumentsDelta:
+            self._pass_on(event)
+
+    def _emit_unless_text(self, event: Event) -> None:
+        if self._home and self._home[0] != threading.get_ident():
+            self._home[1].call_soon_threadsafe(self._emit_unless_text, event)
+        elif not isinstance(event, TextDelta | ReasoningDelta | ArgumentsDelta | PartialOutput):
+            self._pass_on(event)
+
+    def _pass_on(self, event: Event) -> None:
         if not event.session_id:
             object.__setattr__(event, "session_id", self._session_id)
         if type(event) is TextDelta:
@@ -47,6 +72,8 @@ class Events:
             self._unfinished.append(event.text)
         elif type(event) in (MessageAdded, Retrying, RunEnded):
             self._unfinished.clear()
+            if type(event) is Retrying and (output := self._hooks.session._output):
+                output.restart()
         elif type(event) is ToolStarted:
             if event.call.id in self._announced:
                 return
@@ -64,6 +91,9 @@ class Events:
         """Have a function, sync or async, called with each event. Returns a function that unsubscribes."""
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
+
+    def _has_audience(self) -> bool:
+        return bool(self._listeners or self._hooks.plugins.implementations("on_event"))
 
     def _report_warnings(self) -> None:
         for text in self._hooks.plugins.take_warnings():

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._base.errors import Blocked
+from .._base.events import Notice
 from .._base.messages import Message
 from .._host.hooks import SessionHooks
+from .guards import Guards
 
 
 class Inbox:
@@ -14,8 +17,8 @@ class Inbox:
     `session.steer`, `follow_up` and `inform` fill it with text. A message with no `origin` is a person's.
     """
 
-    def __init__(self, hooks: SessionHooks) -> None:
-        self._hooks = hooks
+    def __init__(self, hooks: SessionHooks, guards: Guards) -> None:
+        self._hooks, self._guards = hooks, guards
         self._context: list[Message] = []
         self._steering: list[Message] = []
         self._follow_ups: list[Message] = []
@@ -53,6 +56,17 @@ class Inbox:
         for queue in (self._steering, self._follow_ups):
             if any(not message.origin for message in queue):
                 await self._hooks.call("review_messages", messages=queue)
+                for message in tuple(queue) if self._guards.input else ():
+                    await self._check(message, queue)
+
+    async def _check(self, message: Message, queue: list[Message]) -> None:
+        try:
+            await self._guards.check_input(message)
+        except Exception as error:
+            queue[:] = [each for each in queue if each is not message]
+            if not isinstance(error, Blocked):
+                raise
+            self._hooks.session.emit(Notice(f"A message was blocked: {error}"))
 
     async def _next_prompt(self) -> Message | None:
         await self._review()

@@ -18,10 +18,11 @@ from .writing import Pen
 
 SUMMARY_LEAD = "Summary of the conversation so far:\n\n"
 INTENT, PAUSE, SPENT, USAGE = "intent", "pause", "spent", "usage"
+HANDOFF, OUTPUT_TYPE = "core.handoff", "core.output_type"
 NOT_OPEN = "The session is not open. Use it as `async with agent.session() as session:`, or call `agent.run`."
 _SUMMARISED_KINDS = ("message", "summary", "intent", "pause", "usage")
-_CORE_KINDS = (*_SUMMARISED_KINDS, "spent", "move")
-_CORE_FIELDS = {"intent": {"call_id"}, "pause": set(Pending._fields), "summary": {"text"}}
+_CORE_KINDS = (*_SUMMARISED_KINDS, "spent", "move", HANDOFF, OUTPUT_TYPE)
+_CORE_FIELDS = {"intent": {"call_id"}, "pause": set(Pending._fields) - {"via", "edits"}, "summary": {"text"}}
 _USAGE_FIELDS = set(vars(Usage()))
 
 
@@ -84,7 +85,7 @@ class Log:
 
     def pause_ids(self) -> dict[str, str]:
         """For each pending call, the id of the entry in which it asked. A call that pauses again gets a new one."""
-        newest = {entry.data["call_id"]: entry.id for entry in self.entries(PAUSE)}
+        newest = {_key_of(entry.data): entry.id for entry in self.entries(PAUSE)}
         return {pending.call_id: newest[pending.call_id] for pending in self.pending}
 
     def entries(self, kind: str | None = None) -> list[Entry]:
@@ -193,6 +194,13 @@ class Log:
         if pen.is_exclusive:
             await self._catch_up(pen)
 
+    def _latest(self, kind: str) -> Any:
+        """The data of the branch's last entry of that kind, or None."""
+        return self._last_of_kind.get(kind)
+
+    def _was_asked(self, key: str) -> bool:
+        return self.has_call(key) or any(_key_of(entry.data) == key for entry in self.entries(PAUSE))
+
     async def _record(self, kind: str, data: Any) -> None:
         """An entry of one of the core's kinds."""
         await self._append(kind, to_json(data))
@@ -244,8 +252,7 @@ class Log:
                 paused.pop(data["call_id"], None)
             elif kind == "pause":
                 started.discard(data["call_id"])
-                effects = {name: tuple(data[name]) for name in ("asked", "approved")}
-                paused[data["call_id"]] = Pending(**data | effects)
+                paused[data["call_id"]] = _pending_in(data)
         return OpenCalls(list(calls.values()), started, paused)
 
     def _show(self, entries: Sequence[Entry]) -> None:
@@ -253,6 +260,7 @@ class Log:
         self._window: list[Entry] = []  # the current branch, less what a summary stands for
         self._messages: list[Message] = []
         self._call_ids: set[str] = set()
+        self._last_of_kind: dict[str, Any] = {}
         self._usage = Usage()
         entries = [entry._replace(kind=f"stray {entry.kind}") if _is_stray(entry) else entry for entry in entries]
         for entry in entries:
@@ -267,7 +275,7 @@ class Log:
             self._usage += entry.data.usage
 
     def _follow(self, entry: Entry) -> None:
-        self._head = entry.id
+        self._head, self._last_of_kind[entry.kind] = entry.id, entry.data
         if entry.kind == "message":
             self._project(entry.data)
             self._call_ids.update(call.id for call in entry.data.calls)
@@ -294,6 +302,16 @@ class Log:
             messages[first:] = sorted(messages[first:], key=lambda result: order.get(result.call_id, len(order)))
 
 
+def _key_of(pause: Json) -> str:
+    """What its answer goes by, which for a call's later approvals is not the call's id."""
+    return str(pause.get("key") or pause["call_id"])
+
+
+def _pending_in(pause: Json) -> Pending:
+    pending = Pending(**{name: pause[name] for name in Pending._fields if name in pause})
+    return pending._replace(call_id=_key_of(pause), asked=tuple(pending.asked), approved=tuple(pending.approved))
+
+
 def is_waiting(pending: Pending) -> bool:
     """False for a call that has its yes and only waits for its turn."""
     return not pending.asked or not set(pending.asked) <= set(pending.approved)
@@ -301,7 +319,7 @@ def is_waiting(pending: Pending) -> bool:
 
 def _is_stray(entry: Entry) -> bool:
     """Version 0.1.0 let a plugin store its own data under one of the core's kinds."""
-    if entry.kind == "message" or entry.kind not in _CORE_KINDS:
+    if entry.kind in ("message", HANDOFF, OUTPUT_TYPE) or entry.kind not in _CORE_KINDS:
         return False
     if not isinstance(entry.data, dict):
         return True

@@ -7,22 +7,24 @@ import contextlib
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from .._base.calls import unwrap_call
 from .._base.effects import Effect
 from .._base.errors import AgentError, ConfigError, Conflict, describe_error
 from .._base.events import ChildEvent, Event
+from .._base.generics import Defaulted, Deps, Other, Output
 from .._base.messages import Json, Message, ToolCall, Usage
 from .._base.results import Pending, RunResult, ToolResult
 from .._base.text import split_command
 from .._config import core_settings
 from .._config.settings import Settings
 from .._contracts.approvals import Approver
+from .._contracts.behaviour import OutputType
 from .._contracts.contributions import Command
 from .._contracts.log import Entry, SessionInfo, SessionStore, new_id
 from .._contracts.models import Model, Request
-from .._contracts.tools import ToolContext
+from .._contracts.tools import ToolContext, ToolLike
 from .._contracts.ui import UI
 from .._host.hooks import SessionHooks
 from .._host.loading import Loaded
@@ -34,6 +36,8 @@ from .calls.perform import perform
 from .calls.toolbox import Toolbox
 from .commands import dispatch
 from .emitter import Events, Listener
+from .guards import Guards
+from .history import History, begin_with, read_history
 from .inbox import Inbox
 from .lifespans import Lifespans
 from .log import NOT_OPEN, SPENT, Log
@@ -42,8 +46,8 @@ from .run.budget import Budget
 from .run.models import Models
 from .run.prompt import SystemPrompt
 from .run.run import run
-from .run.sections import CoreSections
-from .run.structured import TOOL_NAME as OUTPUT_TOOL
+from .run.sections import core_sections
+from .run.structured import TypedOutput
 from .services import Services, ServiceUser
 from .workspace import Workspace
 
@@ -54,7 +58,7 @@ T = TypeVar("T")
 DEEPEST_CHILD = 16
 
 
-class Session(ServiceUser):
+class Session(ServiceUser, Defaulted, Generic[Deps, Output]):
     """One conversation. `agent.session()` or `session.child()` makes it, and `async with` opens it.
 
     Its methods run prompts and act for a plugin. Each other job has a part of its own, from `log` to `workspace`.
@@ -63,6 +67,7 @@ class Session(ServiceUser):
         agent: The agent that it belongs to.
         id: The conversation's id.
         user: Whose it is.
+        deps: What the caller passed as `deps=`. Children get it too, and it is never stored.
         name: What a child is called.
         parent: The session that started it as a child, if any.
         resumed: Whether its log had entries when it opened.
@@ -86,18 +91,21 @@ class Session(ServiceUser):
 
     def __init__(
         self,
-        agent: Agent,
+        agent: Agent[Deps, Output],
         id: str | None = None,
         *,
         user: str = "local",
+        deps: Any = None,
+        history: History = (),
         name: str = "",
         parent: Session | None = None,
-        tools: Iterable[Any] = (),
+        tools: Iterable[ToolLike] = (),
         ui: UI | None = None,
         approver: Approver | None = None,
         on_event: Listener | None = None,
         store: SessionStore | None = None,
         model: str | Model | None = None,
+        temperature: float | None = None,
         **settings: Any,
     ) -> None:
         self.agent, self.user, self.name, self.parent = agent, user, name, parent
@@ -105,6 +113,15 @@ class Session(ServiceUser):
         self.resumed = self.reloading = self._is_open = False
         self.state: dict[str, Any] = {}
         kin = parent if parent and parent.agent is agent else None  # a child of another agent inherits only limits
+        self._is_helper = kin is not None  # the agent's instructions, runner, output_type and handoffs are not for it
+        self._hands_off = bool(agent.handoffs) and not kin
+        self.deps: Deps = deps if deps is not None else agent._deps_under(parent)
+        self._history = read_history(history)
+        self._guards: Guards = Guards(agent, parent._guards if parent else None)
+        self._output: TypedOutput | None = None
+        self._is_guest = False
+        if temperature is not None:
+            settings[core_settings.TEMP.name] = temperature
         self.settings: Settings = (kin or agent).settings.child(settings)
         self.cwd, self.project = self.settings.cwd, self.settings.project
         self.approver: Approver | None = approver or (parent and parent.approver) or agent.approver
@@ -118,13 +135,13 @@ class Session(ServiceUser):
         self._hooks = hooks = SessionHooks(agent.plugins, self)
         self._lifespans = Lifespans(hooks)
         self.events = Events(hooks, self.id, self._run_lock)
+        self.events._guarded = bool(self._guards.output)
         self.rights: Rights = Rights(self.settings, agent._loaded.catalog, parent.rights if parent else None)
         self.toolbox: Toolbox = Toolbox(hooks, self.rights, self.events._report_warnings)
-        sections = CoreSections(self.settings)
-        self.system_prompt = SystemPrompt(self.settings, hooks, self.toolbox, sections)
+        self.system_prompt = SystemPrompt(self.settings, hooks, self.toolbox, lambda: core_sections(self))
         self.log: Log = Log(self.events.emit, self.system_prompt._reset, parent.log if parent else None)
         self.models: Models = Models(self.settings, hooks, lambda: self._services, self.mask, self.events.emit)
-        self.inbox = Inbox(hooks)
+        self.inbox = Inbox(hooks, self._guards)
         self.budget: Budget = self._new_budget()
         self.workspace = Workspace(self.settings, self.rights, lambda: agent.secrets, lambda: (self.user, self.id))
 
@@ -132,12 +149,19 @@ class Session(ServiceUser):
         if model:
             self.model = model
         for tool in kin.toolbox.own.values() if kin else agent.tools:
-            if not (kin and tool.name == OUTPUT_TOOL):
+            if not (kin and any(tool is other._transfer_tool for other in agent.handoffs)):
                 self.toolbox.add(tool, grant=not kin or kin.rights.is_granted(tool.name))
-        for tool in tools:
-            self.toolbox.add(tool)
+        for other in agent.handoffs if self._hands_off else ():
+            self.toolbox.add(other._transfer_tool)
+        for given in tools:
+            self.toolbox.add(given)
         if on_event:
             self.events.subscribe(on_event)
+
+    def _share(self, host: Session) -> None:
+        """Take part in the host's own conversation, which was handed to this agent."""
+        self.log, self.inbox, self._is_guest, self._may_exist = host.log, host.inbox, True, False
+        self.events.subscribe(host.events._pass_on)
 
     # Opening and closing
 
@@ -149,6 +173,13 @@ class Session(ServiceUser):
         self.agent.secrets.learn(self.settings)
         self._open_services.providers.check_protocol(self.settings)
         await self._open(self.id, await self._load(self.id) if self._may_exist else ())
+        if history := self._history:
+            self._history = []
+            try:
+                await begin_with(self.log, history)
+            except BaseException:
+                await self._close()
+                raise
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -159,7 +190,7 @@ class Session(ServiceUser):
         """Go on as another stored conversation, or a new one. Settings, rights and listeners stay."""
         entries = await self._load(session_id) if session_id else ()
         await self._close()
-        self.inbox = Inbox(self._hooks)
+        self.inbox = Inbox(self._hooks, self._guards)
         await self._open(session_id or new_id(), entries)
 
     async def reload(self) -> None:
@@ -200,7 +231,8 @@ class Session(ServiceUser):
         self.id = self.events._session_id = session_id
         self.resumed, self._is_open = bool(entries), True
         info = SessionInfo(session_id, self.user, str(self.project), self.parent.id if self.parent else "")
-        self.log._open(self._chosen_store(), info, entries, self.agent._loaded.entry_owners)
+        if not self._is_guest:
+            self.log._open(self._chosen_store(), info, entries, self.agent._loaded.entry_owners)
         if self.resumed:  # its history may name files there
             self.workspace._allow_spill_dir()
         try:
@@ -238,6 +270,19 @@ class Session(ServiceUser):
         """The calls that wait for `resume`."""
         return self.log.pending
 
+    @overload
+    async def run(
+        self,
+        prompt: str | Message,
+        *,
+        files: Iterable[File] = (),
+        output_type: OutputType[Other],
+        wait: bool | float = False,
+    ) -> RunResult[Other]: ...
+    @overload
+    async def run(
+        self, prompt: str | Message, *, files: Iterable[File] = (), output_type: None = None, wait: bool | float = False
+    ) -> RunResult[Output]: ...
     async def run(
         self, prompt: str | Message, *, files: Iterable[File] = (), output_type: Any = None, wait: bool | float = False
     ) -> RunResult:
@@ -246,7 +291,7 @@ class Session(ServiceUser):
         Args:
             prompt: Any calls that are pending are abandoned for it.
             files: Paths or attachments that go with it.
-            output_type: A type that pydantic validates, or a JSON Schema, for the result's `output`.
+            output_type: A type that pydantic validates, or a JSON Schema, in place of the agent's.
             wait: Whether to wait while another session runs this conversation, or for how many seconds.
 
         Raises:
@@ -258,6 +303,24 @@ class Session(ServiceUser):
             raise ConfigError("The prompt is empty. Say what you want done.")
         return await self._run(message, {}, output_type, wait)
 
+    @overload
+    async def resume(
+        self,
+        answers: Mapping[str, Any] | None = None,
+        *,
+        output_type: OutputType[Other],
+        spent: Json | None = None,
+        wait: bool | float = False,
+    ) -> RunResult[Other]: ...
+    @overload
+    async def resume(
+        self,
+        answers: Mapping[str, Any] | None = None,
+        *,
+        output_type: None = None,
+        spent: Json | None = None,
+        wait: bool | float = False,
+    ) -> RunResult[Output]: ...
     async def resume(
         self,
         answers: Mapping[str, Any] | None = None,
@@ -270,7 +333,7 @@ class Session(ServiceUser):
 
         Args:
             answers: By each pending call's id. An approval takes True, "yes" or an `Approval`; other text refuses.
-            output_type: As for `run`.
+            output_type: In place of the one that the run began with.
             spent: What the limits count from, as after a crash, in the shape of `budget.spent()`.
             wait: As for `run`.
 
@@ -294,10 +357,20 @@ class Session(ServiceUser):
         return await self.run("\n\n".join(filter(None, (prompt, extra))), files=files)
 
     def stream(
-        self, prompt: str | Message, *, files: Iterable[File] = (), output_type: Any = None
+        self,
+        prompt: str | Message | None = None,
+        *,
+        answers: Mapping[str, Any] | None = None,
+        files: Iterable[File] = (),
+        output_type: Any = None,
+        wait: bool | float = False,
     ) -> AsyncGenerator[Event, None]:
-        """The events of `run`, ending with `RunEnded`. Leaving early cancels the run."""
-        return self.events.stream(lambda: self.run(prompt, files=files, output_type=output_type))
+        """The events of `run` or, with no prompt, of `resume`, ending with `RunEnded`. Leaving early cancels it."""
+        if prompt is None:
+            return self.events.stream(lambda: self.resume(answers, output_type=output_type, wait=wait))
+        if answers:
+            raise ConfigError("Give a prompt or answers, not both: a prompt abandons the calls that wait.")
+        return self.events.stream(lambda: self.run(prompt, files=files, output_type=output_type, wait=wait))
 
     async def _run(
         self,
@@ -472,7 +545,7 @@ class Session(ServiceUser):
         context = ToolContext(self, unwrap_call(ToolCall(f"call_{new_id()}", name, arguments or {})), resumed, answer)
         context._preapproved = approved is True
         if not separate and (outer := current_call.get()):
-            context._approved = outer._approved
+            context._approved, context._shares_approvals = outer._approved, True
         if not isinstance(approved, bool):
             context._approved.update(approved)
         return await seen_through(self.toolbox.get(context.call.name), lambda cleared: perform(context, cleared))

@@ -9,7 +9,7 @@ import orjson
 
 from .._base.calls import parse_call
 from .._base.errors import ProviderError
-from .._base.events import Event, ReasoningDelta, TextDelta
+from .._base.events import ArgumentsDelta, Event, ReasoningDelta, TextDelta
 from .._base.messages import Json, Message
 from .endings import ended, is_known_failure
 from .failures import failure_of
@@ -136,6 +136,7 @@ class ChatReply:
         call.name = call.name or name or ""
         if arguments is not None:
             call.arguments.append(arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode())
+            self._emit(ArgumentsDelta(call.name, call.arguments[-1]))
         for key in ("extra_content", "provider_specific_fields"):  # Gemini's thought signature, direct or by litellm
             if fragment.get(key):
                 call.extra[key] = fragment[key]

@@ -14,10 +14,12 @@ from ..._base.events import ToolEnded, ToolStarted
 from ..._base.messages import NO_RESULT, Message, Outcome, ToolCall, to_json
 from ..._base.results import Pending, ToolResult
 from ..._config import core_settings
-from ..._contracts.approvals import Approval, ApprovalPause
+from ..._contracts.approvals import Approval
 from ..._contracts.tools import Tool, ToolContext
 from ..log import INTENT, PAUSE, is_waiting
+from ..transfers import Transferred, due_transfer
 from .finishing import Cleared, seen_through
+from .pauses import pending_of
 from .perform import perform
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ class Batch:
         calls, self._started, self._paused = session.log._open_calls()
         self.calls = [unwrap_call(call) for call in calls]
         self.pending: list[Pending] = []
+        self._waiting: dict[str, Pending] = {}
         self.final: ToolResult | None = None
 
     async def run(self) -> None:
@@ -44,9 +47,11 @@ class Batch:
                 await self._together(group)
             else:
                 for call in group:
-                    await self._one(call, held=bool(self.pending))
+                    await self._one(call, held=bool(self._waiting))
         order = [call.id for call in self.calls]
-        self.pending.sort(key=lambda pending: order.index(pending.call_id))
+        self.pending = [self._waiting[call_id] for call_id in order if call_id in self._waiting]
+        if self._session._hands_off and not self.pending and due_transfer(self._session.log):
+            raise Transferred
 
     async def abandon(self, why: str) -> None:
         """Answer every call that has no result, so that the next request is valid."""
@@ -61,7 +66,7 @@ class Batch:
         return bool(tool and tool.parallel)
 
     async def _together(self, calls: list[ToolCall]) -> None:
-        slots, held = asyncio.Semaphore(self._session.settings[core_settings.MAX_PARALLEL_TOOLS]), bool(self.pending)
+        slots, held = asyncio.Semaphore(self._session.settings[core_settings.MAX_PARALLEL_TOOLS]), bool(self._waiting)
 
         async def limited(call: ToolCall) -> None:
             async with slots:
@@ -78,6 +83,8 @@ class Batch:
     async def _one(self, call: ToolCall, held: bool) -> None:
         session, paused = self._session, self._paused.get(call.id)
         tool = session.toolbox.get(call.name)
+        if session._output and session._output.is_answer(call):
+            return await self._take_answer(call, held)
         if call.id in self._started and not (tool and tool.idempotent):
             return await self._settle(call, NO_RESULT, "interrupted")
         if session.settings[core_settings.NO_TOOLS]:
@@ -85,15 +92,19 @@ class Batch:
         if session.inbox._has_steering_from_person() and not paused:
             return await self._settle(call, "Not run: the user sent a new message.", "skipped")
         waiting = paused is not None and is_waiting(paused)
-        if paused and waiting and call.id not in self._answers:
-            return self.pending.append(paused)
+        if paused and waiting and paused.call_id not in self._answers:
+            self._waiting[call.id] = paused
+            return None
         context = ToolContext(session, call)
         if paused:
             context._approved.update(paused.approved)
+            context._edits = paused.edits
         if paused and waiting:
             if not paused.asked:
-                context.resumed, context.answer = paused, self._answers[call.id]
-            elif (approval := Approval.of(self._answers[call.id])).allowed:
+                context.resumed, context.answer = paused, self._answers[paused.call_id]
+            elif (approval := Approval.of(self._answers[paused.call_id])).allowed:
+                if approval.arguments:
+                    context._edits = (paused.edits or {}) | to_json(approval.arguments)
                 context._approved.update(paused.asked)
                 if approval.scope in ("session", "always") and isinstance(paused.data, dict):
                     session.rights.grant(paused.data.get("rules", ()), approval.scope)
@@ -114,19 +125,28 @@ class Batch:
             result = await perform(context, cleared)
         except _Held:
             if paused:  # keep its yes for when its turn comes
-                await self._pause(paused._replace(approved=tuple(sorted(context._approved))), report=False)
+                await self._pause(
+                    call, paused._replace(approved=tuple(sorted(context._approved)), edits=context._edits)
+                )
         except Suspend as pause:
-            asked = pause.asked if isinstance(pause, ApprovalPause) else ()
-            said = (pause.kind, pause.prompt, to_json(pause.data), asked, tuple(sorted(context._approved)))
-            await self._pause(Pending(call.id, context.call.name, context.call.arguments, *said))
+            self._waiting[call.id] = pending_of(pause, context, paused is not None, context._edits)
+            await self._pause(call, self._waiting[call.id])
         else:
             self.final = result if result.final and not result.is_error else self.final
             await self._record(call, result)
 
-    async def _pause(self, pending: Pending, report: bool = True) -> None:
-        await self._session.log._record(PAUSE, pending)
-        if report:
-            self.pending.append(pending)
+    async def _take_answer(self, call: ToolCall, held: bool) -> None:
+        """It has no effect to judge, so neither rules nor middleware stand in its way."""
+        session = self._session
+        if session._output and not held:
+            session.emit(ToolStarted(call))
+            result = await session._output.take(call)
+            session.emit(ToolEnded(call, result, 0.0))
+            self.final = result if result.final else self.final
+            await self._record(call, result)
+
+    async def _pause(self, call: ToolCall, pending: Pending) -> None:
+        await self._session.log._record(PAUSE, pending._asdict() | {"call_id": call.id, "key": pending.call_id})
 
     async def _settle(self, call: ToolCall, text: str, outcome: Outcome) -> None:
         result = ToolResult.error(text, outcome)

@@ -12,7 +12,7 @@ from ..._base.effects import Effect
 from ..._base.errors import Refused, Suspend
 from ..._base.events import Notice
 from ..._base.messages import Json
-from ..._contracts.approvals import Approval, ApprovalPause, ApprovalRequest, describe_effect, effect_key
+from ..._contracts.approvals import Approval, ApprovalPause, ApprovalRequest, Edited, describe_effect, effect_key
 from ..._contracts.rules import rule_for
 from ..._contracts.tools import Tool, ToolContext
 from ..._permissions.policy import NO_RULE, Verdict
@@ -27,7 +27,8 @@ current_call: ContextVar[ToolContext | None] = ContextVar("current_call", defaul
 async def effects_of(session: Session, tool: Tool, arguments: Json) -> list[Effect]:
     effects = list(await resolve(tool.effects(session, arguments))) if tool.effects else []
     sensitive = ""
-    if tool.needs_approval:
+    needs = tool.needs_approval
+    if await resolve(needs(dict(arguments))) if callable(needs) else needs:
         sensitive = "the tool needs approval"
     elif (tool.destructive or tool.risk in ("high", "critical")) and not session.rights.is_granted(tool.name):
         sensitive = "the tool is destructive" if tool.destructive else "the tool is high-risk"
@@ -89,6 +90,8 @@ async def _ask(session: Session, request: ApprovalRequest) -> None:
         raise ApprovalPause(cause, request) from None
     if not approval.allowed:
         raise approval.refusal()
+    if approval.arguments:
+        raise Edited(approval.arguments)
     if approval.scope in ("session", "always"):
         session.rights.grant(request.rules, approval.scope)
     elif approval.scope == "folder" and request.folder:

@@ -9,12 +9,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
+import orjson
+
 from ..._base.awaiting import in_thread, resolve
+from ..._base.effects import Effect
 from ..._base.errors import LimitExceeded, Refused, StoreError, Suspend, ToolError, describe_error, suggestion
 from ..._base.events import ToolEnded, ToolStarted
 from ..._base.leniency import usage
 from ..._base.messages import Attachment, Json, ToolCall, encodable, to_json
 from ..._base.results import ToolResult
+from ..._contracts.approvals import Edited, effect_key
 from ..._contracts.tools import Tool, ToolContext
 from .deferred import TOOL_CALL, TOOL_SEARCH, list_names
 from .gate import authorize, current_call, effects_of
@@ -38,11 +42,7 @@ async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None
         context.call = call
         try:
             tool, arguments = _validate(context)
-            effects = []
-            if tool is not TOOL_SEARCH:
-                effects = await effects_of(session, tool, arguments)
-                await session.workspace._learn_secrets(effects)
-                await authorize(session, effects, tool, arguments)
+            effects = [] if tool is TOOL_SEARCH else await _through_gate(context, tool, arguments)
             if cleared:
                 await cleared(tool)
             session.budget._start_call()
@@ -59,12 +59,19 @@ async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None
         except Exception as error:
             return _presentable(context, _failure(error))
 
+    async def wrapped(call: ToolCall) -> ToolResult:
+        while True:
+            try:
+                return await session._hooks.wrap_call(gated, _edited(call, context._edits))
+            except _Restart:
+                continue
+
     # Once, before any middleware: what a guard has seen is never reinterpreted after it.
     context.call = session.toolbox._understood(context.call)
     session.emit(ToolStarted(context.call))
     token = current_call.set(context)
     try:
-        result = await session._hooks.wrap("wrap_tool", "call", gated, call=context.call)
+        result = await wrapped(context.call)
     except _ENDS_THE_RUN:
         raise
     except Exception as error:
@@ -73,8 +80,37 @@ async def perform(context: ToolContext, cleared: Callable[[Tool], Awaitable[None
         current_call.reset(token)
     if presented is None or result is not presented:
         result = _presentable(context, result if isinstance(result, ToolResult) else _as_result(result))
+    if context._edits:
+        told = orjson.dumps(to_json(session.mask(context._edits))).decode()
+        result = replace(result, text=f"[The user changed these arguments: {told}]\n{result.text}")
     session.emit(ToolEnded(context.call, result, time.perf_counter() - started))
     return result
+
+
+class _Restart(BaseException):
+    """An approver has edited the call, which all middleware must see again. No `except Exception` may stop this."""
+
+
+def _edited(call: ToolCall, edits: Json | None) -> ToolCall:
+    return replace(call, arguments=call.arguments | edits) if edits else call
+
+
+async def _through_gate(context: ToolContext, tool: Tool, arguments: Json) -> list[Effect]:
+    session = context.session
+    if session._guards.tool:
+        await session._guards.check_call(context)
+    effects = await effects_of(session, tool, arguments)
+    await session.workspace._learn_secrets(effects)
+    if context._edits:  # whoever wrote these arguments has approved them; refusals still bind
+        context._approved.update(effect_key(context.call, effect) for effect in effects)
+    try:
+        await authorize(session, effects, tool, arguments)
+    except Edited as edit:
+        context._edits = to_json(edit.arguments)
+        raise _Restart from None
+    if tool.needs_approval and context._shares_approvals:  # one yes is for one call, not for a loop of them
+        context._approved.difference_update(effect_key(context.call, each) for each in effects if each.kind == "call")
+    return effects
 
 
 def _validate(context: ToolContext) -> tuple[Tool, Json]:

@@ -13,6 +13,7 @@ from ..._base.results import RunResult
 from ..._contracts.runner import Turn
 from ..calls.batch import Batch
 from .endings import Endings, whole_answer
+from .replies import next_reply
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -59,7 +60,7 @@ async def _step(session: Session, prompt: Message | None) -> None:
             await log.add(queue.pop(0))
     budget.start_step()
     session.emit(StepStarted(budget.steps, model.name))
-    reply = await session.models._send(await session.next_request(), budget)
+    reply = await next_reply(session)
     calls = with_unique_ids(reply.calls, log._call_ids)
     await log.add(reply if calls is reply.calls else replace(reply, calls=calls))
     session.emit(StepEnded(budget.steps, reply.usage or Usage()))

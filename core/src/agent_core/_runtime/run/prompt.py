@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from ..._base.messages import encodable
 from ..._config import core_settings
@@ -29,7 +29,11 @@ class SystemPrompt:
     """
 
     def __init__(
-        self, settings: Settings, hooks: SessionHooks, toolbox: Toolbox, own: Callable[[], list[PromptSection]]
+        self,
+        settings: Settings,
+        hooks: SessionHooks,
+        toolbox: Toolbox,
+        own: Callable[[], Awaitable[list[PromptSection]]],
     ) -> None:
         self._settings, self._hooks, self._toolbox, self._own_sections = settings, hooks, toolbox, own
         self._reset()
@@ -74,7 +78,7 @@ class SystemPrompt:
             session.inform("\n\n".join(corrections), updates.ORIGIN)
 
     async def _collect(self) -> dict[str, str]:
-        own = {section.name: section for section in self._own_sections()}
+        own = {section.name: section for section in await self._own_sections()}
         given = self._hooks.by_name("prompt section", await self._hooks.collect("register_prompt_sections"))
         ordered = sorted((own | given).values(), key=lambda section: section.order)
         return {section.name: encodable(section.text) for section in ordered if section.text}

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine, Mapping
+from collections.abc import Awaitable, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..._base.awaiting import cancel_and_wait
-from ..._base.errors import LimitExceeded, StoreError, describe_error
+from ..._base.errors import Blocked, ConfigError, LimitExceeded, StoreError, describe_error
 from ..._base.events import RunEnded, RunStarted
 from ..._base.messages import Message, encodable
 from ..._base.results import RunResult, Status
 from ..._config import core_settings
 from ..._contracts.runner import Runner, Turn
 from ..calls.batch import Batch
-from ..log import SPENT
+from ..log import HANDOFF, SPENT
 from .budget import limit_reached
+from .handoffs import answer_by_holder
 from .loop import converse
 from .runner import take_turn
 from .structured import TypedOutput
@@ -38,17 +39,26 @@ async def run(session: Session, prompt: Message | None, answers: Mapping[str, An
         unused.clear()  # middleware may proceed again
         return _totalled(session, await _with_follow_ups(session, turn, output_type))
 
+    if session.agent.deps_type and session.deps is None:
+        raise ConfigError(f"The agent {session.agent.name} has a deps_type, so pass deps= to its run or session.")
     session.emit(RunStarted(prompt.text if prompt else ""))
     seconds = session.settings[core_settings.MAX_SECONDS]
     deadline = asyncio.timeout(seconds)
     try:
         try:
             async with deadline:
+                await session._guards.check_input(prompt)
                 result = await session._hooks.wrap("wrap_run", "prompt", innermost, prompt=prompt, answers=answers)
+                await session._guards.check_output(result.text)  # a tool or middleware may have written it
         except TimeoutError:
             if seconds is not None and deadline.expired():
                 raise limit_reached(core_settings.MAX_SECONDS, seconds, "seconds") from None
             raise
+    except Blocked as error:
+        result = await _end(session, RunResult(status="blocked", error=str(error)))
+        if session.parent:  # whoever started it must not take silence for an answer
+            raise Blocked(f"A guard blocked {session.name}: {error}") from None
+        return result
     except BaseException as error:
         await _end_early(session, error)
         raise
@@ -56,8 +66,21 @@ async def run(session: Session, prompt: Message | None, answers: Mapping[str, An
 
 
 async def _with_follow_ups(session: Session, turn: Turn, output_type: Any) -> RunResult:
+    if turn.prompt or output_type is not None:
+        await session.agent._output_types.remember(session.log, output_type)
+    else:
+        output_type = session.agent._output_types.recall(session.log)
+
+    def answer(holder: Session, turn: Turn) -> Awaitable[RunResult]:
+        if output_type is not None:
+            return _answer(holder, turn, TypedOutput(holder, output_type, session.agent))
+        for asker in () if session._is_helper else (session.agent, holder.agent):
+            if asker.output_type is not None:
+                return _answer(holder, turn, TypedOutput(holder, asker.output_type, asker))
+        return _answer(holder, turn, None)
+
     while True:
-        result = await _answer(session, turn, output_type)
+        result = await (answer_by_holder(session, turn, answer) if session._hands_off else answer(session, turn))
         if result.status == "paused":  # the limits go on counting after the answer
             await session.log._record(SPENT, session.budget.spent())
         if result.status != "done" or not (prompt := await session.inbox._next_prompt()):
@@ -65,12 +88,10 @@ async def _with_follow_ups(session: Session, turn: Turn, output_type: Any) -> Ru
         turn = Turn(prompt, {})
 
 
-async def _answer(session: Session, turn: Turn, output_type: Any) -> RunResult:
-    is_sub_agent = session.parent is not None and session.parent.agent is session.agent
-    runner = None if is_sub_agent else session.find_service(Runner)
-    if output_type is None:
+async def _answer(session: Session, turn: Turn, output: TypedOutput | None) -> RunResult:
+    runner = None if session._is_helper else session.find_service(Runner)
+    if output is None:
         return await (take_turn(session, runner, turn) if runner else converse(session, turn))
-    output = TypedOutput(session, output_type)
     if runner is None:
         return await output.from_model(turn)
     return await output.from_result(await take_turn(session, runner, turn._replace(output_schema=output.schema)))
@@ -122,4 +143,8 @@ async def _end(session: Session, result: RunResult) -> RunResult:
 
 
 def _totalled(session: Session, result: RunResult) -> RunResult:
-    return replace(result, usage=session.budget.usage, steps=session.budget.steps, session_id=session.id)
+    budget, agent = session.budget, result.agent or session.log._latest(HANDOFF) or session.agent.name
+    messages = tuple(session.messages)
+    return replace(
+        result, usage=budget.usage, steps=budget.steps, session_id=session.id, messages=messages, agent=agent
+    )

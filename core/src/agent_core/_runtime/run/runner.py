@@ -12,6 +12,7 @@ from ..._base.messages import Message, ToolCall, to_json
 from ..._base.results import Pending, RunResult
 from ..._contracts.log import new_id
 from ..._contracts.runner import Runner, Turn
+from ..calls.pauses import innermost
 from ..log import PAUSE, Log
 
 if TYPE_CHECKING:
@@ -30,12 +31,13 @@ async def take_turn(session: Session, runner: Runner, turn: Turn) -> RunResult:
     session.events._showed_text = False
     result = await _run(session, runner, turn._replace(asked=asked))
     if result.status == "paused":
-        await _record_questions(log, result.pending)
+        await _record_questions(log, tuple(map(innermost, result.pending)))
         return replace(result, pending=session.pending)
     if result.status != "done":
         raise AgentError(result.error or f"The runner ended as {result.status}.")
+    await session._guards.check_output(result.text)
     if not session.events._showed_text:  # a runner may stream its own
-        session.emit(TextDelta(result.text))
+        session.events._pass_on(TextDelta(result.text))
     await log.add(Message("assistant", result.text))
     return result
 
@@ -64,7 +66,7 @@ def _is_well_formed(result: object) -> bool:
 
 async def _record_questions(log: Log, questions: tuple[Pending, ...]) -> None:
     """As calls that wait, which is how every front end and store knows a pause."""
-    calls = tuple(ToolCall(each.call_id, each.tool, to_json(each.arguments)) for each in questions)
+    calls = tuple(ToolCall(each.call_id, each.via or each.tool, to_json(each.arguments)) for each in questions)
     await log.add(Message("assistant", calls=calls))
     for each in questions:
         await log._record(PAUSE, each)

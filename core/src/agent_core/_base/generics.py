@@ -1,0 +1,27 @@
+"""The type parameters of the public classes. Each is `Any` when it is left out."""
+
+from __future__ import annotations
+
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # Python 3.11 has no defaults for them, and only a type checker needs those
+    from typing_extensions import ParamSpec, TypeVar
+
+    Deps = TypeVar("Deps", default=Any)
+    Output = TypeVar("Output", default=Any)
+    Other = TypeVar("Other", default=Any)
+    Result = TypeVar("Result", default=Any, covariant=True)
+    Parameters = ParamSpec("Parameters", default=...)
+else:
+    from typing import ParamSpec, TypeVar
+
+    Deps, Output, Result = TypeVar("Deps"), TypeVar("Output"), TypeVar("Result", covariant=True)
+    Other, Parameters = TypeVar("Other"), ParamSpec("Parameters")
+
+
+class Defaulted:
+    """List it before `Generic`, so that `Agent[Shop]` may leave out a parameter at run time too."""
+
+    if not TYPE_CHECKING:
+        __class_getitem__ = classmethod(GenericAlias)

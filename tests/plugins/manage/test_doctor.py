@@ -35,12 +35,12 @@ def test_connect_asks_the_model(doctor, model_server):
 
 def test_settings_and_keys(doctor, agent_home, workspace):
     (file := agent_home / ".config/agent/config.json").parent.mkdir(parents=True)
-    file.write_text('{"max_step": 3, "api_key": "Bearer abcdefghijklmnopqrstuvwxyz"}')
+    file.write_text('{"max_token": 3, "api_key": "Bearer abcdefghijklmnopqrstuvwxyz"}')
     file.chmod(0o644)
     (workspace / ".agent").mkdir()
     (workspace / ".agent/config.json").write_text("{}")
     report = doctor()
-    for expected in ("Did you mean max_steps?", "chmod 600", "agent trust", "fail model: The key in api_key"):
+    for expected in ("Did you mean max_tokens?", "chmod 600", "agent trust", "fail model: The key in api_key"):
         assert expected in report
     assert "abcdefgh" not in report
 

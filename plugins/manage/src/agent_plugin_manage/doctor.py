@@ -21,7 +21,6 @@ from agent_core import (
     describe_error,
     describe_version,
     resolve,
-    suggestion,
 )
 from agent_core.wire import checked_key
 
@@ -59,7 +58,7 @@ async def examine(agent: Agent, connect: bool) -> list[Check]:
 
 
 def _is_told(warning: str, checks: list[Check]) -> bool:
-    return any(check.status != "ok" and check.detail in warning for check in checks)
+    return any(check.status != "ok" and (check.detail in warning or warning in check.detail) for check in checks)
 
 
 def _configuration(agent: Agent) -> Iterator[Check]:
@@ -73,8 +72,6 @@ def _configuration(agent: Agent) -> Iterator[Check]:
             yield Check(subject, "warn", f"{file} is ignored until you run `agent trust`, except to restrict.")
         else:
             yield Check(subject, "ok", str(file))
-            for key in sorted(stored.keys() - settings.declared.keys() - {"config_version"}):
-                yield Check(subject, "warn", f"No loaded plugin reads {key}.{suggestion(key, settings.declared)}")
             if os.name != "nt" and file.stat().st_mode & 0o044 and any(map(stored.get, secret)):
                 yield Check(subject, "warn", f"It holds a key that other users can read. Run: chmod 600 {file}")
 

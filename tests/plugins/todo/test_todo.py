@@ -55,3 +55,13 @@ async def test_each_named_agent_has_its_own_list(workspace):
         assert (await session.call_tool("todo")).text == "[ ] 1. work of"
         await session.submit("/agent use poet")
         assert (await session.call_tool("todo")).text == "[ ] 1. work of poet"
+
+
+async def test_the_model_can_finish_a_persons_item_but_not_erase_it():
+    async with Agent(plugins=["todo"]).session() as session:
+        await session.submit("/todo add Renew the certificate")
+    async with Agent(plugins=["todo"]).session() as session:
+        for todos in ([{"id": 1, "content": "plan"}], [], [{"content": "other"}]):
+            assert "[ ] 1. Renew the certificate" in (await session.call_tool("todo", {"todos": todos})).text
+        await session.call_tool("todo", {"todos": [{"content": "Renew the certificate", "status": "completed"}]})
+        assert "empty" in (await session.call_tool("todo", {"todos": []})).text

@@ -20,7 +20,7 @@ from agent_core import (
 )
 
 from .declarations import TODO_ENTRY
-from .store import STATUSES, describe, load, move_lists, save
+from .store import OPEN, STATUSES, describe, load, move_lists, save
 
 _ITEM = {
     "type": "object",
@@ -64,7 +64,7 @@ async def todo_command(session: Session, args: str) -> None:
 
     items = load(session)
     if args:
-        items = await save(session, edited(items, args))
+        items = await save(session, edited(items, args), by_person=True)
         session.inform(f"The user changed the todo list:\n{describe(items)}", "todo")
     session.ui.print(describe(items))
 
@@ -82,7 +82,7 @@ def register_commands() -> list[Command]:
 @hookimpl
 def register_prompt_sections(session: Session) -> list[PromptSection]:
     if "todo" not in session.state:  # asked once: later changes are in the conversation already
-        session.state["todo"] = any(item["status"] in ("pending", "in_progress") for item in load(session))
+        session.state["todo"] = any(item["status"] in OPEN for item in load(session))
     hint = "An unfinished todo list exists; read it with `todo` if the user refers to it."
     return [PromptSection("todo", hint)] if session.state["todo"] else []
 
@@ -92,7 +92,7 @@ def working_state(session: Session, dropped: Sequence[Message]) -> str | None:
     """Only for a conversation that has used the list: another's is none of its work."""
     is_used = any(todo.name in (message.tool, message.origin) for message in dropped)
     items = load(session) if is_used else []
-    is_open = any(item["status"] in ("pending", "in_progress") for item in items)
+    is_open = any(item["status"] in OPEN for item in items)
     return f"Your todo list:\n{describe(items)}" if is_open else None
 
 

@@ -12,6 +12,7 @@ from .declarations import TODO_ENTRY
 
 FORMAT_VERSION = 2
 STATUSES = ("pending", "in_progress", "completed", "cancelled")
+OPEN = STATUSES[:2]
 MOST_ITEMS = 500
 _MARKS = {"pending": " ", "in_progress": ">", "completed": "x", "cancelled": "-"}
 
@@ -21,20 +22,30 @@ def load(session: Session) -> list[Json]:
     return items
 
 
-async def save(session: Session, given: list[Json]) -> list[Json]:
-    """Replace the list. An item keeps its id if it gives it or its text is unchanged, and ids are never reused."""
-    if len(given) > MOST_ITEMS:
-        raise ToolError(f"A todo list holds at most {MOST_ITEMS} items. Group the small ones.")
+async def save(session: Session, given: list[Json], by_person: bool = False) -> list[Json]:
+    """Replace the list. An item keeps its id if it gives it or its text is unchanged, and ids are never reused.
+
+    The model can finish or cancel an item that a person added, but neither drop nor reword it while it is open.
+    """
     stored = _stored(session)
     free, next_id, items = {item["id"]: item["content"] for item in stored["todos"]}, stored["next_id"], []
+    persons = set(stored.get("persons", () if session.parent else free))  # an older list does not say whose they are
+    guarded = [item for item in stored["todos"] if item["id"] in persons and item["status"] in OPEN and not by_person]
+    rewordable = free.keys() - {item["id"] for item in guarded}
     for item in given:
         content = " ".join(item["content"].split())
-        claimed = (old for old in free if str(old) == str(item.get("id")))
+        claimed = (old for old in free if str(old) == str(item.get("id")) and old in rewordable)
         item_id = next(claimed, None) or next((old for old, text in free.items() if text == content), None)
         if free.pop(item_id, None) is None:
             item_id, next_id = next_id, next_id + 1
+            if by_person:
+                persons.add(item_id)
         items.append({"id": item_id, "content": content, "status": _status(item.get("status") or "pending")})
-    record = {"version": FORMAT_VERSION, "next_id": next_id, "todos": items}
+    items += [item for item in guarded if item["id"] in free]
+    if len(items) > MOST_ITEMS:
+        raise ToolError(f"A todo list holds at most {MOST_ITEMS} items. Group the small ones.")
+    persons &= {item["id"] for item in items}
+    record = {"version": FORMAT_VERSION, "next_id": next_id, "todos": items, "persons": sorted(persons)}
     if session.parent:
         await session.append(TODO_ENTRY, record)
     else:

@@ -52,6 +52,8 @@ def test_from_wizard_through_approval_interrupt_and_undo_to_resume(start, agent_
     terminal.expect("Stopped.")
     assert cart.read_text() == "junk\n"
     terminal.enter("/undo")
+    terminal.expect("restore cart.py")
+    terminal.send("y" + ENTER)
     terminal.expect("now ends with: Fixed it.")
     assert cart.read_text() == "total = price - discount\n"
     terminal.send(control("c") + control("d"))

@@ -1,69 +1,15 @@
 import asyncio
-import contextlib
 import os
 import signal
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from agent_core import Agent, AgentError, ConfigError, Session, data_dir, tool
-from agent_core.testing import ScriptedProvider, ScriptedUI, call, require_program
+from agent_core import AgentError, ConfigError, Session, data_dir, tool
+from agent_core.testing import ScriptedProvider, call
 from agent_plugin_checkpoints import original_files
 
-PLUGINS = ["builtin_tools", "checkpoints", "sessions", "shell"]
-POEM = "".join(f"line {number}\n" for number in range(20))
-
-
-@pytest.fixture(autouse=True)
-def git():
-    require_program("git")
-
-
-class Chat:
-    def __init__(self, session, model):
-        self.session, self.model = session, model
-
-    async def turn(self, action, prompt="change it"):
-        self.model.add(call("bash", command=action) if isinstance(action, str) else action, "done")
-        await self.session.run(prompt)
-        assert not self.session.messages[-2].is_error, self.session.messages[-2].text
-
-    async def say(self, line, *answers):
-        self.session.ui.lines.clear()
-        self.session.ui.answers[:] = answers
-        await self.session.submit(line)
-        return self.session.ui.text
-
-
-@contextlib.asynccontextmanager
-async def chatting(**options):
-    model = ScriptedProvider()
-    agent = Agent(model, plugins=PLUGINS, mode="auto", ui=ScriptedUI(), **options)
-    async with agent, agent.session() as session:
-        yield Chat(session, model)
-
-
-@pytest.fixture
-async def chat(workspace):
-    async with chatting() as chat:
-        yield chat
-
-
-def sh(command):
-    return subprocess.run(command, shell=True, check=True, capture_output=True, text=True).stdout
-
-
-def state(folder="."):
-    """Every name, with its content and whether it is a link or can be run."""
-    return {
-        str(path): (path.readlink() if path.is_symlink() else path.is_dir() or path.read_bytes(), path.lstat().st_mode)
-        for path in Path(folder).rglob("*")
-    }
-
-
-def read(path):
-    return Path(path).read_text()
+from .helpers import PLUGINS, POEM, chatting, read, sh, state
 
 
 async def test_shell_changes_are_undone_and_the_users_are_spared(chat):
@@ -132,10 +78,10 @@ async def test_the_users_edits_elsewhere_in_the_same_file_stay(chat):
 async def test_a_conflict_asks_and_what_it_overwrites_can_be_had_back(chat):
     await chat.turn("echo agent > a; echo agent > b")
     sh("echo user > a")
-    assert "Kept, because of a conflict" in await chat.say("/undo", False)
-    assert read("a") == "user\n" and not Path("b").exists() and "\n  a\n" in chat.session.ui.questions[0]
+    assert "Kept, because of a conflict" in await chat.say("/undo", True, False)
+    assert read("a") == "user\n" and not Path("b").exists() and "\n  a\n" in chat.session.ui.questions[1]
     await chat.say("/redo")
-    await chat.say("/undo", True)
+    await chat.say("/undo", True, True)
     assert not Path("a").exists()
     await chat.say("/redo")
     assert read("a") == "user\n"
@@ -144,7 +90,7 @@ async def test_a_conflict_asks_and_what_it_overwrites_can_be_had_back(chat):
 async def test_what_is_left_out_is_named_never_stored_and_never_deleted(workspace):
     sh("""printf 'data/\\n*.log\\nlocal.cfg\\n' > .gitignore; mkdir data; echo 1 > data/db; echo 1 > run.log
         echo precious > local.cfg; echo TOPSECRET > .env; seq 9999 > big; echo 1 > quiet.log
-        mkdir node_modules; cd node_modules; seq 300 | xargs touch""")
+        mkdir node_modules; cd node_modules; seq 1100 | xargs touch""")
 
     @tool
     def meddle() -> None:
@@ -154,19 +100,17 @@ async def test_what_is_left_out_is_named_never_stored_and_never_deleted(workspac
     async with chatting(checkpoint_max_file_mb=0.01, tools=[meddle]) as chat:
         await chat.turn(call("meddle"))
         report = await chat.say("/undo")
-        for named in ("data/ (ignored)", "run.log (ignored)", ".env (may hold secrets)", "big (over 0.01 MB)"):
+        for named in ("data/db (ignored)", "run.log (ignored)", ".env (may hold secrets)", "big (over 0.01 MB)"):
             assert named in report
         assert "node_modules/" in report and "quiet.log" not in report
         assert read("local.cfg") == "precious\n" and read("big") == "small\n" and "cfg" in read(".gitignore")
-        await chat.turn(call("write", path="data/new", content="x"))
-        assert "data/new (ignored)" in await chat.say("/undo")
     (shadow,) = data_dir().glob("checkpoints/*/*")
     assert "SECRET" not in sh(f"git --git-dir {shadow} cat-file --batch-all-objects --batch | strings")
 
 
-async def test_a_commit_is_named_and_left_in_place(chat):
+async def test_a_new_repository_is_named_and_left_in_place(chat):
     await chat.turn("git init -q; echo x > a; git add a; git -c user.name=a -c user.email=a@b commit -qm made")
-    assert ".git/ (your commits" in await chat.say("/undo")
+    assert ".git/ (a new repository" in await chat.say("/undo")
     assert "made" in sh("git log") and not Path("a").exists()
 
 
@@ -177,7 +121,7 @@ async def test_a_home_folder_is_never_snapshotted_but_its_edited_files_are(agent
         assert "whole home folder" in await chat.say("/undo")
     assert not (agent_home / "note").exists() and (agent_home / "made").exists()
     (shadow,) = data_dir().glob("checkpoints/*/*")
-    assert "diary" not in sh(f"git --git-dir {shadow} ls-files")
+    assert "private" not in sh(f"git --git-dir {shadow} cat-file --batch-all-objects --batch")
 
 
 async def test_the_agents_own_data_inside_the_project_is_left_alone(workspace, monkeypatch):
@@ -314,11 +258,11 @@ async def test_permissions_that_the_user_set_since_stay(chat):
 
 
 async def test_the_only_copy_of_a_file_that_was_moved_in_is_not_deleted_unasked(chat):
-    sh("echo inbox > .gitignore && mkdir inbox && echo thesis > inbox/draft && echo a > a")
-    for path in ("inbox/draft", "a"):
+    sh("mkdir ../inbox && echo thesis > ../inbox/draft && echo a > a")
+    for path in ("../inbox/draft", "a"):
         os.utime(path, (1e9, 1e9))
-    await chat.turn("mv inbox/draft draft && mv a b")
-    assert "--force overwrites):\n  draft" in await chat.say("/undo", False)
+    await chat.turn("mv $(echo ../inbox)/draft draft && mv a b")
+    assert "--force overwrites):\n  draft" in await chat.say("/undo", True, False)
     assert read("draft") == "thesis\n" and read("a") == "a\n" and not Path("b").exists()
 
 

@@ -23,6 +23,7 @@ class Effect(NamedTuple):
         no_files: A "call" that cannot change the workspace.
         aliases: Other spellings of a command, which only deny rules see.
         looking: A command that will run confined to looking, and so can change nothing. It is `harmless` too.
+        file: For "state": the file in the project that it changes, if any, so that the change can be undone.
     """
 
     kind: EffectKind
@@ -36,6 +37,7 @@ class Effect(NamedTuple):
     no_files: bool = False
     aliases: tuple[str, ...] = ()
     looking: bool = False
+    file: str = ""
 
 
 def is_private_host(host: str) -> bool:

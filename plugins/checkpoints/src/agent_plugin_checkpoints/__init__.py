@@ -2,9 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Awaitable, Callable, Sequence
 
-from agent_core import Command, Entry, EntryKind, Session, Setting, Tool, ToolCall, ToolResult, hookimpl
+from agent_core import (
+    Command,
+    Effect,
+    Entry,
+    EntryKind,
+    Message,
+    RunResult,
+    Session,
+    Setting,
+    Tool,
+    ToolCall,
+    ToolResult,
+    hookimpl,
+    resolve,
+)
 
 SNAPSHOTS_ENTRY = EntryKind("snapshots")
 REWIND_ENTRY = EntryKind("rewind")
@@ -13,11 +28,35 @@ REWIND_ENTRY = EntryKind("rewind")
 CHECKPOINTS = Setting("checkpoints", bool, True, "Snapshot files around changes, for /undo.")
 CHECKPOINT_MAX_FILE_MB = Setting("checkpoint_max_file_mb", float, 10.0, "Larger files are left out of snapshots.")
 CHECKPOINT_DAYS = Setting("checkpoint_days", float, 30.0, "Days for which automatic snapshots are kept.", minimum=1)
+CHECKPOINT_MAX_STORE_MB = Setting(
+    "checkpoint_max_store_mb", float, 2000.0, "Beyond this size, a project's oldest snapshots go.", minimum=1
+)
 
 
 @hookimpl
 def register_settings() -> list[Setting[object]]:
-    return [CHECKPOINTS, CHECKPOINT_MAX_FILE_MB, CHECKPOINT_DAYS]
+    return [CHECKPOINTS, CHECKPOINT_MAX_FILE_MB, CHECKPOINT_DAYS, CHECKPOINT_MAX_STORE_MB]
+
+
+@hookimpl
+async def wrap_run(
+    session: Session, prompt: Message | None, proceed: Callable[[Message | None], Awaitable[RunResult]]
+) -> RunResult:
+    """Steering looks like any prompt in the log, so a run that had some is marked."""
+    if session.parent:
+        return await proceed(prompt)
+    run = {"after": session.log.head, "prompted": prompt is not None}
+    session.state.setdefault("checkpoints", {})["run"] = run
+    try:
+        return await proceed(prompt)
+    finally:
+        entries = itertools.takewhile(lambda entry: entry.id != run["after"], reversed(session.entries()))
+        if sum(map(_is_prompt, entries)) > (prompt is not None):
+            await session.append(SNAPSHOTS_ENTRY, {"run": run})
+
+
+def _is_prompt(entry: Entry) -> bool:
+    return bool(entry.kind == "message" and entry.data.role == "user" and not entry.data.origin)
 
 
 @hookimpl
@@ -26,19 +65,38 @@ async def wrap_execute(
 ) -> ToolResult:
     if tool.read_only or not session.settings[CHECKPOINTS]:
         return await proceed()
+    family = [session]
+    while parent := family[-1].parent:
+        family.append(parent)
+    if not any(each.running for each in family):  # as with `!command`: it is the person who makes the change
+        return await proceed()
+    # A tool that declares nothing may change anything.
+    effects = await resolve(tool.effects(session, tool.validate(call.arguments))) if tool.effects else [Effect("call")]
+    effects = [Effect("write", each.file) if each.file else each for each in effects]
+    is_looking = any(each.looking for each in effects)
+    effects = [each for each in effects if each.kind == "read" or _may_change_files(each)]
+    if is_looking or all(each.kind == "read" for each in effects):
+        return await proceed()
     from .capture import capture
 
-    return await capture(session, call, tool, proceed)
+    return await capture(session, family[-1], call, effects, proceed)
+
+
+def _may_change_files(effect: Effect) -> bool:
+    return effect.kind in ("write", "command", "call") and not (effect.harmless or effect.no_files)
 
 
 @hookimpl(optionalhook=True)
 async def original_files(session: Session, entries: Sequence[Entry]) -> dict[str, bytes | None] | None:
     """For a plugin that replays a conversation from the files that it began with."""
     from . import plan
-    from .shadow import Shadow
-    from .steps import steps_in
+    from .project import Project
+    from .turns import records_by_turn
 
-    return await plan.original_files(Shadow(session), steps_in(entries))
+    project, turns = Project(session), records_by_turn(entries)
+    if not (any(turns) and project.store.folder.exists()):
+        return None
+    return await project.do(lambda: plan.original_files(project, turns))
 
 
 @hookimpl
@@ -50,7 +108,7 @@ def register_commands() -> list[Command]:
 
 @hookimpl(optionalhook=True)
 def project_moved(session: Session, old: str) -> None:
-    from .shadow import folder_for
+    from .store import folder_for
 
     source, target = folder_for(session.user, old), folder_for(session.user, str(session.project))
     if source.exists() and not target.exists():

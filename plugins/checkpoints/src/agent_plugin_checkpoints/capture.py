@@ -1,93 +1,120 @@
-"""Recording what one call did to the project's files."""
+"""Recording what one call did to the workspace."""
 
 from __future__ import annotations
 
-import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
-from agent_core import (
-    AgentError,
-    Effect,
-    Notice,
-    Session,
-    StoreError,
-    Tool,
-    ToolCall,
-    ToolResult,
-    describe_error,
-    resolve,
-)
+from agent_core import AgentError, Effect, Notice, Session, ToolCall, ToolResult, describe_error
 
 from . import SNAPSHOTS_ENTRY
+from .project import Project
+from .scanning import TooLarge
+from .steps import Step
+from .store import FORMAT
+from .versions import Seen, Snapshot, seen_from
+
+
+class Recording:
+    """Its methods need the store's lock."""
+
+    def __init__(self, project: Project, step: Step, paths: dict[str, bool]) -> None:
+        self._project, self.step, self._paths = project, step, paths  # each path with whether it is to be written
+        self._before: Snapshot | None = None
+        self._named: dict[str, Seen] = {}
+
+    @classmethod
+    def resumed(cls, project: Project, step: Step) -> Recording:
+        """Of a call that never ended."""
+        assert step.start
+        recording = cls(project, step, step.start["paths"])
+        recording._named = seen_from(step.start["named"])
+        if step.start["snapshot"]:
+            recording._before = project.store.snapshot_from(step.start["snapshot"])
+        return recording
+
+    def _look(self) -> dict[str, Seen]:
+        return self._project.look_at(self._paths) if self.step.exact else self._project.look_at_operands(self._paths)
+
+    def begin(self, tool: str) -> str:
+        """Returns why the workspace as a whole is not covered, if it is not."""
+        project, step, problem = self._project, self.step, ""
+        step.began = time.time()
+        if step.exact:
+            self._paths = dict.fromkeys(project.with_missing_folders(self._paths), True)
+        else:
+            try:
+                self._before = project.snapshot()
+            except TooLarge as error:
+                problem = str(error)
+                step.missed[f"whatever {tool} changed"] = problem.rstrip(".")
+        self._named = self._look()
+        snapshot = self._before.record() if self._before else None
+        step.start = {"snapshot": snapshot, "named": self._named, "paths": self._paths}
+        project.store.remember(step)  # so that even a call that is killed half-way can be undone
+        return problem
+
+    def compare(self) -> Step:
+        """Take all that has changed since the beginning for the call's work."""
+        project, step = self._project, self.step
+        named = {path: (self._named[path], new) for path, new in self._look().items()}
+        # Of a path that is only read, or is a folder, it matters only that it is not lost.
+        for path, (old, new) in list(named.items()):
+            if not (self._paths[path] or (old.mode and (not new.mode or new.size < old.size))):
+                del named[path]
+        if self._before:
+            step.compare(self._before, project.snapshot(), named)
+            step.unwatched = project.unwatched
+        else:
+            for path, (old, new) in named.items():
+                step.note(path, old, new)
+        if not step.exact:
+            step.doubt_older_files(project.store.root)
+        step.start, step.ended = None, time.time()
+        return step
 
 
 async def capture(
-    session: Session, call: ToolCall, tool: Tool, proceed: Callable[[], Awaitable[ToolResult]]
+    session: Session,
+    root: Session,
+    call: ToolCall,
+    effects: Sequence[Effect],
+    proceed: Callable[[], Awaitable[ToolResult]],
 ) -> ToolResult:
-    family = [session]
-    while parent := family[-1].parent:
-        family.append(parent)
-    # Outside a run, as with `!command`, it is the person who makes the change.
-    if not any(each.running for each in family) or not (effects := await _changing_effects(session, call, tool)):
-        return await proceed()
+    """The step goes into the log of `root`, since a sub-agent's changes belong to the turn that started it."""
+    project, state = Project(root), root.state.setdefault("checkpoints", {})
+    step = Step(exact=all(effect.kind in ("read", "write") and not effect.indirect for effect in effects))
+    paths: dict[str, bool] = {}
+    for effect in effects:
+        if effect.kind == "write" or (effect.kind == "read" and not step.exact):
+            file = session.resolve(effect.target)
+            if file.parts[1:2] not in (("proc",), ("sys",)) and (path := project.store.path_of(file)):
+                paths[path] = paths.get(path, False) or effect.kind == "write"
+    recording, entry = Recording(project, step, paths), {"version": FORMAT, "id": step.id, "run": state.get("run")}
 
-    from .shadow import Shadow, TooLarge
-    from .steps import Step
-
-    root = family[-1]  # a sub-agent's changes belong to the turn that started it
-    shadow, state = Shadow(root), root.state.setdefault("checkpoints", {})
-    written = [session.resolve(effect.target) for effect in effects if effect.kind == "write"]
-    inside = [path.relative_to(root.project).as_posix() for path in written if path.is_relative_to(root.project)]
-    outside = [str(path) for path in written if not path.is_relative_to(root.project) and path.parts[1:2] != ("dev",)]
-    paths = inside if all(effect.kind == "write" and not effect.indirect for effect in effects) else None
-    missed = dict.fromkeys(outside, "outside the project")
-    step = Step(os.urandom(4).hex(), paths=paths, missed=missed, began=time.time())
-
-    async def give_up(why: str) -> None:
-        if state.get("warned") != why:
+    def warn(why: str) -> None:
+        if why and state.get("warned") != why:
             state["warned"] = why
             root.emit(Notice(f"/undo will not cover what {call.name} changes: {why}"))
-        await root.append(SNAPSHOTS_ENTRY, Step(step.id, missed={f"whatever {call.name} changed": why.rstrip(".")}))
 
-    before = None
     try:
-        if paths is None and "too_large" in state:
-            raise TooLarge(state["too_large"])
-        root.ui.status("checkpoints", "" if shadow.folder.exists() else "taking the first snapshot")
-        before = await shadow.snapshot(paths) if paths != [] else None
+        root.ui.status("checkpoints", "" if project.store.folder.exists() else "taking the first snapshot")
+        warn(await project.do(lambda: recording.begin(call.name)))
     except (AgentError, OSError) as error:
-        if isinstance(error, TooLarge):
-            state["too_large"] = str(error)
-        await give_up(describe_error(error))
+        warn(why := describe_error(error))
+        entry["missed"] = {f"whatever {call.name} changed": why.rstrip(".")}
     finally:
         root.ui.status("checkpoints", "")
-    if before is None:
-        if paths == []:
-            await root.append(SNAPSHOTS_ENTRY, step)
+    await root.append(SNAPSHOTS_ENTRY, entry)
+    if "missed" in entry:
         return await proceed()
-
-    # Stored first, so that even a call that is killed half-way can be undone.
-    await root.append(SNAPSHOTS_ENTRY, step.beginning(before))
     try:
         return await proceed()
     finally:
         try:
-            done = step.between(before, await shadow.snapshot(paths))
-            shadow.remember(done)
-            await root.append(SNAPSHOTS_ENTRY, done)
-        except StoreError:
-            raise
+            await project.do(lambda: project.finish(recording.compare()))
         except (AgentError, OSError) as error:
-            root.emit(
-                Notice(f"No snapshot was taken after {call.name}, so /undo will ask first: {describe_error(error)}")
-            )
-
-
-async def _changing_effects(session: Session, call: ToolCall, tool: Tool) -> list[Effect]:
-    """A tool that declares nothing may change anything."""
-    if not tool.effects:
-        return [Effect("call")]
-    effects = await resolve(tool.effects(session, tool.validate(call.arguments)))
-    changing = (each for each in effects if each.kind in ("write", "command", "call"))
-    return [each for each in changing if not (each.harmless or each.no_files)]
+            ended = "Tidying the snapshots failed" if step.ended else f"No snapshot was taken after {call.name}"
+            root.emit(Notice(f"{ended}: {describe_error(error)}"))
+        if not step.is_empty or step.unwatched:  # without this, a step that has expired would look like an empty one
+            await root.append(SNAPSHOTS_ENTRY, entry | {"changed": not step.is_empty, "unwatched": step.unwatched})

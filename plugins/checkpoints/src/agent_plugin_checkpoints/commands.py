@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 import itertools
+import shlex
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
-from agent_core import AgentError, ConfigError, Entry, Session, command, suggestion
+from agent_core import AgentError, ConfigError, Entry, Json, Session, command, suggestion
 
 from . import CHECKPOINTS, REWIND_ENTRY
-from .plan import History, Plan, plan_restoring, plan_undoing
-from .restore import carry_out
-from .shadow import Named, Shadow
-from .steps import Step, steps_in
+from .differences import patch
+from .history import History
+from .plan import plan_restoring, plan_undoing
+from .project import Project
+from .repositories import describe
+from .restore import Choices, carry_out
+from .store import Named
+from .turns import records_by_turn, turn_starts
 
 SAFETY_NAME = "before-restore"
 _LONGEST_DIFF = 200_000
-_PATHS_AT_ONCE = 200
 
 
-def _arguments(session: Session, args: str) -> tuple[str, bool]:
-    """The rest of the line, and whether --force was given."""
+def _arguments(session: Session, args: str) -> tuple[str, Choices]:
+    """The rest of the line, and its options. Every word after --keep is a path."""
     if session.running:
         raise AgentError("A run is in progress. Stop it, or wait for it to end.")
-    words = args.split()
-    return " ".join(word for word in words if word != "--force"), "--force" in words
-
-
-def _turn_starts(branch: Sequence[Entry]) -> list[int]:
-    prompts = (entry.kind == "message" and entry.data.role == "user" and not entry.data.origin for entry in branch)
-    return list(itertools.compress(itertools.count(), prompts))
+    rest, keep, paths = " ".join(word for word in args.split() if word != "--force").partition("--keep")
+    try:
+        files = [session.resolve(path) for path in shlex.split(paths) if path != "--keep"]
+    except ValueError:
+        raise ConfigError("A quote after --keep is not closed.") from None
+    if keep and not files:
+        raise ConfigError("--keep needs the paths to leave as they are.")
+    kept = [Project(session).store.path_of(file) for file in files]
+    return rest.strip(), Choices("--force" in args.split(), kept)
 
 
 def _brief(entry: Entry) -> str:
@@ -42,118 +48,127 @@ def _last_rewind(branch: Sequence[Entry]) -> Entry | None:
     return last if last and last.kind == REWIND_ENTRY else None
 
 
-async def _rewind(
-    session: Session, make_plan: Callable[[], Awaitable[Plan]], force: bool, head: str | None, name: str = ""
-) -> str:
-    step, report = await carry_out(session, Shadow(session), make_plan, force)
+async def _rewind(session: Session, step: Json | None, head: str | None, name: str = "") -> None:
     origin = session.log.head
     await session.move_to(head)
     await session.append(REWIND_ENTRY, {"from": origin, "step": step, "checkpoint": name})
-    return report
 
 
-async def _undo_from(session: Session, branch: Sequence[Entry], start: int, force: bool) -> None:
-    steps = steps_in(branch[start:])
-    report = await _rewind(session, lambda: plan_undoing(Shadow(session), steps), force, branch[start].parent)
+async def _revert(session: Session, turns: Sequence[Sequence[Json]], choices: Choices) -> tuple[Json | None, str]:
+    if not any(turns):
+        return None, "No file needed restoring."
+    project = Project(session)
+    records = [each for turn in turns for each in turn]
+    if all("version" in each and "missed" in each for each in records):  # the store could not be used
+        listed = {f"\n  {what} ({why})" for each in records for what, why in each["missed"].items()}
+        return None, f"Could not be restored:{''.join(sorted(listed))}"
+    return await carry_out(session, project, lambda: plan_undoing(project, History.of(project, turns)), choices)
+
+
+async def _undo_from(session: Session, branch: Sequence[Entry], start: int, choices: Choices) -> None:
+    step, report = await _revert(session, records_by_turn(branch, start), choices)
+    await _rewind(session, step, branch[start].parent)
     if not session.settings[CHECKPOINTS]:
         report += "\nSnapshots are switched off (the setting checkpoints), so other changes to files remain."
     session.ui.print(f"Went back to before: {_brief(branch[start])}\n{report}\n/redo reverses this.")
 
 
-async def _reverse(session: Session, rewind: Entry, force: bool) -> None:
-    shadow, step = Shadow(session), Step(**rewind.data["step"])
-    _, report = await carry_out(session, shadow, lambda: plan_undoing(shadow, [step]), force)
+async def _reverse(session: Session, rewind: Entry, choices: Choices) -> None:
+    step = rewind.data["step"]
+    _, report = await _revert(session, [[step]] if step else [], choices)
     await session.move_to(rewind.data["from"])
     session.ui.print(f"Reversed the {'restore' if rewind.data['checkpoint'] else 'undo'}.\n{report}")
 
 
-@command(hint="[TURNS] [--force]")
+@command(hint="[TURNS] [--force] [--keep PATH...]")
 async def undo(session: Session, args: str) -> None:
     """Take back the last turn: its messages, and what it did to files."""
-    count, force = _arguments(session, args)
+    count, choices = _arguments(session, args)
     branch = await session.log.branch()
-    starts, rewind = _turn_starts(branch), _last_rewind(branch)
+    starts, rewind = turn_starts(branch), _last_rewind(branch)
     if rewind and rewind.data["checkpoint"] and not count:
-        await _reverse(session, rewind, force)
+        await _reverse(session, rewind, choices)
     elif not starts:
         raise AgentError("There is nothing to undo in this conversation. For an earlier one, use agent -c -p /undo.")
     elif (count or "1") not in map(str, range(1, len(starts) + 1)):
-        raise ConfigError(f"Usage: /undo [TURNS] [--force], with 1 to {len(starts)} turns.")
+        raise ConfigError(f"Usage: /undo [TURNS] [--force] [--keep PATH...], with 1 to {len(starts)} turns.")
     else:
-        await _undo_from(session, branch, starts[-int(count or 1)], force)
+        await _undo_from(session, branch, starts[-int(count or 1)], choices)
 
 
 @command(hint="[--force]")
 async def redo(session: Session, args: str) -> None:
     """Reverse the last /undo or checkpoint restore."""
-    _, force = _arguments(session, args)
+    _, choices = _arguments(session, args)
     if not (rewind := _last_rewind(await session.log.branch())):
         raise AgentError("There is nothing to redo: the last thing in this conversation was no undo or restore.")
-    await _reverse(session, rewind, force)
+    await _reverse(session, rewind, choices)
 
 
 def _names(session: Session, typed: str = "") -> list[str]:
-    return list(Shadow(session).named())
+    return list(Project(session).store.named())
 
 
 def _named(session: Session, name: str) -> Named:
-    if name not in (named := Shadow(session).named()):
+    if name not in (named := Project(session).store.named()):
         raise ConfigError(f"There is no checkpoint {name!r}.{suggestion(name, named)} /checkpoint list shows them.")
     return named[name]
 
 
 def _numbered_turns(branch: Sequence[Entry]) -> dict[str, int]:
-    return {str(number): start for number, start in enumerate(_turn_starts(branch), 1)}
+    return {str(number): start for number, start in enumerate(turn_starts(branch), 1)}
 
 
 @command(hint="[last|CHECKPOINT]", complete=lambda session, typed: ["last", *_names(session)])
 async def diff(session: Session, args: str) -> None:
     """Show how the files that the agent changed differ from before."""
-    shadow, branch = Shadow(session), await session.log.branch()
-    starts = {"": 0, "last": max(_turn_starts(branch), default=0), **_numbered_turns(branch)}
-    if args in starts:
-        history = await History.of(shadow, steps_in(branch[starts[args] :]))
-        origins, missed = history.origins, history.missed
-        now = await shadow.snapshot_of(list(origins)) if origins else None
-    else:
-        checkpoint = _named(session, args)
-        plan = await plan_restoring(shadow, checkpoint)
-        origins, missed, now = dict.fromkeys(plan.moves, checkpoint.commit), plan.missed, plan.now
-    patch = b""
-    for origin, group in itertools.groupby(origins, origins.__getitem__):
-        while now and len(patch) <= _LONGEST_DIFF and (paths := list(itertools.islice(group, _PATHS_AT_ONCE))):
-            patch += await shadow.git("diff-tree", "-p", origin, now.commit, "--", *paths)
-    text = session.mask(patch.decode(errors="replace"))
-    session.ui.print(text[:_LONGEST_DIFF] or "No changes.", "diff" if text else "")
+    project, branch = Project(session), await session.log.branch()
+    starts = {"": 0, "last": max(turn_starts(branch), default=0), **_numbered_turns(branch)}
+    checkpoint = None if args in starts else _named(session, args)
+    turns = records_by_turn(branch, starts.get(args, 0))
+
+    def compare() -> tuple[str, dict[str, str]]:
+        if checkpoint:
+            plan = plan_restoring(project, checkpoint)
+            history, edits = plan.history, {path: (then, now) for path, (now, then) in plan.moves.items()}
+        else:
+            history = History.of(project, turns)
+            now = project.look_at(history.edits)
+            edits = {path: (each[0][0], now[path].version) for path, each in history.edits.items()}
+        text, hidden = patch(project, edits)
+        return text, history.missed | hidden
+
+    text, hidden = await project.do(compare) if checkpoint or any(turns) else ("", {})
+    session.ui.print(session.mask(text)[:_LONGEST_DIFF] or "No changes.", "diff" if text else "")
     if len(text) > _LONGEST_DIFF:
-        session.ui.print(f"The diff goes on; {len(origins):,} files changed in all.", "warning")
-    for path, why in missed.items():
+        session.ui.print(f"The diff goes on; {text.count('diff --git '):,} files changed in all.", "warning")
+    for path, why in hidden.items():
         session.ui.print(f"Not shown: {path} ({why})", "dim")
 
 
-async def _present(session: Session, name: str) -> Named:
-    shadow = Shadow(session)
-    now = await shadow.snapshot()
-    skipped = {path: each.reason for path, each in now.skipped.items()}
-    return Named(name, now.commit, skipped, session.log.head, session.id, time.time())
+def _name_the_present(session: Session, project: Project, name: str) -> None:
+    project.store.name(Named(name, time.time(), session.log.head, session.id, project.snapshot().record()))
+    project.tidy()
 
 
-async def _create(session: Session, name: str, force: bool) -> None:
-    taken = _names(session)
+async def _create(session: Session, name: str, choices: Choices) -> None:
+    project, taken = Project(session), _names(session)
     name = name or next(name for number in itertools.count(1) if (name := f"checkpoint-{number}") not in taken)
-    if name.isdigit() or name == "last" or (name in taken and not force):
+    if name.isdigit() or name == "last" or (name in taken and not choices.force):
         raise ConfigError(f"The name {name} is taken; numbers stand for turns. Choose another.")
-    await Shadow(session).name(await _present(session, name))
+    await project.do(lambda: _name_the_present(session, project, name))
     session.ui.print(f"Created the checkpoint {name}. /checkpoint restore {name} comes back to it.")
 
 
-async def _list(session: Session, name: str, force: bool) -> None:
+async def _list(session: Session, name: str, choices: Choices) -> None:
     branch = await session.log.branch()
     rows = [
         (number, branch[start].time, f"before: {_brief(branch[start])}")
         for number, start in _numbered_turns(branch).items()
     ]
-    rows += [(each.name, each.time, "named") for each in Shadow(session).named().values()]
+    for each in Project(session).store.named().values():
+        replaced = ", ".join(map(describe, itertools.islice(each.step["edits"], 20))) if each.step else ""
+        rows.append((each.name, each.time, f"replaced: {replaced:.60}" if replaced else "named"))
     rows.sort(key=lambda row: row[1])
     if rows:
         shown = [(name, time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)), what) for name, moment, what in rows]
@@ -162,25 +177,28 @@ async def _list(session: Session, name: str, force: bool) -> None:
         session.ui.print("There are no checkpoints yet. Every turn makes one, and so does /checkpoint create NAME.")
 
 
-async def _restore(session: Session, name: str, force: bool) -> None:
-    shadow, branch = Shadow(session), await session.log.branch()
+async def _restore(session: Session, name: str, choices: Choices) -> None:
+    project, branch = Project(session), await session.log.branch()
     if name in (turns := _numbered_turns(branch)):
-        return await _undo_from(session, branch, turns[name], force)
-    wanted, safety = _named(session, name), await _present(session, SAFETY_NAME)
+        return await _undo_from(session, branch, turns[name], choices)
+    wanted = _named(session, name)
     ours = wanted.session_id == session.id or any(entry.id == wanted.head for entry in await session.log.tree())
-    await shadow.name(safety)
-    head = wanted.head if ours else session.log.head
-    report = await _rewind(session, lambda: plan_restoring(shadow, wanted), force, head, name)
+    present = None if wanted.step else await project.do(lambda: project.snapshot().record())
+    safety = Named(SAFETY_NAME, time.time(), session.log.head, session.id, present)
+    step, report = await carry_out(session, project, lambda: plan_restoring(project, wanted), choices)
+    await _rewind(session, step, wanted.head if ours else session.log.head, name)
+    if wanted.step:
+        return session.ui.print(f"Brought back the files of {name}.\n{report}\n/undo reverses this.")
+    project.store.name(safety)
     scope = "" if ours else " It was made in another conversation, so this one's messages stay."
-    session.ui.print(
+    return session.ui.print(
         f"Went back to the checkpoint {name}.{scope}\n{report}\n"
         f"/undo reverses this, and so does /checkpoint restore {SAFETY_NAME}."
     )
-    return None
 
 
-async def _remove(session: Session, name: str, force: bool) -> None:
-    await Shadow(session).forget(_named(session, name).name)
+async def _remove(session: Session, name: str, choices: Choices) -> None:
+    Project(session).store.forget(_named(session, name).name)
     session.ui.print(f"Removed the checkpoint {name}.")
 
 
@@ -195,11 +213,11 @@ def _complete(session: Session, typed: str) -> list[str]:
 @command(hint="list|create [NAME]|restore NAME|rm NAME", complete=_complete)
 async def checkpoint(session: Session, args: str) -> None:
     """Name the present state of files and conversation, or go back to one."""
-    rest, force = _arguments(session, args)
+    rest, choices = _arguments(session, args)
     action, _, name = (rest or "list").partition(" ")
     if action not in _ACTIONS or (action in ("restore", "rm") and not name):
         raise ConfigError(f"Usage: /checkpoint {checkpoint.hint}")
-    await _ACTIONS[action](session, name, force)
+    await _ACTIONS[action](session, name, choices)
 
 
 COMMANDS = [undo, redo, diff, checkpoint]

@@ -1,119 +1,152 @@
-"""Carrying out a plan: the files, then the conversation, and a record with which both can be put back."""
+"""Carrying out a plan: the questions, a name for what it replaces, the changes, and the report."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-from collections.abc import Awaitable, Callable, Iterable
-from pathlib import Path, PurePosixPath
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
-from agent_core import Session, new_id
-from agent_core.kit.files import atomic_write
+from agent_core import AgentError, Json, Session
 
-from .git import ABSENT, Version
 from .plan import Plan
-from .shadow import Shadow
-from .steps import Step
+from .project import Project
+from .repositories import STAGED, describe
+from .steps import Edit, Step
+from .store import FORMAT, Named
+from .versions import ABSENT, PART, folders_above, is_within
+from .writing import write
 
-_FILES_AT_ONCE = 50
-_MOST_LISTED = 15
+_MOST_LISTED = 40
+_SAVED = "undo-"
+
+
+class Choices(NamedTuple):
+    force: bool = False
+    keep: Sequence[str] = ()  # paths to leave as they are
 
 
 async def carry_out(
-    session: Session, shadow: Shadow, make_plan: Callable[[], Awaitable[Plan]], force: bool
-) -> tuple[Step, str]:
-    """Restore the files. Returns the step that this amounts to, and a report."""
-    plan = await make_plan()
-    agreed = plan.conflicts if force else set()
-    if plan.conflicts and not force:
-        question = f"These hold work that may not be the agent's:{_listed(plan.conflicts)}\nRestore them too?"
-        if await session.ui.confirm(question):
-            agreed = plan.conflicts
-        if session.ui.interactive:  # files may have changed while the question was open
-            plan = await make_plan()
-    kept = plan.conflicts - agreed
-    moves = {path: move for path, move in plan.moves.items() if path not in kept}
-    step = Step(new_id())
-    if plan.now and moves:
-        unusual = {
-            path: mode for each in (await shadow.permissions(plan.origins)).values() for path, mode in each.items()
-        }
-        failed = await _write(shadow, moves, unusual, session.cwd)
-        plan.missed |= failed
-        if paths := [path for path in moves if path not in failed]:
-            step = Step(step.id, plan.now.commit, (await shadow.snapshot_of(paths)).commit, paths)
-            shadow.remember(step)
-    lists = {
-        "Restored": [path for path in step.paths or () if moves[path][1] != ABSENT],
-        "Removed": [path for path in step.paths or () if moves[path][1] == ABSENT],
-        "Kept, because of a conflict with changes that the agent did not make (--force overwrites)": kept,
-        "Could not be restored": [f"{path} ({why})" for path, why in plan.missed.items()],
-        "Ignored, and too large to watch for changes": plan.unwatched - plan.missed.keys(),
+    session: Session, project: Project, make_plan: Callable[[], Plan], choices: Choices
+) -> tuple[Json, str]:
+    """Returns what the log needs to reverse this, and a report."""
+    agreed = None if choices.force else await _ask(session, project, make_plan, choices)
+
+    def work() -> tuple[Json, str]:  # planned anew, since files may have changed while a question was open
+        plan = _narrowed(make_plan(), choices)
+        kept = set() if agreed is None else {path for path in plan.conflicts if agreed.get(path) != plan.moves[path]}
+        return _apply(project, plan, kept, session.cwd)
+
+    return await project.do(work)
+
+
+def _narrowed(plan: Plan, choices: Choices) -> Plan:
+    history = plan.history
+    history.last_copies = {path for path in history.last_copies if plan.moves.get(path, (ABSENT, None))[1] == ABSENT}
+    for path in list(plan.moves):
+        if path in history.last_copies or any(is_within(path, each) for each in choices.keep):
+            del plan.moves[path]
+    history.last_copies -= {folder for path in history.last_copies for folder in folders_above(path)}
+    plan.conflicts &= plan.moves.keys()
+    return plan
+
+
+async def _ask(session: Session, project: Project, make_plan: Callable[[], Plan], choices: Choices) -> dict[str, Edit]:
+    """The conflicting moves that the person agrees to."""
+    if not session.ui.interactive:
+        return {}
+    plan = _narrowed(await project.do(make_plan), choices)
+    guessed = {path: move for path, move in plan.moves.items() if path in plan.history.guessed - plan.conflicts}
+    if guessed:
+        verbs = {path: "remove" if wanted == ABSENT else "restore" for path, (_, wanted) in guessed.items()}
+        listed = _listed(f"{verbs[path]} {name}" for path, name in _names(guessed, guessed).items())
+        if not await session.ui.confirm(f"These changed while the agent's commands ran:{listed}\nRevert them?"):
+            raise AgentError("Nothing was undone. To leave some files as they are: /undo --keep PATH")
+    listed = _listed(_names(plan.conflicts, plan.moves).values())
+    if listed and await session.ui.confirm(f"These hold work that may not be the agent's:{listed}\nRestore them too?"):
+        return {path: plan.moves[path] for path in plan.conflicts}
+    return {}
+
+
+def _apply(project: Project, plan: Plan, kept: set[str], cwd: Path) -> tuple[Json, str]:
+    history, store = plan.history, project.store
+    for folder in {path.partition(PART)[0] for path in kept if PART in path}:  # they must fit the branch that stays
+        kept |= {f"{folder}{PART}HEAD", f"{folder}{PART}{STAGED}"} & plan.moves.keys()
+    step = Step(exact=True, edits={path: move for path, move in plan.moves.items() if path not in kept})
+    failed, name = {}, ""
+    if step.edits:
+        numbers = (each.removeprefix(_SAVED) for each in store.named() if each.startswith(_SAVED))
+        name = f"{_SAVED}{max((int(each) for each in numbers if each.isdecimal()), default=0) + 1}"
+        store.name(Named(name, time.time(), step=vars(step)))  # first, in case this process is killed
+        failed = write(project, step.edits, cwd)
+    done = {path: move for path, move in step.edits.items() if path not in failed}
+    # A folder that holds other files simply stays.
+    failed = {
+        path: why
+        for path, why in failed.items()
+        if not (plan.moves[path][0].is_folder and plan.moves[path][1] == ABSENT)
     }
-    report = "\n".join(f"{title}:{_listed(paths)}" for title, paths in lists.items() if paths)
-    return step, report or "No file needed restoring."
+    step.edits, step.ended = _reversible(done), time.time()
+    project.finish(step)
+    missed = history.missed | failed
+    missed = {
+        path: why
+        for path, why in missed.items()
+        if not any(f"{up}/" in missed for up in folders_above(path.rstrip("/")))
+    }
+    lists = {
+        "Restored": _names([path for path in done if done[path][1] != ABSENT], done).values(),
+        "Removed": _names([path for path in done if done[path][1] == ABSENT], done).values(),
+        "Kept, because of a conflict with changes that the agent did not make (--force overwrites)": _names(
+            kept, plan.moves
+        ).values(),
+        "Kept, because they may be all that is left of what could not be restored": history.last_copies,
+        "Left alone, because another agent changed them": map(describe, history.others - plan.moves.keys()),
+    }
+    report = [f"{title}:{listed}" for title, names in lists.items() if (listed := _listed(names))]
+    if missed:
+        report.append(
+            f"Could not be restored:{_listed((f'{describe(path)} ({why})' for path, why in missed.items()), None)}"
+        )
+    if unwatched := {f"{path}/" for path in history.unwatched} - missed.keys():
+        report.append(f"Too large to watch for changes:{_listed(unwatched)}")
+    if name:
+        report.append(f"What this replaced is kept: /checkpoint restore {name}")
+    entry = {"version": FORMAT, "id": step.id, "changed": not step.is_empty}
+    return entry, "\n".join(report) or "No file needed restoring."
 
 
-def _listed(paths: Iterable[str]) -> str:
-    names = sorted(paths)
-    more = [f"and {len(names) - _MOST_LISTED:,} more"] if len(names) > _MOST_LISTED else []
-    return "".join(f"\n  {name}" for name in names[:_MOST_LISTED] + more)
+def _revived(moves: Mapping[str, Edit]) -> list[str]:
+    """The repositories that come back as a whole."""
+    return [
+        path.partition(PART)[0] for path, (now, _) in moves.items() if path.endswith(f"{PART}HEAD") and now == ABSENT
+    ]
 
 
-async def _write(
-    shadow: Shadow, moves: dict[str, tuple[Version, Version]], unusual: dict[str, int], cwd: Path
-) -> dict[str, str]:
-    """Removals come first, for a file may have replaced a folder or the reverse. Returns what failed, and why."""
-    failed = {}
-    paths = sorted(moves, key=lambda path: moves[path][1] != ABSENT)
-    for start in range(0, len(paths), _FILES_AT_ONCE):
-        batch = paths[start : start + _FILES_AT_ONCE]
-        blobs = [moves[path][1].blob for path in batch if moves[path][1] != ABSENT]
-        contents = dict(zip(blobs, await shadow.read(blobs), strict=True))
-        for path in batch:
-            current, wanted = moves[path]
-            try:
-                if os.path.realpath(folder := (shadow.root / path).parent) != str(folder):
-                    raise OSError("its folder is now a link")
-                if wanted != ABSENT:
-                    _make_folders(shadow.root, path, unusual)
-                _put(shadow.root / path, current, wanted, contents.get(wanted.blob, b""))
-                if wanted == ABSENT:
-                    _remove_empty_folders(shadow.root / path, cwd)
-            except OSError as error:
-                failed[path] = error.strerror or str(error)
-    return failed
+def _reversible(moves: Mapping[str, Edit]) -> dict[str, Edit]:
+    """A repository that came back is never removed again."""
+    revived = _revived(moves)
+    return {path: move for path, move in moves.items() if not any(is_within(path, each) for each in revived)}
 
 
-def _make_folders(root: Path, path: str, unusual: dict[str, int]) -> None:
-    for folder in reversed(PurePosixPath(path).parents[:-1]):
-        (root / folder).mkdir(unusual.get(f"{folder}/", 0o777) | 0o700, exist_ok=True)
+def _names(paths: Collection[str], moves: Mapping[str, Edit]) -> dict[str, str]:
+    """What to call each path. A folder is named only if nothing in it is, and a whole repository only once."""
+    revived = _revived(moves)
+    holding = {folder for path in paths for folder in folders_above(path)}
+    names = {}
+    for path in paths:
+        if path in revived:
+            names[path] = f"{path}/ (the repository, with its history)"
+        elif not any(is_within(path, each) for each in revived):
+            if not all(each.is_folder or each == ABSENT for each in moves[path]):
+                names[path] = describe(path)
+            elif path not in holding:
+                names[path] = f"{path}/"
+    return names
 
 
-def _put(file: Path, current: Version, wanted: Version, content: bytes) -> None:
-    if current == ABSENT and os.path.lexists(file):
-        if file.is_symlink() or not file.is_dir():
-            raise OSError("what is there now is in no snapshot, and would be lost")
-        file.rmdir()
-    if wanted == ABSENT or file.is_symlink() or wanted.mode == "120000":
-        file.unlink(missing_ok=True)
-    if wanted.mode == "120000":
-        file.symlink_to(os.fsdecode(content))
-    elif wanted != ABSENT and (wanted.permissions or current.permissions):
-        if exists := file.exists():
-            file.chmod(0o600)  # so that private content is never open to others, even for a moment
-        atomic_write(file, content, private=not exists)
-        file.chmod(wanted.permissions or int(wanted.mode[3:], 8))
-    elif wanted != ABSENT:
-        atomic_write(file, content)
-        if wanted.mode != current.mode:
-            mode = file.stat().st_mode
-            file.chmod(mode | (mode & 0o444) >> 2 if wanted.mode == "100755" else mode & ~0o111)
-
-
-def _remove_empty_folders(file: Path, cwd: Path) -> None:
-    with contextlib.suppress(OSError):
-        for folder in file.parents:
-            if cwd.is_relative_to(folder):
-                return
-            folder.rmdir()
+def _listed(names: Iterable[str], most: int | None = _MOST_LISTED) -> str:
+    ordered = sorted(name if name.isprintable() else ascii(name) for name in names)
+    if most and len(ordered) > most:
+        ordered[most:] = [f"and {len(ordered) - most:,} more"]
+    return "".join(f"\n  {name}" for name in ordered)

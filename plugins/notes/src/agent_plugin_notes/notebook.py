@@ -33,7 +33,7 @@ class Notebook:
         path = self._path(name)
         write = Effect("write", str(path))
         ordinary = self._session.resolve(path) == path and self._session.rights.judge(write).action != "refuse"
-        return Effect("state", name) if ordinary else write
+        return Effect("state", name, file=str(path)) if ordinary else write
 
     def notes(self) -> list[Note]:
         found = []

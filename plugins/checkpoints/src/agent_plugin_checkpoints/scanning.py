@@ -1,0 +1,273 @@
+"""Taking snapshots of a workspace, reading only what has changed since the last."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_core import AgentError, cache_dir, config_dir, data_dir
+
+from .reading import left_out, look, read, stamp_of
+from .repositories import Repository, is_repository, pointed_to
+from .store import Store
+from .versions import NOTHING, PART, UNWATCHED, Seen, Snapshot, is_within
+from .watching import Watcher
+
+MOST_NEW_FILES = 200_000
+MOST_NEW_BYTES = 2_000_000_000
+# Nobody misses a change to these.
+CACHES = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"))
+# Ignored even where no .gitignore says so.
+DEPENDENCIES = ("node_modules", ".venv")
+IGNORED, SECRET = "ignored", "may hold secrets"
+_RESHAPING = (".gitignore", ".git", "HEAD")  # a change to one of these may change what counts in other paths
+_WATCHED_ENTRIES = 1000  # of one ignored folder
+_WORTH_A_PACK = 200
+_MOST_DIFFERENCES = 200
+
+
+class TooLarge(AgentError):
+    """The folder as a whole is not snapshotted. Single files still are."""
+
+
+class Scope(NamedTuple):
+    roots: tuple[str, ...]  # the project, which is "", and the folders added to it
+    largest_mb: float
+
+
+class Scanner:
+    """It lives as long as the agent, and is used under the store's lock."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.unwatched: list[str] = []
+        self._watcher = Watcher()
+        self._last: Snapshot | None = None
+        self._generation = ""
+        self._plain: Mapping[str, str] = {}
+        self._linked: set[str] = set()
+
+    def snapshot(self, store: Store, is_secret: Callable[[str], bool]) -> Snapshot:
+        def new_walk() -> _Walk:
+            return _Walk(self.scope, store, last, self._watcher, is_secret)
+
+        touched, last = self._watcher.changes(), self._last
+        self._last = None  # after a failure, the next snapshot looks at everything
+        if last is None or self._generation != store.generation:  # tidying may have removed what `last` refers to
+            touched, last = None, store.latest()
+        now = self._update(new_walk(), store, last, touched) if last and touched is not None else None
+        now = now or self._scan(new_walk, last)
+        if len(now.differences) > _MOST_DIFFERENCES or not now.listing:
+            everything = now.everything()
+            now = now._replace(listing=store.add_listing(everything), base=everything, differences={})
+        if not last or now.record() != last.record():
+            store.save_latest(now)
+        self._last, self._generation = now, store.generation
+        return now
+
+    def _update(self, walk: _Walk, store: Store, last: Snapshot, touched: set[tuple[str, str]]) -> Snapshot | None:
+        """Look only at the files that were touched. None if more has happened than changes to plain files."""
+        # A file with several names can be written through one that is not watched.
+        linked = {(path.rpartition("/")[0], path.rpartition("/")[2]) for path in self._linked}
+        new: dict[str, list[tuple[str, os.stat_result]]] = {}
+        for folder, name in touched | linked:
+            path = f"{folder}/{name}" if folder else name
+            if name in CACHES or path in walk.own:
+                continue
+            info, known = look(store.file(path)), last.at(path)
+            is_folder = known.version.is_folder or (info and stat.S_ISDIR(info.st_mode))
+            if is_folder or name in _RESHAPING or folder not in self._plain:
+                return None
+            walk.found[path] = NOTHING
+            if info:
+                new.setdefault(self._plain[folder], []).append((path, info))
+        for root, entries in new.items():
+            walk.sort(root, entries)
+        walk.read_files()
+        self._linked |= walk.linked
+        differences = {**last.differences, **walk.found}
+        kept = {path: each for path, each in differences.items() if each != last.base.get(path, NOTHING)}
+        return last._replace(differences=kept)
+
+    def _scan(self, new_walk: Callable[[], _Walk], last: Snapshot | None) -> Snapshot:
+        walk = new_walk()
+        walk.everything()
+        if last and any(last.at(path).version != walk.found.get(path, NOTHING).version for path in walk.rules):
+            walk = new_walk()
+            walk.everything(rules_changed=True)
+        self._plain, self._linked, self.unwatched = walk.plain, walk.linked, walk.unwatched
+        self.scope = self.scope._replace(roots=tuple(walk.roots))  # a repository counts after its worktree has gone
+        base = last.base if last else {}
+        differences = {path: each for path, each in walk.found.items() if base.get(path) != each}
+        differences |= dict.fromkeys(base.keys() - walk.found.keys(), NOTHING)
+        return Snapshot(last.listing if last else "", base, differences, walk.roots, sorted(walk.repositories))
+
+
+class _Walk:
+    def __init__(
+        self, scope: Scope, store: Store, last: Snapshot | None, watcher: Watcher, is_secret: Callable[[str], bool]
+    ) -> None:
+        self._scope, self._store, self._watcher, self._is_secret = scope, store, watcher, is_secret
+        self._last = last or Snapshot("", {}, {}, [], [])
+        self._unread: list[tuple[str, os.stat_result]] = []
+        self._has_rules, self._rules_changed = True, False
+        self.own = {store.path_of(os.path.realpath(folder)) for folder in (data_dir(), cache_dir(), config_dir())}
+        self.roots = list(scope.roots)
+        self.found: dict[str, Seen] = {}
+        self.plain: dict[str, str] = {}  # each folder that is neither ignored nor git's, and its root
+        self.linked: set[str] = set()
+        self.unwatched: list[str] = []
+        self.repositories: set[str] = set()
+        self.rules: set[str] = set()  # the .gitignore files, past and present
+
+    def everything(self, rules_changed: bool = False) -> None:
+        self._has_rules, self._rules_changed = False, rules_changed
+        for root in self.roots:  # a `.git` file may add one
+            if Path.home().resolve().is_relative_to(self._store.file(root)):
+                raise TooLarge("a whole home folder is never snapshotted. Start the agent in a project's folder.")
+            info = look(self._store.file(root))
+            level = [(root, info)] if info else []
+            if info and root:
+                self.found[root] = Seen(info.st_mode)
+            while level:  # level by level, so that git is asked about many new names at once
+                level = self.sort(root, [entry for folder in level for entry in self._enter(root, *folder)])
+        self.read_files()
+        known = self._last.everything()
+        gone = known.keys() - self.found.keys()
+        self.rules.update(path for path in gone if path.endswith(".gitignore"))
+        self._read_repositories(known, gone)
+
+    def _list(self, folder: str, info: os.stat_result) -> dict[str, os.stat_result]:
+        file, found = self._store.file(folder), {}
+        self._watcher.watch(file, folder, info.st_dev)
+        try:
+            with os.scandir(file) as entries:
+                for entry in entries:
+                    try:
+                        found[entry.name] = entry.stat(follow_symlinks=False)
+                    except FileNotFoundError:
+                        continue
+        except OSError:
+            self.found[folder] = left_out(info, UNWATCHED)
+            return {}
+        for name in CACHES.intersection(found):
+            del found[name]
+        return found
+
+    def _enter(self, root: str, folder: str, info: os.stat_result) -> list[tuple[str, os.stat_result]]:
+        names, prefix = self._list(folder, info), f"{folder}/" if folder else ""
+        if folder and is_repository(names):
+            self._enter_repository(folder, names)
+            return []
+        self.plain[folder] = root
+        if ".gitignore" in names:
+            self._has_rules = True
+            self.rules.add(prefix + ".gitignore")
+        if ".git" in names and stat.S_ISREG(names[".git"].st_mode):
+            self._follow(pointed_to(self._store.file(prefix + ".git")))
+        return [(prefix + name, each) for name, each in names.items()]
+
+    def _follow(self, repository: str | None) -> None:
+        if repository and not any(is_within(self._store.path_of(repository), root) for root in self.roots):
+            self.roots.append(self._store.path_of(repository))
+
+    def sort(self, root: str, entries: Sequence[tuple[str, os.stat_result]]) -> list[tuple[str, os.stat_result]]:
+        """Decide what becomes of each entry of plain folders. Returns the folders to enter."""
+        folders, undecided, at = [], [], self._last.at
+        for entry in entries:
+            path, info = entry
+            known = at(path)
+            if info.st_nlink > 1 and stat.S_ISREG(info.st_mode):
+                self.linked.add(path)
+            if self._rules_changed or known.mode != info.st_mode:
+                undecided.append(entry)
+            elif known.content and known.settled and known.stamp == stamp_of(info):
+                self.found[path] = known
+            elif known.left_out == IGNORED:
+                self._ignore(path, info)
+            elif known.left_out == UNWATCHED:
+                undecided.append(entry)
+            elif self._admit(path, info):
+                folders.append(entry)
+        start = len(root) + 1 if root else 0
+        asked = [
+            path[start:] for path, _ in undecided if not path.endswith(("/.git", *DEPENDENCIES)) and path != ".git"
+        ]
+        ignored = self._store.ignored(self._store.file(root), asked) if asked and self._has_rules else set()
+        for path, info in undecided:
+            if path[start:] in ignored or path.rpartition("/")[2] in DEPENDENCIES:
+                self._ignore(path, info)
+            elif self._admit(path, info):
+                folders.append((path, info))
+        if len(self._unread) > MOST_NEW_FILES:
+            raise TooLarge(f"the folder has over {MOST_NEW_FILES:,} new files. List the bulk of them in .gitignore.")
+        return folders
+
+    def _admit(self, path: str, info: os.stat_result) -> bool:
+        """Whether it is a folder to enter."""
+        if path in self.own:
+            return False
+        if stat.S_ISDIR(info.st_mode):
+            self.found[path] = Seen(info.st_mode)
+            return True
+        if stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode):
+            if self._is_secret(path):
+                self.found[path] = left_out(info, SECRET)
+            else:
+                self._unread.append((path, info))
+        return False
+
+    def _ignore(self, top: str, about: os.stat_result) -> None:
+        """Note enough to tell later that something changed there."""
+        if top in self.own:
+            return
+        most = 0 if self._last.at(top).left_out == UNWATCHED else _WATCHED_ENTRIES
+        entries = [(top, about)]
+        for path, info in entries:
+            if stat.S_ISDIR(info.st_mode) and path not in self.own:
+                entries += [(f"{path}/{name}", each) for name, each in self._list(path, info).items()]
+            if len(entries) > most + 1:
+                self.found[top] = Seen(about.st_mode, "", stamp_of(about), len(entries), UNWATCHED)
+                self.unwatched.append(top)
+                return
+        self.found |= {path: left_out(info, IGNORED) for path, info in entries}
+
+    def _enter_repository(self, folder: str, names: dict[str, os.stat_result]) -> None:
+        if is_repository(names):
+            self.repositories.add(folder)
+            names.pop("objects", None)  # they are kept by other means
+        for name, info in names.items():
+            path = f"{folder}/{name}"
+            known = self._last.at(path)
+            if folder in self.repositories and name in ("index", "lfs", "annex"):
+                self._ignore(path, info)
+            elif stat.S_ISDIR(info.st_mode):
+                self.found[path] = Seen(info.st_mode)
+                self._enter_repository(path, self._list(path, info))
+            elif known.content and known.settled and known.stamp == stamp_of(info):
+                self.found[path] = known
+            elif not name.endswith(".lock") and (stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode)):
+                self._unread.append((path, info))
+
+    def read_files(self) -> None:
+        store, largest_mb = self._store, self._scope.largest_mb
+        if sum(info.st_size for _, info in self._unread if info.st_size <= largest_mb * 10**6) > MOST_NEW_BYTES:
+            raise TooLarge(f"the folder has over {MOST_NEW_BYTES // 10**9} GB of new files. Add some to .gitignore.")
+        with store.packing() if len(self._unread) > _WORTH_A_PACK else contextlib.nullcontext(store.put) as put:
+            for path, info in self._unread:
+                self.found[path] = read(store.file(path), info, largest_mb, put, self._last.at(path).content)
+
+    def _read_repositories(self, known: dict[str, Seen], gone: set[str]) -> None:
+        """git is asked only about those in which a file has changed."""
+        prefixes = tuple(f"{each}/" for each in self.repositories)
+        inside = (path for path in (*self.found, *gone) if path.startswith(prefixes) and PART not in path)
+        changed = [path for path in inside if self.found.get(path, NOTHING)[:3] != known.get(path, NOTHING)[:3]]
+        for folder in self.repositories:
+            if any(is_within(path, folder) for path in changed):
+                self.found |= Repository(self._store, self._store.root, folder).parts()
+            else:
+                self.found |= {path: known[path] for path in gone if path.startswith(folder + PART)}

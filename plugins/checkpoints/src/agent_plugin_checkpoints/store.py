@@ -1,0 +1,163 @@
+"""One project's stored contents, the journal of what agents changed in it, and its named checkpoints."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_core import AgentError, Json, check_version, data_dir
+from agent_core.kit.files import atomic_write, locked, private_dir
+
+from .objects import SECONDS, Objects, replace_file
+from .steps import Step
+from .versions import Seen, Snapshot, seen_from
+
+FORMAT = 2
+
+
+class Named(NamedTuple):
+    """It has one of `snapshot`, `step` and `commit`."""
+
+    name: str
+    time: float
+    head: str | None = None  # where the conversation stood
+    session_id: str = ""
+    snapshot: Json | None = None
+    step: Json | None = None  # an undo or restore; the name stands for what that replaced
+    commit: str = ""  # in version 1, with `skipped`
+    skipped: Mapping[str, str] = {}
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
+
+
+def stores_folder() -> Path:
+    return data_dir() / "checkpoints"
+
+
+def folder_for(user: str, project: str) -> Path:
+    """A store of version 1 is taken over as it is, since its records are converted as they are read."""
+    old, new = (stores_folder() / f"v{version}" / _digest(f"{user}\0{project}") for version in (1, FORMAT))
+    if old.exists() and not new.exists():
+        private_dir(new.parent)
+        with contextlib.suppress(FileNotFoundError):  # another process was quicker
+            old.rename(new)
+    return new
+
+
+def load(file: Path) -> Json | None:
+    """None if the file is missing or damaged."""
+    try:
+        record = json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return None
+    if not isinstance(record, dict):
+        return None
+    check_version(file, record.get("version", 1), FORMAT)
+    return record
+
+
+def save(file: Path, record: Json) -> None:
+    replace_file(file, json.dumps({"version": FORMAT, **record}).encode())
+
+
+class Store(Objects):
+    def __init__(self, folder: Path, root: Path) -> None:
+        super().__init__(folder)
+        self.root, self._prefix = root, os.path.join(root, "")
+        self.about: Json = {}  # read when the lock is taken
+
+    def file(self, path: str) -> str:
+        return os.path.join(self._prefix, path)
+
+    def path_of(self, file: str | Path) -> str:
+        return str(file).removeprefix(self._prefix).replace(os.sep, "/") if Path(file) != self.root else ""
+
+    @property
+    def generation(self) -> str:
+        """It changes whenever contents may have been removed."""
+        return str(self.about["generation"])
+
+    def new_generation(self) -> None:
+        self.about |= {"generation": os.urandom(6).hex(), "unpacked": 0}
+        self.unpacked_bytes = 0
+        save(self.folder / "about.json", self.about)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Excludes other threads and processes, and creates the store on first use."""
+        with locked(self.folder / "store", timeout=SECONDS):
+            stored = load(self.folder / "about.json") or {}
+            self.about = {**stored, "root": str(self.root)}
+            if "generation" not in stored:
+                if not shutil.which("git"):
+                    raise AgentError("git is not on the path. Install it.")
+                self.create()
+                (self.folder / "journal").mkdir(exist_ok=True)
+                self.new_generation()
+            try:
+                yield
+            finally:
+                self.about["unpacked"] += self.unpacked_bytes
+                self.unpacked_bytes = 0
+                if self.about != stored:
+                    save(self.folder / "about.json", self.about)
+
+    # Snapshots
+
+    def add_listing(self, everything: Mapping[str, Seen]) -> str:
+        return self.add(json.dumps(everything, separators=(",", ":")).encode())
+
+    def snapshot_from(self, record: Json) -> Snapshot:
+        base = seen_from(json.loads(self.content(record["listing"])))
+        differences = seen_from(record["differences"])
+        return Snapshot(record["listing"], base, differences, record["roots"], record["repositories"])
+
+    def latest(self) -> Snapshot | None:
+        """It only saves work, so a damaged one is done without."""
+        with contextlib.suppress(AgentError, ValueError, KeyError, TypeError):
+            return self.snapshot_from(load(self.folder / "latest.json") or {})
+        return None
+
+    def save_latest(self, snapshot: Snapshot) -> None:
+        save(self.folder / "latest.json", snapshot.record())
+
+    # The journal, which spans conversations
+
+    def _file_of(self, step: Step) -> Path:
+        return self.folder / "journal" / f"{step.began:020.6f}-{step.id}.json"
+
+    def remember(self, step: Step) -> None:
+        if step.start or not step.is_empty:
+            save(self._file_of(step), vars(step))
+        else:
+            self._file_of(step).unlink(missing_ok=True)
+
+    def journal(self) -> dict[str, Path]:
+        """Each step's file by its id, the oldest first."""
+        return {file.stem.partition("-")[2]: file for file in sorted(self.folder.glob("journal/*.json"))}
+
+    # Names
+
+    def name_file(self, name: str) -> Path:
+        return self.folder / "named" / f"{_digest(name)}.json"
+
+    def named(self) -> dict[str, Named]:
+        records = filter(None, map(load, self.folder.glob("named/*.json")))
+        found = (Named(**{key: each[key] for key in Named._fields if key in each}) for each in records)
+        return {each.name: each for each in sorted(found, key=lambda each: each.time)}
+
+    def name(self, checkpoint: Named) -> None:
+        record = {"version": FORMAT, **checkpoint._asdict()}
+        atomic_write(self.name_file(checkpoint.name), json.dumps(record), private=True)
+
+    def forget(self, name: str) -> None:
+        self.name_file(name).unlink()
+        (self.folder / "refs/named" / _digest(name)).unlink(missing_ok=True)

@@ -24,8 +24,8 @@ def count(text):
 
 def check(data):
     text, _, patch = data.decode(errors="replace").partition("\0")
-    patch_in(patch)
     try:
+        patch_in(patch)
         files = parse(patch)
         results = [(file, patched(text, file.hunks)) for file in files if file.action == "Update"]
     except ToolError:

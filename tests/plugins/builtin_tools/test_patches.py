@@ -110,6 +110,17 @@ async def test_a_hook_on_edits_sees_a_patch_sent_to_the_shell():
     assert "Blocked by a hook" in result.text and A.read_text() == "one\n"
 
 
+async def test_a_patch_sent_to_the_shell_starts_from_its_folder_and_comes_alone():
+    Path("sub").mkdir()
+    Path("sub/a.txt").write_text("one\n")
+    command = f"apply_patch <<'EOF'\n{UPDATE}\nEOF"
+    async with Agent(plugins=["builtin_tools", "shell"], mode="auto").session() as session:
+        await session.call_tool("bash", {"command": "cd sub"})
+        assert "Send the patch alone" in (await session.call_tool("bash", {"command": f"{command}\nls"})).text
+        assert (await session.call_tool("bash", {"command": command})).text == "Edited sub/a.txt."
+    assert A.read_text() == "one\n"
+
+
 async def test_a_move_does_not_make_a_denied_file_readable():
     async with Agent(plugins=["builtin_tools"], mode="auto", disallowed_tools=["read(a.txt)"]).session() as session:
         moved = await session.call_tool("apply_patch", {"input": patch("*** Update File: a.txt", "*** Move to: b")})

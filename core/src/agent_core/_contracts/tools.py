@@ -29,6 +29,8 @@ from .._base.results import Pending, RunResult
 from .._base.schemas import DeclaredType, Signature, split_docstring, underlying
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from .._base.effects import Effect
     from .._runtime.session import Session
 
@@ -36,6 +38,7 @@ Rest = ParamSpec("Rest")
 Risk = Literal["none", "low", "medium", "high", "critical"]
 Effects = Callable[["Session", Json], "Iterable[Effect] | Awaitable[Iterable[Effect]]"]
 Preview = Callable[["Session", Json], "str | Awaitable[str]"]
+Folder = Callable[["Session", Json], "Path | Awaitable[Path]"]
 
 # Keys in which a model only comments on its call. A tool that changes something might be meant to store the last two.
 _REMARKS = ("explanation", "justification")
@@ -135,6 +138,7 @@ class ToolOptions(TypedDict, total=False):
     adapt: Callable[[Json], Json]
     effects: Effects
     preview: Preview
+    folder: Folder
 
 
 class Tool(Defaulted, Generic[Parameters, Result]):
@@ -163,6 +167,7 @@ class Tool(Defaulted, Generic[Parameters, Result]):
         adapt: From arguments in another agent's shape or units to its own. It must leave its own as they are.
         effects: From `(session, arguments)` to the `Effect`s that the gate judges.
         preview: From `(session, arguments)` to the command or diff that an approval shows.
+        folder: From `(session, arguments)` to where its command runs, if that may not be the working folder.
         wire: Where providers keep their encoding of it.
 
     Raises:
@@ -198,6 +203,7 @@ class Tool(Defaulted, Generic[Parameters, Result]):
         self.adapt = options.get("adapt")
         self.effects = options.get("effects")
         self.preview = options.get("preview")
+        self.folder = options.get("folder")
         self.wire: dict[str, Any] = {}
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise ConfigError(f"{self.name!r} cannot name a tool: give name= up to 64 letters, digits, _ or -.")

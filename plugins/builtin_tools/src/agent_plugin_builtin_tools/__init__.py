@@ -28,10 +28,10 @@ def register_tools(session: Session) -> list[Tool]:
 
 # Outermost, so that other middleware sees a patch as the change to files that it is.
 @hookimpl(tryfirst=True)
-def wrap_tool(
+async def wrap_tool(
     session: Session, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[ToolResult]]
-) -> Awaitable[ToolResult]:
-    return proceed(tools.as_patch(session, call))
+) -> ToolResult:
+    return await proceed(await tools.as_patch(session, call))
 
 
 @hookimpl

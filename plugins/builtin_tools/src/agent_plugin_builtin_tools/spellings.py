@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from agent_core import Json
+from agent_core import Json, ToolError
 
 
 def _for(ours: str, *theirs: str) -> dict[str, str]:
@@ -91,19 +91,21 @@ def patch_in(command: str) -> tuple[str, str] | None:
     command, folder = command.strip(), ""
     if inside := re.fullmatch(rf"\({_CD}\{{ (.*)\n\}}\)|{_CD}(.*)", command, re.DOTALL):
         folder, command = (inside[1] or inside[3]).strip("'\""), (inside[2] or inside[4] or "").strip()
-    if found := re.fullmatch(_HEREDOC, command, re.DOTALL):
-        ends_early = re.search(rf"^{found['word']}$", found["body"], re.MULTILINE)
-        return None if ends_early else (folder, found["body"])
+    found = re.fullmatch(_HEREDOC, command, re.DOTALL)
+    if found and not re.search(rf"^{found['word']}$", found["body"], re.MULTILINE):
+        return folder, found["body"]
     if found := re.fullmatch(r"""apply_?patch[ \t]+('(?:[^']|'"'"'|'\\'')*'|"[^"$`\\]*")""", command):
         return folder, found[1][1:-1].replace("""'"'"'""", "'").replace("'\\''", "'")
+    if re.match(r"apply_?patch[ \t]*<<", command):
+        raise ToolError(
+            "Nothing ran. Send the patch alone, ending with its heredoc, and other commands in another call."
+        )
     return None
 
 
 def moved_into(folder: str, patch: str) -> str:
     """The patch with each relative path starting from `folder`."""
+    if folder == ".":
+        return patch
     header = r"^(\*\*\* (?:(?:Add|Update|Delete) File|Move to):) *(?![/~ ])"
-    return (
-        re.sub(header, lambda found: f"{found[1]} {folder.rstrip('/')}/", patch, flags=re.MULTILINE)
-        if folder
-        else patch
-    )
+    return re.sub(header, lambda found: f"{found[1]} {folder.rstrip('/')}/", patch, flags=re.MULTILINE)

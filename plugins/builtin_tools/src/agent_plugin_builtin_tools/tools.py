@@ -20,6 +20,7 @@ from agent_core import (
     ToolResult,
     core_settings,
     in_thread,
+    resolve,
     tool,
 )
 
@@ -285,12 +286,17 @@ def offered(session: Session) -> list[Tool]:
     return [*tools, apply_patch if _prefers_patches(session) else _DEFERRED_PATCH]
 
 
-def as_patch(session: Session, call: ToolCall) -> ToolCall:
+async def as_patch(session: Session, call: ToolCall) -> ToolCall:
     """The call of apply_patch that a shell command stands for. Any other call is returned as it is."""
     command = call.arguments.get("command")
-    if call.name == "bash" and isinstance(command, str) and "*** Begin Patch" in command:
-        found = spellings.patch_in(command)
-        # A rule that refuses the command must bind, although no command will run.
-        if found and session.rights.judge(Effect("command", "apply_patch"), tool="bash").action != "refuse":
-            call = replace(call, name=apply_patch.name, arguments={"input": spellings.moved_into(*found)})
-    return call
+    if not (call.name == "bash" and isinstance(command, str) and "*** Begin Patch" in command):
+        return call
+    # A rule that refuses the command must bind, although no command will run.
+    is_refused = session.rights.judge(Effect("command", "apply_patch"), tool="bash").action == "refuse"
+    if is_refused or not (found := spellings.patch_in(command)):
+        return call
+    shell = session.toolbox.get(call.name)
+    start = await resolve(shell.folder(session, call.arguments)) if shell and shell.folder else session.cwd
+    folder = start / os.path.expanduser(found[0])
+    shown = folder.relative_to(session.cwd) if folder.is_relative_to(session.cwd) else folder
+    return replace(call, name=apply_patch.name, arguments={"input": spellings.moved_into(shown.as_posix(), found[1])})

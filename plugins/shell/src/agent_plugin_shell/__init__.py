@@ -88,6 +88,7 @@ def _seconds(milliseconds: int) -> float:
 @tool(
     effects=_runs,
     preview=lambda session, arguments: arguments["command"],
+    folder=lambda session, arguments: _jobs(session).folder,
     aliases=["shell", "shell_command", "exec_command", "execute_command", "run_shell_command", "run_terminal_cmd"],
     argument_aliases={"cmd": "command", "background": "run_in_background", "is_background": "run_in_background"},
     ignores=["description", "reason", "yield_time_ms", "max_output_tokens", "login"],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from agent_core import Effect, Json, Session, ToolContext, ToolResult, tool
@@ -81,6 +82,12 @@ async def _runs(session: Session, arguments: Json) -> list[Effect]:
     return await effects(session, arguments)
 
 
+async def _folder(session: Session, arguments: Json) -> Path:
+    from .workspace import Workspace
+
+    return Workspace(session, await skill_for_model(session, arguments["skill"])).folder(arguments.get("cwd") or "")
+
+
 def _command(session: Session, arguments: Json) -> str:
     from .programs import command_line
 
@@ -88,7 +95,7 @@ def _command(session: Session, arguments: Json) -> str:
 
 
 # skill_run and skill_exec share most arguments, and pass them on as one mapping.
-@tool(deferred=True, group="skills", effects=_runs, preview=_command)
+@tool(deferred=True, group="skills", effects=_runs, preview=_command, folder=_folder)
 async def skill_run(
     context: ToolContext,
     skill: str,
@@ -118,7 +125,7 @@ async def skill_run(
     return await _programs(context.session).run(locals())
 
 
-@tool(deferred=True, group="skills", effects=_runs, preview=_command)
+@tool(deferred=True, group="skills", effects=_runs, preview=_command, folder=_folder)
 async def skill_exec(
     context: ToolContext,
     skill: str,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from agent_core import Approval, ApprovalRequest, Pending
+from agent_core import Approval, ApprovalRequest, Pending, resolve
 
 from .dialogs import Body, Choice, Dialog
 from .paint import diff_rows, hanging, is_diff, styled, visible
@@ -30,6 +30,13 @@ _ALLOWED = {
 }
 
 
+async def _folder_of(request: ApprovalRequest) -> Path:
+    session, call = request.session, request.call
+    if call and (tool := session.toolbox.get(call.name)) and tool.folder:
+        return await resolve(tool.folder(session, call.arguments))
+    return session.cwd
+
+
 class Approvals:
     def __init__(self, ui: TerminalUI, stop: Callable[[], object]) -> None:
         self._ui, self._stop = ui, stop
@@ -40,7 +47,7 @@ class Approvals:
         title = _TITLES.get("command" if "command" in kinds else kinds[0], "Allow this call?")
         preview = request.preview or (_spelled_out(call.name, session.mask(call.arguments)) if call else "")
         facts = [("From", session.name or "a child session")] if session.parent else []
-        facts += [("In", short_path(session.cwd))] if "command" in kinds else []
+        facts += [("In", short_path(await _folder_of(request)))] if "command" in kinds else []
         facts += [("Why", session.mask(why)) for why in _explained(request)]
         rules = [session.mask(str(rule)) for rule in request.rules]
         is_change = "write" in kinds and "command" not in kinds

@@ -62,7 +62,7 @@ class Batch:
                 await self._settle(call, f"Not run: {why}.", "skipped")
 
     def _is_parallel(self, call: ToolCall) -> bool:
-        tool = self._session.toolbox.get(call.name)
+        tool = self._session.toolbox.meant_by(call.name)
         return bool(tool and tool.parallel)
 
     async def _together(self, calls: list[ToolCall]) -> None:
@@ -82,7 +82,7 @@ class Batch:
 
     async def _one(self, call: ToolCall, held: bool) -> None:
         session, paused = self._session, self._paused.get(call.id)
-        tool = session.toolbox.get(call.name)
+        tool = session.toolbox.meant_by(call.name)
         if session._output and session._output.is_answer(call):
             return await self._take_answer(call, held)
         if call.id in self._started and not (tool and tool.idempotent):

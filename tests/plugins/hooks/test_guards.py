@@ -86,10 +86,11 @@ async def test_a_stop_hooks_context_reaches_the_model():
 
 
 async def test_session_start_can_set_variables_for_commands():
-    hooks = {"SessionStart": on("""echo 'export STAGE="a b"; PATH=$PATH:/more' >> "$CLAUDE_ENV_FILE" """)}
-    agent, model = agent_with([call("bash", command='echo "$STAGE ${PATH##*:}"'), "Done."], hooks, plugins=SHELL)
+    hooks = {"SessionStart": on("""echo 'export STAGE="a b"; PATH=/more:$PATH' >> "$CLAUDE_ENV_FILE" """)}
+    agent, model = agent_with([call("bash", command='echo "$STAGE $PATH"'), "Done."], hooks, plugins=SHELL)
     await agent.run("Go")
-    assert "a b /more" in model.requests[-1].messages[-1].text
+    text = model.requests[-1].messages[-1].text
+    assert text.startswith("a b ") and "/more:" in text
 
 
 async def test_session_start_fires_after_a_compaction_and_a_clear():

@@ -137,7 +137,8 @@ class Jobs:
         on_output: Callable[[str], None],
         tty: bool = False,
     ) -> Job:
-        argv, env = start_for(command, tame_git=plan.tame_git, report=report)
+        path = self._session.workspace.variables.get("PATH")
+        argv, env = start_for(command, tame_git=plan.tame_git, report=report, path=path)
         job = await start(
             argv,
             session=self._session,

@@ -61,8 +61,8 @@ class Start(NamedTuple):
     env: dict[str, str]
 
 
-def start_for(line: str, *, tame_git: bool = False, report: bool = False) -> Start:
-    argv, env = shell_argv(line), _path_with_ripgrep()
+def start_for(line: str, *, tame_git: bool = False, report: bool = False, path: str | None = None) -> Start:
+    argv, env = shell_argv(line), _path_with_ripgrep(path or os.environ.get("PATH", os.defpath))
     parts = [TAMED_GIT] if tame_git else []
     if report and Path(argv[0]).stem == "bash":
         parts.append(_REPORT)
@@ -81,7 +81,7 @@ def output_encoding() -> str | None:
     return None
 
 
-def _path_with_ripgrep() -> dict[str, str]:
+def _path_with_ripgrep(path: str) -> dict[str, str]:
     """Under pipx or uv, ours is not on PATH. Its whole folder would bring our `python` and `pip` along."""
     ours = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))]
     if shutil.which("rg") or not (ripgrep := shutil.which("rg", path=os.pathsep.join(ours))):
@@ -92,4 +92,4 @@ def _path_with_ripgrep() -> dict[str, str]:
         if not link.exists():
             folder.mkdir(parents=True, exist_ok=True)
             (shutil.copy if sys.platform == "win32" else os.symlink)(ripgrep, link)
-    return {"PATH": os.pathsep.join([os.environ.get("PATH", os.defpath), str(folder)])}
+    return {"PATH": os.pathsep.join([path, str(folder)])}

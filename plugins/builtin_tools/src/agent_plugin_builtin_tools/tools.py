@@ -280,7 +280,7 @@ def _prefers_patches(session: Session) -> bool:
 
 
 def offered(session: Session) -> list[Tool]:
-    tools = [read, write, edit, grep, find]
+    tools: list[Tool] = [read, write, edit, grep, find]
     if _is_denied(session, "edit") and _is_denied(session, "write"):
         return tools
     return [*tools, apply_patch if _prefers_patches(session) else _DEFERRED_PATCH]

@@ -4,6 +4,7 @@ It is a program so that it can give up root: trial.py CONFINEMENT USER_ID, start
 """
 
 import asyncio
+import encodings.utf_8_sig  # noqa: F401 - before root is given up
 import json
 import os
 import resource
@@ -37,7 +38,7 @@ def make_project():
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(text)
     Path("link").symlink_to(".env")
-    setup = "git init -q; git config user.name a; git config user.email a@b.c; git add -A; git commit -qm one"
+    setup = "git init -q --template=; git config user.name a; git config user.email a@b.c; git add -A; git commit -qm one"
     more = "echo more >> README.md; git commit -qam two; git branch side; echo '# x' >> src/util.py"
     subprocess.run(f"{setup}; {more}", shell=True, check=True)
 

@@ -150,3 +150,48 @@ async def test_the_spill_files_of_old_conversations_are_cleared(use, agent_home)
         os.utime(spill / path, (0, 0))
     await use("bash", command="seq 50000")
     assert not (spill / "old").exists() and (spill / "recent/output").exists()
+
+
+async def test_the_folder_carries_over_while_it_is_in_the_workspace(use, agent_workspace):
+    Path("src/deep").mkdir(parents=True)
+    assert (await use("bash", command="cd src")).text == "(no output)\n[now in src]"
+    assert (await use("bash", command="cd deep; exit 3")).text == "[exit code 3]\n[now in src/deep]"
+    assert (await use("bash", command="(cd ..; ls)")).text == "deep"
+    assert "outside the workspace" in (await use("bash", command="cd /")).text
+    assert (await use("bash", command="pwd")).text == f"{agent_workspace}/src/deep"
+    Path("src/deep").rmdir()
+    assert (await use("bash", command="pwd")).text == str(agent_workspace)
+
+
+async def test_paths_are_judged_from_the_kept_folder_also_after_a_resume(agent_workspace):
+    Path("src").mkdir()
+    Path("src/private").write_text("text")
+    model = ScriptedProvider([call("bash", command="cd src"), "moved"])
+    agent = Agent(model, plugins=["shell"], disallowed_tools=["read(src/private)"])
+    await agent.run("go", id="one")
+    async with agent.session("one") as session:
+        assert (await session.call_tool("bash", {"command": "cat private"})).outcome == "refused"
+
+
+async def test_ripgrep_is_on_the_path_without_our_other_programs(use, monkeypatch):
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    text = (await use("bash", command="rg --version; command -v agent")).text
+    assert text.startswith("ripgrep") and "bin/agent" not in text
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8"])
+async def test_output_in_the_locales_encoding(use, monkeypatch, encoding):
+    monkeypatch.setenv("LC_ALL", "zh_CN.GBK")
+    Path("log").write_bytes("找不到文件".encode(encoding))
+    assert (await use("bash", command="cat log")).text.endswith("找不到文件")
+
+
+async def test_jobs_end_when_the_program_is_killed(agent_cli, model_server):
+    agent_cli.plugins = ["shell"]
+    waiting = "sleep 300 & echo $! > {0}.tmp; mv {0}.tmp {0}; wait"
+    model_server.add(call("bash", command=waiting.format("a"), run_in_background=True))
+    model_server.add(call("bash", command=waiting.format("b")))
+    with agent_cli.start("-a", "-p", "go") as process:
+        await eventually(lambda: Path("a").exists() and Path("b").exists())
+        process.kill()
+    await eventually(lambda: not any(alive(int(Path(name).read_text())) for name in "ab"))

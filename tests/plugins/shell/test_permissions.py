@@ -8,6 +8,7 @@ import pytest
 from agent_core import Agent, CommandParser
 from agent_core.testing import require_program
 from agent_plugin_shell import catalogue
+from agent_plugin_shell.patterns import lasting_pattern
 from agent_plugin_shell.syntax import parse
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -41,6 +42,9 @@ def verdict(agent_workspace):
         "LC_ALL=C timeout 5 grep -n 'rm -rf' a.txt",
         "sed -n 1,20p a.txt # rm a.txt",
         "find . -name '*.py'",
+        "rg -n text; rg text sub; grep -rn text sub",
+        "find sub -type f | awk -F/ '$1 > 2 { print $2 }' | sed 's/a/b/g'",
+        "git stash list; git tag; git rev-list --count HEAD",
         "cat <<'EOF'\n$(rm a.txt)\nEOF",
         "wc -l \\\n  a.txt",
     ],
@@ -74,6 +78,19 @@ async def test_reading_the_workspace_needs_no_question(verdict, line):
         "git -c core.pager=less log",
         "sed -n 1p -i a.txt",
         "grep -r text .",
+        "rg --hidden text",
+        "grep -r -e text -e sub",
+        "rg --pre ./x text",
+        "git grep -Ocat text",
+        "git stash",
+        "awk 'BEGIN { system(\"ls\") }'",
+        "awk '{ print > \"b\" }' a.txt",
+        "sed 's/a/b/w b' a.txt",
+        "sed -n 1e a.txt",
+        "find . -type f | xargs cat",
+        "echo link | xargs cat",
+        "date -s tomorrow",
+        "[ -v 'a[$(ls)]' ]; ls",
         "PATH=. ls",
         "./ls",
     ],
@@ -210,6 +227,37 @@ async def test_always_offers_a_narrow_pattern(agent_workspace):
         "python -m pytest *",
         "python tool.py",
     ]
+
+
+@pytest.mark.parametrize(
+    ("line", "pattern"),
+    [
+        ("git clean -n", ""),
+        ("git checkout main", ""),
+        ("git branch -d list", ""),
+        ("git stash list", "git stash list *"),
+        ("aws s3 ls", "aws s3 ls *"),
+        ("aws s3 rm list", ""),
+        ("aws ec2 describe-instances", "aws ec2 describe-instances *"),
+        ("docker compose down", ""),
+        ("gh pr view 3", "gh pr view *"),
+        ("psql -c 'select 1'", ""),
+        ("make test", ""),
+        ("uv run pytest -x", "uv run pytest *"),
+        ("uv run python a.py", ""),
+        ("python -m pip list", "python -m pip list *"),
+        ("cargo test -q", "cargo test *"),
+    ],
+)
+def test_always_offers_a_wildcard_only_where_arguments_change_little(line, pattern):
+    assert lasting_pattern(parse(line).steps[0].words) == pattern
+
+
+async def test_a_search_by_name_runs_where_it_finds_nothing_private(verdict):
+    for name in (".env", "link"):
+        Path(name).unlink()
+    for line in ("find . -name '*.txt' | xargs wc -l", "git ls-files -z | xargs -0 grep -n x", "git grep x"):
+        assert await verdict(line) == "run", line
 
 
 @settings(derandomize=True, deadline=None)

@@ -64,7 +64,7 @@ class SandboxExecutor:
             await held.aclose()
             return "\n".join(filter(None, remarks))
 
-        return Confined(state, process, finish)
+        return Confined(state, process, finish, stream="stdout" if launch.merge_stderr or launch.tty else "stderr")
 
 
 def _vault(session: Session, state: State) -> Vault:

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from .network import Network
     from .vault import Vault
 
-Sink = Callable[[Literal["stdout", "stderr"], bytes], None]
+Stream = Literal["stdout", "stderr"]
+Sink = Callable[[Stream, bytes], None]
 
 
 class State:
@@ -52,7 +53,7 @@ def uses_git(launch: Launch) -> bool:
 
 
 class Confined:
-    """A process, and what must be done once it has ended. What `finish` returns is added to its output."""
+    """A process, and what must be done once it has ended. What `finish` returns is added to its `stream`."""
 
     def __init__(
         self,
@@ -61,8 +62,9 @@ class Confined:
         finish: Callable[[], Coroutine[None, None, str]],
         *,
         leaves_children: bool = True,
+        stream: Stream = "stdout",
     ) -> None:
-        self._leaves_children = leaves_children
+        self._leaves_children, self._stream = leaves_children, stream
         self._state, self._process, self._finish = state, process, finish
         self._finishing: asyncio.Task[str] | None = None
         self.pid, self.write, self.close_stdin = process.pid, process.write, process.close_stdin
@@ -71,7 +73,7 @@ class Confined:
     async def watch(self, sink: Sink) -> int:
         code = await self._process.watch(sink)
         if remarks := await self.end(stop=self._leaves_children):
-            sink("stderr", f"\n{remarks}\n".encode(errors="replace"))
+            sink(self._stream, f"\n{remarks}\n".encode(errors="replace"))
         return code
 
     async def stop(self) -> None:

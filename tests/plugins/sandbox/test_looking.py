@@ -127,10 +127,10 @@ async def test_a_secret_that_appears_later_is_hidden_too(looking, folders):
     for number in range(folders):
         Path(f"d{number}").mkdir()
     async with looking() as session:
-        for name in ("d0/.env", "d0/new/.env", "d0/new/a.key"):
+        for name in ("d0/.env", "d0/new/.env", "d0/new/a.pem"):
             await bash(session, "true")
             Path(name).parent.mkdir(exist_ok=True)
-            Path(name).write_text("hunter")
+            Path(name).write_text("PRIVATE KEY-----hunter")
             assert "hunter" not in (await bash(session, "find . -type f -exec cat {} +")).text
 
 

@@ -38,7 +38,9 @@ def make_project():
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(text)
     Path("link").symlink_to(".env")
-    setup = "git init -q --template=; git config user.name a; git config user.email a@b.c; git add -A; git commit -qm one"
+    setup = (
+        "git init -q --template=; git config user.name a; git config user.email a@b.c; git add -A; git commit -qm one"
+    )
     more = "echo more >> README.md; git commit -qam two; git branch side; echo '# x' >> src/util.py"
     subprocess.run(f"{setup}; {more}", shell=True, check=True)
 

@@ -39,6 +39,7 @@ class SettingOptions(TypedDict, total=False):
     commas: bool
     path: bool
     restricts: bool | Callable[[Settings], bool]
+    trust_answer: Callable[[], str]
 
 
 class Setting(Generic[T]):
@@ -59,6 +60,8 @@ class Setting(Generic[T]):
         path: Its text may name a file or folder, as seen from the working folder.
         restricts: It limits what may happen, so misspelling it is an error, and an untrusted project may tighten it:
             turn it on, lower it, add to the list, or take an earlier choice. A function says when the project may.
+        trust_answer: Gives the words of one more yes to the trust question, which turns this switch on for that
+            folder; empty to offer none. Its key is the first letter of `name` that is free.
 
     Raises:
         ConfigError: The type or an option is not one of these.
@@ -127,6 +130,7 @@ class Setting(Generic[T]):
         self.commas = options.get("commas", True)
         self.path = options.get("path", False)
         self.restricts = options.get("restricts", False)
+        self.trust_answer = options.get("trust_answer")
 
     def __repr__(self) -> str:
         return f"<Setting {self.name}>"

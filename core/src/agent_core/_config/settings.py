@@ -275,5 +275,7 @@ class Settings:
             offers.append((Origin("project"), self._stored["project"].get(name)))
             if setting is core_settings.MODE:
                 offers.append((Origin("folder"), self.trust.mode))
+            if setting.trust_answer and self.trust.has_consent(name, "on"):
+                offers.append((Origin("folder"), True))
             offers.append((Origin("user"), self._stored["user"].get(name)))
         return offers

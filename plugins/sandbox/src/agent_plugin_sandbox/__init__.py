@@ -29,6 +29,13 @@ from agent_core import (
     tool,
 )
 
+
+def _trust_answer() -> str:
+    from .mechanisms import has_sandbox
+
+    return "yes, and run commands in a sandbox without asking" if has_sandbox() else ""
+
+
 # It also lets commands run unasked, so an untrusted project may turn it on only where they already do.
 SANDBOX = Setting(
     "sandbox",
@@ -36,6 +43,7 @@ SANDBOX = Setting(
     False,
     "Confine commands to the workspace, and run them without asking.",
     restricts=lambda settings: settings[core_settings.MODE] == "auto",
+    trust_answer=_trust_answer,
 )
 SANDBOX_NETWORK = Setting("sandbox_network", bool, False, "Let sandboxed commands use the network.")
 SANDBOX_WRITABLE = Setting(

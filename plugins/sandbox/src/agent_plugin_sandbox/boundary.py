@@ -135,7 +135,7 @@ class Surveyor:
             self._path_rules = rules
         for root in dict.fromkeys([*boundary.workspace, *boundary.readable]):
             for path in (str(root), *self._noted(root)):
-                if self._is_unreadable(path):
+                if self._is_unreadable(path) or (boundary.looking and _is_private_key(path)):
                     boundary.hidden.update(_existing([path]))
                 elif not boundary.looking and self._is_unwritable(path, root):
                     boundary.frozen.update(_existing([path]))
@@ -162,7 +162,12 @@ class Surveyor:
         if self._path_rules and self._is_refused("read", entry.path):
             return True, False
         special = not (folder or entry.is_file(follow_symlinks=False) or entry.is_symlink())
-        note = special or self._rights.is_secret(relative) or self._rights.runs_as_code(entry.name)
+        note = (
+            special
+            or entry.name.endswith(".pem")
+            or self._rights.is_secret(relative)
+            or self._rights.runs_as_code(entry.name)
+        )
         if self._path_rules and not note and self._is_refused("write", entry.path):
             note = not self._is_refused("write", os.path.dirname(entry.path))
         skipped = entry.name in _NOT_SEARCHED and not any(entry.name in str(rule) for rule in self._path_rules)
@@ -205,6 +210,15 @@ class Surveyor:
         parts = [entry.path for entry in entries(git) if entry.name not in GIT_SETTINGS]
         denied = any(self._rights.judge(Effect("write", part)).action == "refuse" for part in parts)
         return not (linked or blind or denied)
+
+
+def _is_private_key(path: str) -> bool:
+    """A certificate has the same ending. Masking would miss a key that a command prints in another form."""
+    with suppress(OSError):
+        if path.endswith(".pem"):
+            with open(path, "rb") as file:
+                return b"PRIVATE KEY-----" in file.read(65536)
+    return False
 
 
 def _in_environment(path: str) -> bool:

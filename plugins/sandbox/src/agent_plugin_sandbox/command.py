@@ -30,7 +30,7 @@ async def _switch(session: Session, wanted: bool) -> None:
     if wanted:
         require_support(session)
     if wanted != session.service(Executor).confined:
-        session.agent.settings[SANDBOX] = session.settings[SANDBOX] = wanted
+        session.agent.settings.apply({SANDBOX.name: wanted})
         await session.reload()  # The executor is chosen as the agent loads, and earlier jobs must not run on.
 
 

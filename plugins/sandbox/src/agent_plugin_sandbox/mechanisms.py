@@ -26,6 +26,10 @@ def sandbox_program() -> str:
     return program
 
 
+def has_sandbox() -> bool:
+    return not _try_program(os.environ.get("PATH", os.defpath))[1]
+
+
 def looking_mechanism(session: Session) -> str:
     """A program, `LANDLOCK`, or nothing."""
     wanted = session.settings[CONFINEMENT]

@@ -45,14 +45,30 @@ async def ask_about_trust(settings: Settings, ui: UI) -> bool:
         if len(files) > 8:
             about += f" and {len(files) - 8} more"
     text = styled(visible(short_path(trust.project)), "bold") + styled(f"\n{visible(about)}")
+    switches = _offered_switches(settings)
+    answers = {**_TRUST_ANSWERS, **{letter: words for letter, (_, words) in switches.items()}}
+    answers["n"] = answers.pop("n")
     if isinstance(terminal := ui, TerminalUI):
         painter = terminal.painter
-        key = await terminal.choose("Trust this folder?", _TRUST_ANSWERS, lambda w: painter.lines(text, w, 2), "later")
+        key = await terminal.choose("Trust this folder?", answers, lambda w: painter.lines(text, w, 2), "later")
     else:
-        key = await ui.select(f"Trust this folder? {text.plain}", _TRUST_ANSWERS)
+        key = await ui.select(f"Trust this folder? {text.plain}", answers)
     if key:
         trust.decide(key != "n", {"e": "edits", "a": "auto", "y": trust.mode and "ask"}.get(key))
+        for letter, (name, _) in switches.items():
+            if key == letter or (key != "n" and trust.has_consent(name, "on")):
+                trust.give_consent(name, "on" if key == letter else "off")
     return bool(key)
+
+
+def _offered_switches(settings: Settings) -> dict[str, tuple[str, str]]:
+    """The name and the words of each setting that has an answer of its own, by the answer's key."""
+    switches: dict[str, tuple[str, str]] = {}
+    for setting in settings.declared.values():
+        free = [letter for letter in setting.name if letter not in (*_TRUST_ANSWERS, *switches, "_")]
+        if free and setting.trust_answer and (words := setting.trust_answer()):
+            switches[free[0]] = (setting.name, words)
+    return switches
 
 
 async def ask_about_url(settings: Settings, ui: UI) -> None:

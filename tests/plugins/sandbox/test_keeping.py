@@ -49,7 +49,7 @@ async def bash(session, command, **options):
 async def test_history_and_ignored_files_survive(session, line):
     Path("../outside").mkdir()
     before = sh(SUMMARY)
-    assert "[sandbox: " in (await bash(session, line)).text
+    assert (await bash(session, line)).outcome != "refused"
     assert sh(SUMMARY) == before and not os.listdir("../outside")
 
 

@@ -1,7 +1,8 @@
-"""The CSV tools: growth with the number of rows, and `csv_analyze` against a pandas script. Needs pandas."""
+"""The CSV tools: growth with the number of rows, memory, and `csv_analyze` against a pandas script. Needs pandas."""
 
 import json
 import math
+import os
 import random
 import subprocess
 import sys
@@ -25,7 +26,14 @@ print(json.dumps({"rows": len(frame), "columns": frame.shape[1], "column_names":
 IN_PROCESS = """
 import asyncio, sys, time
 from agent_core import Agent
-async def main():
+async def peak_memory(folder: str, *command: str) -> int:
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def main():
     async with Agent(plugins=["analysis"]).session() as session:
         await session.call_tool(sys.argv[1], {"csv": "stage,value\\nwon,1"})
         began = time.perf_counter()
@@ -72,7 +80,13 @@ def main() -> None:
         for column, expected in zip(summary["numeric_columns"], reference["numeric_columns"], strict=True):
             assert all(math.isclose(column[key], expected[key]) for key in expected if key != "column")
         figures = f"{ours * 1000:.0f} ms, pandas {theirs * 1000:.0f} ms, {ours / theirs:.2f}x"
-        print(f"csv_analyze, 100,000 rows, the whole command: {figures} (target: at most 1x)")
+        print(f"csv_analyze, 100,000 rows, the whole command: {figures} (target: at most 0.8x)")
+
+        write_leads(large := Path(folder, "large.csv"), 1_000_000)
+        for tool in ("csv_analyze", "lead_pipeline_analyze"):
+            peak = peak_memory(folder, agent[0], "tool", "run", tool, "--input", '{"path": "large.csv"}')
+            size = large.stat().st_size
+            print(f"{tool}, {size >> 20} MiB: {peak >> 20} MiB of memory, {peak / size:.1f}x (target: at most 6x)")
 
 
 if __name__ == "__main__":

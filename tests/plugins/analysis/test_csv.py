@@ -164,7 +164,7 @@ def test_any_dialect_sums_exactly(rows, separator, marks):
     cells = [f"{amount:,.2f}".translate(str.maketrans(",.", marks)) for amount in amounts]
     out = io.StringIO()
     csv.writer(out, delimiter=separator).writerows([("note", "v"), *zip((r[0] for r in rows), cells, strict=True)])
-    summary = profile(table.Table(out.getvalue()))
+    summary = profile(table.Table(out.getvalue().encode(), table.Reading(data_rows=range(2, len(rows) + 2))))
     assert summary["rows"] == len(rows)
     assert Decimal(str(summary["numeric_columns"][0]["sum"])) == sum(amounts)
 
@@ -179,16 +179,17 @@ async def test_excels_subtotals_are_not_counted_twice(call):
 def test_the_edges_of_blocks_change_nothing(monkeypatch, rows):
     monkeypatch.setattr(table, "_BLOCK_CELLS", 1)
     text = "name,kg\n" + "a,2\n" * rows + f",{2 * rows}\n\nConfidential\nPage 1\n"
-    summary = profile(table.Table(text))
+    summary = profile(table.Table(text.encode()))
     assert (summary["rows"], summary["numeric_columns"][0]["sum"]) == (rows, 2 * rows)
-    assert f"Row {rows + 2} holds totals and was left out." in summary["notes"]
+    assert f"Left out as totals: row {rows + 2}." in summary["notes"]
 
 
 def test_a_table_takes_little_more_memory_than_its_text():
     text = "id,name,value\n" + "".join(f"{number},Company {number},{number}.5\n" for number in range(50_000))
+    content = text.encode()
     tracemalloc.start()
     try:
-        held = table.Table(text)
-        assert len(held) == 50_000 and tracemalloc.get_traced_memory()[0] < 2 * len(text)
+        assert profile(table.Table(content))["rows"] == 50_000
+        assert tracemalloc.get_traced_memory()[1] < 5 * len(content)
     finally:
         tracemalloc.stop()

@@ -57,7 +57,9 @@ async def test_spellings_of_headers_and_stages(call):
 async def test_own_statuses(call):
     text = "stage,value\nConverted,5\nUnqualified,1\nWorking,2\n"
     assert "'Converted', 'Unqualified'" in await call("lead_pipeline_analyze", csv=text)
-    figures = await call("lead_pipeline_analyze", csv=text, won_statuses=["converted"], lost_statuses=["junk"])
+    listed = {"won_statuses": ["converted"], "lost_statuses": ["junk"]}
+    assert "open: 'Unqualified'." in await call("lead_pipeline_analyze", csv=text, **listed)
+    figures = await call("lead_pipeline_analyze", csv=text, open_statuses=["unqualified"], **listed)
     assert (figures["won_leads"], figures["open_leads"], figures["notes"]) == (1, 2, ["No lead has the status 'junk'."])
 
 

@@ -11,20 +11,24 @@ from .results import Calculation, CsvSummary, Pipeline, SalesReport, TextSummary
 if TYPE_CHECKING:
     from agent_core import Session
 
-    from .table import Table
+requires = ("documents",)
 
 _TABLE_ARGUMENTS = """
     Args:
-        path: A CSV file. Give this or csv.
+        path: A CSV file or a workbook. Give this or csv.
         csv: The CSV as text.
         decimal: The decimal mark, needed only when an error asks for it.
         header_row: The row of column names, from 1; found when left out.
         encoding: Of the file; UTF-8 when left out.
+        sheet: Its name, for a workbook that has several.
+        total_rows: Rows to leave out, by number or by the text of a cell. Totals are found without it.
+        data_rows: Rows to count though they look like totals, given the same way.
 """
 _PIPELINE_ARGUMENTS = f"""{_TABLE_ARGUMENTS}\
         status_column: Columns with usual names (stage, amount, source) are found when left out.
-        won_statuses: "won" and "closed won" when left out.
-        lost_statuses: "lost" and "closed lost" when left out. Any other status is open.
+        won_statuses: "won" and "closed won" need no listing.
+        lost_statuses: "lost" and "closed lost" need no listing.
+        open_statuses: Those that sound final but are not.
 """
 
 
@@ -66,19 +70,16 @@ def csv_analyze(
     decimal: Literal[".", ","] | None = None,
     header_row: int | None = None,
     encoding: str = "",
+    sheet: str = "",
+    total_rows: list[int | str] | None = None,
+    data_rows: list[int | str] | None = None,
 ) -> CsvSummary:
+    from .inputs import load_table
     from .profile import profile
+    from .table import Reading
 
-    return profile(_table(session, path, csv, decimal, header_row, encoding))
-
-
-def _table(
-    session: Session, path: str, csv: str | None, decimal: str | None, header_row: int | None, encoding: str
-) -> Table:
-    from .inputs import load_text
-    from .table import Table
-
-    return Table(load_text(session, csv, path, encoding, "csv"), header_row=header_row, decimal=decimal)
+    reading = Reading(header_row, decimal, total_rows or (), data_rows or ())
+    return profile(load_table(session, csv, path, encoding, sheet, reading))
 
 
 def _pipeline_tool(name: str, description: str, *, with_report: bool) -> Tool:
@@ -94,12 +95,21 @@ def _pipeline_tool(name: str, description: str, *, with_report: bool) -> Tool:
         decimal: Literal[".", ","] | None = None,
         header_row: int | None = None,
         encoding: str = "",
+        sheet: str = "",
+        open_statuses: list[str] | None = None,
+        total_rows: list[int | str] | None = None,
+        data_rows: list[int | str] | None = None,
     ) -> Pipeline:
+        from .inputs import load_table
         from .pipeline import analyze
         from .report import report
+        from .statuses import Listed
+        from .table import Reading
 
-        table = _table(session, path, csv, decimal, header_row, encoding)
-        pipeline = analyze(table, status_column, value_column, source_column, won_statuses or (), lost_statuses or ())
+        reading = Reading(header_row, decimal, total_rows or (), data_rows or ())
+        listed = Listed(won_statuses or (), lost_statuses or (), open_statuses or ())
+        table = load_table(session, csv, path, encoding, sheet, reading)
+        pipeline = analyze(table, status_column, value_column, source_column, listed)
         return report(pipeline) if with_report else pipeline
 
     run.__name__, run.__doc__ = name, description + _PIPELINE_ARGUMENTS
@@ -122,7 +132,8 @@ def _tool(function: Any, output: Any) -> Tool:
 
 
 csv_analyze.__doc__ = (
-    "Summarize a CSV: rows, columns, missing cells, and min, max, mean and sum of numeric columns." + _TABLE_ARGUMENTS
+    "Summarize a CSV or workbook: rows, columns, missing cells, and min, max, mean and sum of numeric columns."
+    + _TABLE_ARGUMENTS
 )
 TOOLS = [
     _tool(echo, str),
@@ -132,12 +143,12 @@ TOOLS = [
     _tool(csv_analyze, CsvSummary),
     _pipeline_tool(
         "lead_pipeline_analyze",
-        "Analyze a CRM export of leads (CSV): won, lost and open counts, win rate, values, gaps, stages and sources.",
+        "Analyze a CRM export of leads: won, lost and open counts, win rate, values, gaps, stages and sources.",
         with_report=False,
     ),
     _pipeline_tool(
         "sales_ops_report",
-        "Report on a CRM export of leads (CSV): pipeline figures, rule-based observations and follow-up actions.",
+        "Report on a CRM export of leads: pipeline figures, rule-based observations and follow-up actions.",
         with_report=True,
     ),
 ]

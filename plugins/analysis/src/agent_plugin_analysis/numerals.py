@@ -1,8 +1,10 @@
 """Numbers as spreadsheets write them. The decimal mark is decided per column, from evidence, and never guessed."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from decimal import Context, Decimal
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ EXACT = Context(prec=400)
 
 _CODES = (
     "USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ARS|CLP|COP|ZAR|SGD|HKD|TWD|"
-    "KRW|RUB|UAH|TRY|AED|SAR|ILS|THB|IDR|MYR|PHP|VND|NGN"
+    "KRW|RUB|UAH|TRY|AED|SAR|ILS|THB|IDR|MYR|PHP|VND|NGN|KES|EGP|PKR|BDT|LKR|QAR|KWD|BHD|OMR|MAD|GHS|ISK|BGN|RSD|KZT|PEN"
 )
 UNIT = rf"(?:(?:US|CA|AU|NZ|HK|MX|NT|[ACRS])?\$|[€£¥₹₩₽₺₪₫₱₴₦฿%元円]|{_CODES}|kr\.?|zł|Kč|Ft|Rs\.?)"
 _SAME_UNIT = {"€": "EUR", "£": "GBP", "₹": "INR", "US$": "USD", "R$": "BRL", "zł": "PLN", "RMB": "CNY"}
@@ -22,6 +24,9 @@ _WRITTEN = re.compile(
     rf"(?P<digits>[.,]?[0-9](?:[0-9.,' ]{{0,58}}[0-9])?)(?P<exponent>[eE][-+]?[0-9]{{1,2}})?"
     rf"(?P<last_sign>-?) ?(?P<after>{UNIT})?"
 )
+_UNIT = re.compile(UNIT)
+_ACCOUNTING_ZERO = re.compile(rf"({UNIT}) *[-–—]|[-–—] *({UNIT})")
+_BRACKETED = re.compile(rf"({UNIT})? *\((.*)\) *({UNIT})?")
 # Thousands come in threes, or in India's twos before the last three.
 _WHOLE = r"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+|[1-9][0-9]?(?:{0}[0-9]{{2}})+{0}[0-9]{{3}})"
 _VALID = {
@@ -30,7 +35,10 @@ _VALID = {
 }
 _TO_PLAIN = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 _PLAIN_LINES = re.compile(r"(?:-?+[0-9]{1,30}+(?:\.[0-9]{1,30}+)?+\n)*+")
-_PLAIN_PROOF = re.compile(r"\.(?![0-9]{3}\n)")
+_MAY_PROVE = re.compile(
+    r"[.,](?:(?![0-9]{3}(?![0-9.,]))|(?<![0-9][.,])|(?<=[0-9' ][0-9]{3}[.,])|(?<=0[.,])(?<![0-9]0[.,]))"
+)
+_DECORATION = {mark: str.maketrans({",": ".", **dict.fromkeys(f"$€£¥%' {other}")}) for mark, other in (".,", ",.")}
 
 
 def exact(value: Decimal) -> Number:
@@ -70,8 +78,12 @@ def _split(cell: str) -> _Written | None:
         if any(unicodedata.category(character) == "No" for character in text):
             return None  # NFKC would read 10² as 102.
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
-    if text.startswith("(") and text.endswith(")"):
-        text = "-" + text[1:-1]
+    if "  " in text:  # accounting formats pad the sign away from the digits
+        text = " ".join(text.split())
+    if "(" in text and (bracketed := _BRACKETED.fullmatch(text)):
+        text = "-" + "".join(bracketed.groups(""))
+    elif len(text) < 8 and (zero := _ACCOUNTING_ZERO.fullmatch(text)):
+        text = f"0 {zero[1] or zero[2]}"
     if not (match := _WRITTEN.fullmatch(text)):
         return None
     sign, before, inner_sign, digits, exponent, last_sign, after = match.groups("")
@@ -93,48 +105,103 @@ def proven_mark(cells: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def whole_numbers(cells: list[str]) -> list[int] | None:
-    """The values, if every cell is bare digits. They are as exact as decimals, and much quicker to add and compare."""
-    digits = "".join(cells)
-    is_bare = digits.isascii() and digits.encode().isdigit() and all(cells) and max(map(len, cells)) <= 30
-    return list(map(int, cells)) if is_bare else None
+def currency_of(cell: str) -> str | None:
+    """The currency that a cell names, if it says nothing else."""
+    text = cell.upper() if len(cell) == 3 and cell.islower() else cell
+    return _SAME_UNIT.get(text, text) if text != "%" and _UNIT.fullmatch(text) else None
 
 
-def parse(cells: list[str], mark: str | None, *, trust_point: bool) -> tuple[list[Decimal], str | None]:
-    """The value of each cell, and their common unit. With `trust_point`, a bare 1.234 needs no further evidence."""
-    lines = "\n".join(cells) + "\n"
-    if _PLAIN_LINES.fullmatch(lines) and lines.count("\n") == len(cells):
-        settled = mark == "." or (mark is None and (trust_point or _PLAIN_PROOF.search(lines)))
-        if settled or "." not in lines:
-            return list(map(Decimal, cells)), None
-
-    numbers = []
-    for cell in dict.fromkeys(cells):
-        if not (number := _split(cell)):
-            raise Unreadable(cell)
-        numbers.append(number)
-    unit = _common_unit(numbers)
-    mark = mark or _choose_mark(numbers, unit, trust_point)
-    values = {}
-    for number in numbers:
-        if mark not in number.marks:
-            raise Unreadable(number.cell, f'does not fit the decimal mark "{mark}" of its column')
-        values[number.cell] = Decimal(number.sign + number.digits.translate(_TO_PLAIN[mark]) + number.exponent)
-    return [values[cell] for cell in cells], unit
+def currencies_in(text: str) -> list[str]:
+    return [
+        code
+        for word in re.split(r"[\s()\[\]:,_-]+", text)
+        if not word.isalpha() or word.isupper()
+        if (code := currency_of(word))
+    ]
 
 
-def _common_unit(numbers: list[_Written]) -> str | None:
-    unit = next((number.unit for number in numbers if number.unit), None)
-    for number in numbers:
+def rounded(cell: str, mark: str) -> tuple[float, float] | None:
+    """A cell's value and the size of its last digit, if it is a number."""
+    number = _split(cell)
+    if not number or mark not in number.marks:
+        return None
+    return float(_plain(number, mark)), 10.0 ** -len(number.digits.partition(mark)[2])
+
+
+def approximate(block: str, mark: str) -> list[float]:
+    """The values of a block's cells, with 0 for whatever is no number."""
+    with suppress(ValueError):
+        values = [float(cell) if cell else 0.0 for cell in block.translate(_DECORATION[mark]).split("\0")]
+        if math.isfinite(sum(values)):
+            return values
+    cells = block.split("\0")
+    known = {cell: (rounded(cell, mark) or (0.0,))[0] for cell in set(cells)}
+    return [known[cell] for cell in cells]
+
+
+def first_proof(blocks: Iterable[str]) -> str | None:
+    """The decimal mark of the first cell that can be read with only one."""
+    for block in blocks:
+        if ("." in block or "," in block) and (not block.isascii() or _MAY_PROVE.search(block)):
+            for number in map(_split, block.split("\0")):
+                if number and len(number.marks) == 1:
+                    return number.marks
+    return None
+
+
+class Reader:
+    """Reads one column exactly, a block at a time. With `trust_point`, a bare 1.234 needs no further evidence."""
+
+    def __init__(self, mark: str | None, last_resort: Callable[[], str | None], *, trust_point: bool) -> None:
+        self.unit: str | None = None
+        self._mark, self._last_resort, self._trust_point = mark, last_resort, trust_point
+        self._bare: str | None = None
+
+    def read(self, cells: list[str]) -> Sequence[Decimal | int]:
+        if not cells:
+            return []
+        lines = "\n".join(cells) + "\n"
+        if _PLAIN_LINES.fullmatch(lines) and lines.count("\n") == len(cells):
+            self._check_unit(cells[0], None)
+            if "." not in lines:
+                return list(map(int, cells))  # as exact as decimals, and much quicker to add and compare
+            if self._mark == "." or (self._mark is None and self._trust_point):
+                return list(map(Decimal, cells))
+        numbers = []
+        for cell in dict.fromkeys(cells):
+            if not (number := _split(cell)):
+                raise Unreadable(cell)
+            self._check_unit(cell, number.unit)
+            numbers.append(number)
+        try:
+            mark = self._mark or _choose_mark(numbers, self.unit, self._trust_point)
+        except Ambiguous:
+            if not (proven := self._last_resort()):
+                raise
+            mark = self._mark = proven
+        values = {}
+        for number in numbers:
+            if mark not in number.marks:
+                raise Unreadable(number.cell, f'does not fit the decimal mark "{mark}" of its column')
+            values[number.cell] = Decimal(_plain(number, mark))
+        return [values[cell] for cell in cells]
+
+    def _check_unit(self, cell: str, unit: str | None) -> None:
+        self.unit = self.unit or unit
+        self._bare = self._bare or (None if unit else cell)
         # A bare amount shares its column's currency, but 0.5 beside 50% could mean either.
-        if number.unit != unit and (number.unit or unit == "%") and {number.unit, unit} != {"$", "USD"}:
-            raise Unreadable(number.cell, f"is not in {unit} like the others, so they cannot be added")
-    return unit
+        odd = self._bare if self.unit == "%" else None
+        if unit and unit != self.unit and {unit, self.unit} not in ({"$", "USD"}, {"¥", "JPY"}):
+            odd = cell
+        if odd:
+            raise Unreadable(odd, f"is not in {self.unit} like the others, so they cannot be added")
+
+
+def _plain(number: _Written, mark: str) -> str:
+    return number.sign + number.digits.translate(_TO_PLAIN[mark]) + number.exponent
 
 
 def _choose_mark(numbers: list[_Written], unit: str | None, trust_point: bool) -> str:
-    if proof := next((number for number in numbers if len(number.marks) == 1), None):
-        return proof.marks
     for number in numbers:
         if "," in number.digits and unit not in ("$", "USD", "GBP", "INR", "¥", "JPY", "CNY"):
             raise Ambiguous(number.cell)

@@ -3,16 +3,20 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal, localcontext
+from itertools import repeat
 
 from agent_core import ToolError
 
 from . import numerals
+from .currencies import Currencies
+from .labels import MISSING, fold
 from .numerals import exact
 from .results import Group, Pipeline, SourceGroup
-from .table import MISSING, MISSING_NUMBER, Table, fold
+from .statuses import Listed, outcomes_of
+from .table import Table, quoted
 
 MAX_GROUPS = 50
 _USUAL_NAMES = {
@@ -22,12 +26,6 @@ _USUAL_NAMES = {
               "opportunity amount", "est value", "revenue"),
     "source": ("source", "lead source", "leadsource", "deal source", "original source", "channel"),
 }  # fmt: skip
-_WON = ("won", "closed won", "closedwon")
-_LOST = ("lost", "closed lost", "closedlost")
-_SOUNDS_CLOSED = re.compile(
-    r"\b(won|lost|closed|converted|disqualified|unqualified|cancell?ed|gewonnen|verloren|gagnée?|perdue?|ganad[oa]|"
-    r"perdid[oa])\b"
-)
 
 
 @dataclass
@@ -54,8 +52,7 @@ def analyze(
     status_column: str | None,
     value_column: str | None,
     source_column: str | None,
-    won_statuses: Sequence[str],
-    lost_statuses: Sequence[str],
+    listed: Listed,
 ) -> Pipeline:
     status_name = _require_column(table, "status", status_column)
     value_name = _require_column(table, "value", value_column)
@@ -63,23 +60,39 @@ def analyze(
     if len({status_name, value_name, source_name}) < 3:
         raise ToolError("status_column, value_column and source_column must name different columns.")
 
-    statuses = _labels(table.column(status_name))
-    sources = _labels(table.column(source_name)) if source_name else [""] * len(table)
-    amounts, currency = _amounts(table, value_name)
-    notes = list(table.notes)
-    outcomes = _outcomes(dict.fromkeys(statuses), won_statuses, lost_statuses, notes)
-
-    grouped: defaultdict[tuple[str, str], list[Decimal | None]] = defaultdict(list)
-    for status, source, amount in zip(statuses, sources, amounts, strict=True):
-        grouped[status, source].append(amount)
+    currencies = Currencies(table)
+    if len(codes := currencies.of(value_name)) > 1:
+        raise ToolError(
+            f"{currencies.describe(value_name)} "
+            "Export one currency at a time, or set value_column to a column of converted amounts."
+        )
+    statuses = _labels(table.cells(status_name))
+    sources = _labels(table.cells(source_name)) if source_name else {"": ""}
+    notes, reader = list(table.notes), table.number_reader(value_name, money=True)
+    source_cells = table.cells(source_name) if source_name else repeat("")
+    rows = zip(
+        zip(table.cells(status_name), source_cells, strict=False), table.amounts(value_name, reader), strict=True
+    )
+    leads: Counter[tuple[str, str]] = Counter()
+    values: defaultdict[tuple[str, str], Decimal] = defaultdict(Decimal)
+    missing_values = 0
     with localcontext(numerals.EXACT):
+        try:
+            for pair, amount in rows:
+                leads[pair] += 1
+                if amount is None:
+                    missing_values += 1
+                else:
+                    values[pair] += amount
+        except numerals.Unreadable as error:
+            raise ToolError(f"{table.explain(value_name, error)} Correct or empty that cell.") from None
+        outcomes = outcomes_of(dict.fromkeys(statuses[status] for status, _ in leads), listed, notes)
         overall = _Tally()
         by_status: defaultdict[str, _Tally] = defaultdict(_Tally)
         by_source: defaultdict[str, _Tally] = defaultdict(_Tally)
-        for (status, source), group in grouped.items():
-            value = sum(filter(None, group), Decimal())
-            for tally in (overall, by_status[status], by_source[source]):
-                tally.add(outcomes[status], len(group), value)
+        for (status, source), number in leads.items():
+            for tally in (overall, by_status[statuses[status]], by_source[sources[source]]):
+                tally.add(outcomes[statuses[status]], number, values[status, source])
         return {
             "total_leads": len(table),
             "won_leads": overall.leads["won"],
@@ -91,10 +104,10 @@ def analyze(
             "open_pipeline_value": exact(overall.values["open"]),
             "won_value": exact(overall.values["won"]),
             "lost_value": exact(overall.values["lost"]),
-            "currency": currency,
-            "missing_statuses": statuses.count(""),
-            "missing_values": sum(amount is None for amount in amounts),
-            "missing_sources": sources.count("") if source_name else 0,
+            "currency": reader.unit or next(iter(codes), None),
+            "missing_statuses": overall.leads["missing"],
+            "missing_values": missing_values,
+            "missing_sources": by_source[""].leads.total() if source_name else 0,
             "status_breakdown": [_group(*item) for item in _largest(by_status)],
             "source_breakdown": [_source_group(*item) for item in _largest(by_source)],
             "status_column": status_name,
@@ -109,74 +122,28 @@ def _find_column(table: Table, role: str, given: str | None) -> str | None:
         return given
     wanted = {fold(given)} if given else set(_USUAL_NAMES[role])
     # "Amount (EUR)" is an amount, and so is the second of two columns of that name.
-    found = [name for name in table.names if {fold(name), fold(re.sub(r"[(\[][^(\[]*$", "", name))} & wanted]
+    # Pipedrive puts "Deal - " before every name.
+    found = [name for name in table.names if {fold(name), fold(re.sub(r"^Deal - |[(\[][^(\[]*$", "", name))} & wanted]
     if len(found) > 1:
-        raise ToolError(f"Several columns could hold the {role}: {_quoted(found)}. Choose one with {role}_column.")
+        raise ToolError(f"Several columns could hold the {role}: {quoted(found)}. Choose one with {role}_column.")
     if given and not found:
-        raise ToolError(f"There is no column {given!r}. Set {role}_column to one of {_quoted(table.names)}.")
+        raise ToolError(f"There is no column {given!r}. Set {role}_column to one of {quoted(table.names)}.")
     return found[0] if found else None
 
 
 def _require_column(table: Table, role: str, given: str | None) -> str:
     if name := _find_column(table, role, given):
         return name
-    raise ToolError(f"No column has a usual name for the {role}. Set {role}_column to one of {_quoted(table.names)}.")
+    raise ToolError(f"No column has a usual name for the {role}. Set {role}_column to one of {quoted(table.names)}.")
 
 
-def _quoted(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:60]) for name in names[:MAX_GROUPS]) + (", ..." if len(names) > MAX_GROUPS else "")
-
-
-def _labels(cells: list[str]) -> list[str]:
-    """Give all spellings of a label the commonest one, and a missing label the empty string."""
+def _labels(cells: Iterable[str]) -> dict[str, str]:
+    """For each spelling of a label the commonest one, and for a missing label the empty string."""
     spelling: dict[str, str] = {}
-    labels = {
+    return {
         cell: "" if cell in MISSING else spelling.setdefault(fold(cell), unicodedata.normalize("NFC", cell))
         for cell, _ in Counter(cells).most_common()
     }
-    return [labels[cell] for cell in cells]
-
-
-def _amounts(table: Table, name: str) -> tuple[list[Decimal | None], str | None]:
-    cells = table.column(name)
-    try:
-        values, currency = table.numbers(name, [cell for cell in cells if cell not in MISSING_NUMBER], money=True)
-    except numerals.Unreadable as error:
-        raise ToolError(f"{table.explain(name, error)} Correct or empty that cell.") from None
-    for other in table.names:
-        if fold(other) in ("currency", "currency code", "deal currency", "amount currency", "currencyisocode"):
-            codes = sorted({cell.upper() for cell in set(table.column(other)) - MISSING})
-            if len(codes) > 1 and not re.search(r"converted|(company|home|base) currency", fold(name)):
-                raise ToolError(
-                    f"Column {other!r} holds several currencies ({_quoted(codes)}), which cannot be added. "
-                    "Export one currency at a time, or set value_column to a column of converted amounts."
-                )
-            currency = currency or (codes[0] if len(codes) == 1 else None)
-    remaining = iter(values)
-    return [None if cell in MISSING_NUMBER else next(remaining) for cell in cells], currency
-
-
-def _outcomes(statuses: Iterable[str], won: Sequence[str], lost: Sequence[str], notes: list[str]) -> dict[str, str]:
-    """Whether each status is won, lost, open or missing."""
-    won_keys, lost_keys = set(map(fold, won)), set(map(fold, lost))
-    if both := won_keys & lost_keys:
-        raise ToolError(f"{_quoted(sorted(both))} cannot be in both won_statuses and lost_statuses.")
-    known = {
-        **dict.fromkeys(() if won else _WON, "won"),
-        **dict.fromkeys(() if lost else _LOST, "lost"),
-        **dict.fromkeys(won_keys, "won"),
-        **dict.fromkeys(lost_keys, "lost"),
-    }
-    outcomes = {status: known.get(fold(status), "open") if status else "missing" for status in statuses}
-    doubtful = [name for name, outcome in outcomes.items() if outcome == "open" and _SOUNDS_CLOSED.search(fold(name))]
-    if doubtful and not (won and lost):
-        raise ToolError(
-            f"Cannot tell whether these statuses are won, lost or open: {_quoted(doubtful)}. "
-            "Set both won_statuses and lost_statuses; every other status then counts as open."
-        )
-    if unused := sorted((won_keys | lost_keys) - set(map(fold, outcomes))):
-        notes.append(f"No lead has the status {_quoted(unused)}.")
-    return outcomes
 
 
 def _largest(groups: dict[str, _Tally]) -> list[tuple[str, _Tally]]:

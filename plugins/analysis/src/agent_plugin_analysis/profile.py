@@ -1,31 +1,41 @@
 """The summary of any table: its size, its gaps and its numeric columns."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
 from decimal import Decimal, localcontext
-from itertools import filterfalse, islice
+
+from agent_core import ToolError
 
 from . import numerals
+from .currencies import Currencies, code_of, may_be_money
+from .labels import MISSING, MISSING_NUMBER
 from .numerals import exact
 from .results import CsvSummary, NumericColumn
-from .table import MISSING, MISSING_NUMBER, Table
+from .table import Table
 
 
 def profile(table: Table) -> CsvSummary:
     missing: dict[str, int] = {}
     numeric: list[NumericColumn] = []
-    notes = list(table.notes)
+    notes, currencies = list(table.notes), Currencies(table)
     for name in table.names:
-        if _mostly_numbers(table.cells(name)):
-            present = list(filterfalse(MISSING_NUMBER.__contains__, table.cells(name)))
-            missing[name] = len(table) - len(present)
+        summary = None
+        if table.is_numeric(name):
             try:
-                whole = numerals.whole_numbers(present)
-                values, unit = (whole, None) if whole else table.numbers(name, present)
-                numeric.append(_summarize(name, values, unit))
+                with localcontext(numerals.EXACT):
+                    summary = _summarize(table, name)
+                    if may_be_money(name) and summary["unit"] != "%" and len(currencies.of(name)) > 1:
+                        sums = _by_currency(table, name, currencies)
+                        notes.append(f"{currencies.describe(name)} Column {name!r} was not summarized.{sums}")
+                    else:
+                        numeric.append(summary)
+            except numerals.Ambiguous as error:
+                raise ToolError(table.explain(name, error)) from None
             except numerals.Unreadable as error:
                 notes.append(f"{table.explain(name, error)} The column was not summarized.")
+        if summary:
+            missing[name] = len(table) - summary["non_empty_values"]
         else:
-            missing[name] = table.count(name, MISSING)
+            missing[name] = table.count(name, MISSING_NUMBER if table.is_numeric(name) else MISSING)
     return {
         "rows": len(table),
         "columns": len(table.names),
@@ -37,20 +47,32 @@ def profile(table: Table) -> CsvSummary:
     }
 
 
-def _mostly_numbers(cells: Iterable[str]) -> bool:
-    sample = list(islice(filterfalse(MISSING_NUMBER.__contains__, cells), 50))
-    return bool(sample) and 2 * sum(map(numerals.is_number, sample)) >= len(sample)
+def _summarize(table: Table, name: str) -> NumericColumn:
+    reader, total, count = table.number_reader(name), Decimal(), 0
+    extremes: list[Decimal | int] = []
+    for cells in table.blocks(name):
+        if values := reader.read([cell for cell in cells if cell not in MISSING_NUMBER]):
+            total += sum(values)
+            count += len(values)
+            extremes += min(values), max(values)
+    return {
+        "column": name,
+        "non_empty_values": count,
+        "min": exact(Decimal(min(extremes))),
+        "max": exact(Decimal(max(extremes))),
+        "mean": float(total / count),
+        "sum": exact(total),
+        "unit": reader.unit,
+    }
 
 
-def _summarize(name: str, values: Sequence[Decimal | int], unit: str | None) -> NumericColumn:
-    with localcontext(numerals.EXACT):
-        total = Decimal(sum(values))
-        return {
-            "column": name,
-            "non_empty_values": len(values),
-            "min": exact(Decimal(min(values))),
-            "max": exact(Decimal(max(values))),
-            "mean": float(total / len(values)),
-            "sum": exact(total),
-            "unit": unit,
-        }
+def _by_currency(table: Table, name: str, currencies: Currencies) -> str:
+    if not (other := currencies.column_for(name)):
+        return ""
+    as_written: defaultdict[str, Decimal] = defaultdict(Decimal)
+    for currency, amount in zip(table.cells(other), table.amounts(name, table.number_reader(name)), strict=True):
+        as_written[currency] += amount or 0
+    sums: defaultdict[str, Decimal] = defaultdict(Decimal)
+    for currency, amount in as_written.items():
+        sums["no currency" if currency in MISSING else code_of(currency)] += amount
+    return f" Its sums are: {'; '.join(f'{code} {exact(sums[code])}' for code in sorted(sums)[:50])}."

@@ -4,45 +4,47 @@ import csv
 import io
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import compress, count, islice, pairwise
-from operator import itemgetter
+from itertools import count, filterfalse, groupby, islice
+from operator import indexOf, itemgetter
+from typing import NamedTuple
 
 from agent_core import ToolError
 
 from . import numerals
 from .columns import Columns, Row
+from .labels import MISSING_NUMBER, label_of
+from .summaries import Summaries
 
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 2_000
 _SAMPLE_ROWS = 60
 _BLOCK_CELLS = 10_000
+_MOST_QUOTED = 50
+_MOST_NAMED = 2_000
 _SEPARATORS = "\t;|,"  # A comma is the likeliest to be part of a value, so it loses ties.
 _FIRST = itemgetter(0)
 _NO_SEPARATOR = "\x1f"
-
-
-def _spellings(*words: str) -> frozenset[str]:
-    return frozenset(form for word in words for form in (word, word.upper(), word.title(), word.capitalize()))
-
-
-MISSING = _spellings("", "n/a", "#n/a", "null", "-", "–", "—")
-# In a column of words these can be real: NA is a sales region.
-MISSING_NUMBER = MISSING | _spellings("na", "nan", "NaN", "none")
-_SUBTOTALS = _spellings("subtotal", "sub-total", "subtotal:", "zwischensumme", "sous-total", "小计")
-_TOTAL = re.compile(r"((grand )?totals?|totale|sum|summe|gesamt|合计|总计|合計|итого)( \(.*\))?:?", re.IGNORECASE)
 _UNIT_LABEL = re.compile(
     rf"-+|[(\[].*[)\]]|{numerals.UNIT}|[kmc]?[gm]|m?s|h|°[CF]|pcs|units?|days|years|text|date|count"
 )
 
 
-def fold(label: str) -> str:
-    """A name without its letter case, spacing and punctuation: `Closed - Won` and `closed_won` are one stage."""
-    text = unicodedata.normalize("NFKC", label).casefold()
-    return " ".join(re.sub(r"[-–—_.:/()\[\]\ufeff\u200b]", " ", text).split())
+class Reading(NamedTuple):
+    """What the caller has settled. A row is given by its number, or by the text of a cell of it."""
+
+    header_row: int | None = None
+    decimal: str | None = None
+    total_rows: Sequence[int | str] = ()
+    data_rows: Sequence[int | str] = ()
+    separator: str = ""
+
+
+def quoted(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:60]) for name in names[:_MOST_QUOTED]) + (", ..." if names[_MOST_QUOTED:] else "")
 
 
 def _cells(row: Row) -> list[str]:
@@ -52,17 +54,19 @@ def _cells(row: Row) -> list[str]:
 class Table:
     """The rows under a header. `notes` tells the reader about everything that was left out."""
 
-    def __init__(self, text: str, *, header_row: int | None = None, decimal: str | None = None) -> None:
+    def __init__(self, content: bytes, reading: Reading = Reading()) -> None:  # noqa: B008 - it is immutable
+        """`content` is UTF-8, which takes less memory than a string may."""
         self.notes: list[str] = []
-        self._decimal = decimal
-        self._text = text.removeprefix("\ufeff")
-        if self._text.startswith("```"):
-            self._text = "\n" + self._text.partition("\n")[2].rstrip().removesuffix("```")
-        if declared := re.match(r'"?sep=([^\r\n"])"?[^\S\r\n]*(?=[\r\n])', self._text, re.IGNORECASE):
-            self._text, self._separator = self._text[declared.end() :], declared[1]
+        self.left_out_text: set[str] = set()
+        self._decimal, header_row = reading.decimal, reading.header_row
+        self._content = content.removeprefix(b"\xef\xbb\xbf")
+        if self._content.startswith(b"```"):
+            self._content = b"\n" + self._content.partition(b"\n")[2].rstrip().removesuffix(b"```")
+        if declared := re.match(rb'"?sep=([^\r\n"\x80-\xff])"?[^\S\r\n]*(?=[\r\n])', self._content, re.IGNORECASE):
+            self._content, self._separator = self._content[declared.end() :], declared[1].decode()
         else:
-            self._separator = self._find_separator(header_row)
-        if "\0" in self._text:
+            self._separator = reading.separator or self._find_separator(header_row)
+        if b"\0" in self._content:
             raise ToolError('The CSV holds NUL characters. Remove them or, for UTF-16, set encoding to "utf-16-le".')
         records = self._read()
         head = _head(records, header_row or 0)
@@ -73,20 +77,23 @@ class Table:
         self._header_row = start = _find_header(head) if header_row is None else header_row
         if not _cells(head.get(start, ())):
             raise ToolError(f"Row {header_row} is empty or does not exist, so it cannot be the header.")
-        if any(_cells(row) for number, row in head.items() if number < start):
-            self.notes.append(f"Row {start} is the header; the rows above it were left out.")
+        if above := [number for number, row in head.items() if number < start and _cells(row)]:
+            self.notes.append(f"Row {start} is the header. Left out above it: {_spans(above)}.")
         self._header = head[start]
         self._columns = Columns(len(self._header))
+        self._misfits: dict[int, int] = {}  # the number of fields, by the row's
         self._fill({number: row for number, row in head.items() if number > start}, records)
-        self._text = ""
+        self._content = b""
+        if len(self):
+            self._leave_out_summaries(reading)
         self._positions = self._name_columns()
         self.names = list(self._positions)
 
     def __len__(self) -> int:
-        return len(self._columns.row_numbers)
+        return len(self._columns)
 
-    def column(self, name: str) -> list[str]:
-        return self._columns.cells(self._positions[name])
+    def blocks(self, name: str) -> Iterator[list[str]]:
+        return self._columns.blocks(self._positions[name])
 
     def cells(self, name: str) -> Iterator[str]:
         return self._columns.each(self._positions[name])
@@ -94,26 +101,36 @@ class Table:
     def count(self, name: str, words: frozenset[str]) -> int:
         return self._columns.count(self._positions[name], words)
 
-    def numbers(self, name: str, cells: list[str], *, money: bool = False) -> tuple[list[Decimal], str | None]:
-        """Read cells of a column as numbers. Where they leave the decimal mark open, the other columns decide."""
-        try:
-            return numerals.parse(cells, self._decimal, trust_point=not money and self._separator != ";")
-        except numerals.Ambiguous as error:
-            if mark := numerals.proven_mark(self._columns.first_cells(1000)):
-                return numerals.parse(cells, mark, trust_point=False)
-            raise ToolError(self.explain(name, error)) from None
+    def is_numeric(self, name: str) -> bool:
+        return _mostly_numbers(self.cells(name))
+
+    def number_reader(self, name: str, *, money: bool = False) -> numerals.Reader:
+        """Where the column leaves the decimal mark open, the other columns decide."""
+        mark = self._own_mark(self._positions[name])
+        return numerals.Reader(mark, self._common_mark, trust_point=not money and self._separator != ";")
+
+    def amounts(self, name: str, reader: numerals.Reader) -> Iterator[Decimal | int | None]:
+        """One for each row."""
+        for cells in self.blocks(name):
+            values = iter(reader.read([cell for cell in cells if cell not in MISSING_NUMBER]))
+            yield from (None if cell in MISSING_NUMBER else next(values) for cell in cells)
 
     def explain(self, name: str, error: numerals.Unreadable) -> str:
-        number = self._columns.row_numbers[self.column(name).index(error.cell)]
+        number = self._columns.row_numbers[indexOf(self.cells(name), error.cell)]
         return f"Row {number}, column {name!r}: {error.cell[:80]!r} {error.reason}."
 
-    def _reader(self, text: str, separator: str, *, strict: bool) -> Iterator[Row]:
-        # StringIO would take four bytes a character.
-        lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="surrogatepass")), "utf-8", "surrogatepass")
+    def _own_mark(self, position: int) -> str | None:
+        return self._decimal or numerals.first_proof(text for _, text in self._columns.texts(position))
+
+    def _common_mark(self) -> str | None:
+        return numerals.proven_mark(self._columns.first_cells(1000))
+
+    def _reader(self, content: bytes, separator: str, *, strict: bool) -> Iterator[Row]:
+        lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", "replace")
         return map(tuple, csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict))
 
     def _read(self) -> Iterator[tuple[int, Row]]:
-        numbers, records = count(1), self._reader(self._text, self._separator, strict=True)
+        numbers, records = count(1), self._reader(self._content, self._separator, strict=True)
         try:
             yield from islice(zip(numbers, records, strict=False), MAX_ROWS + _SAMPLE_ROWS - 1)
             if next(records, None) is not None:
@@ -125,7 +142,7 @@ class Table:
 
     def _find_separator(self, header_row: int | None) -> str:
         """The separator that gives the most rows one width."""
-        best, most, head = _NO_SEPARATOR, 0, self._text[: csv.field_size_limit() - 1]
+        best, most, head = _NO_SEPARATOR, 0, self._content[: csv.field_size_limit() - 1]
         for separator in _SEPARATORS:
             records = islice(self._reader(head, separator, strict=False), max((header_row or 1) - 1, 0), None)
             sample = list(islice(filter(_cells, records), _SAMPLE_ROWS))
@@ -139,76 +156,109 @@ class Table:
                 best, most = separator, len(rows)
         return best
 
-    def _fill(self, block: dict[int, Row], records: Iterator[tuple[int, Row]]) -> None:
-        """A block at a time. The last rows are held back, since totals and footers show only at the end."""
-        size = max(_BLOCK_CELLS // len(self._header), 2 * _SAMPLE_ROWS)
-        held: dict[int, Row] = {}
-        has_group_totals, is_first = " Total" in self._text, True
-        block.update(islice(records, size))
-        while True:
-            if len(following := dict(islice(records, size))) < size:
-                block |= following
-                following = {}
-                self._drop_footer(block)
-            if not (all(block.values()) and all(map(str.strip, map(_FIRST, block.values())))):
-                block = {number: row for number, row in block.items() if _cells(row)}
-            rows = held | block
-            rows = self._without_subtotals(rows, has_group_totals)
-            if is_first and len(top := list(islice(rows.values(), _SAMPLE_ROWS))) > 1 and _is_units(top[0], top[1:]):
+    def _fill(self, rows: dict[int, Row], records: Iterator[tuple[int, Row]]) -> None:
+        header, repeats = self._header, []
+        size = max(_BLOCK_CELLS // len(header), 2 * _SAMPLE_ROWS)
+        named = max(position for position, cell in enumerate(header, 1) if cell.strip())
+        rows.update(islice(records, size))
+        while rows:
+            if not (all(rows.values()) and all(map(str.strip, map(_FIRST, rows.values())))):
+                rows = {number: row for number, row in rows.items() if _cells(row)}
+            if header in rows.values():
+                repeats += [number for number, row in rows.items() if row == header]
+                rows = {number: row for number, row in rows.items() if row != header}
+            top = [] if len(self) else list(islice(rows.values(), _SAMPLE_ROWS))
+            if len(top) > 1 and _is_units(top[0], top[1:]):
                 del rows[number := next(iter(rows))]
                 self.notes.append(f"Row {number} holds units and was left out.")
-            held = dict(reversed([rows.popitem() for _ in range(min(len(rows), 2))]))
-            self._add(rows)
-            if not following:
-                break
-            block, is_first = following, False
-        self._add_last(held)
+            if set(map(len, rows.values())) - {len(header)}:
+                odd = (number for number, row in rows.items() if len(row) < named or _cells(row[len(header) :]))
+                self._misfits |= {number: len(rows[number]) for number in odd}
+                if len(self._misfits) > 50_000:
+                    raise self._misfit(min(self._misfits))
+            self._columns.extend(rows)
+            rows = dict(islice(records, size))
+        if repeats:
+            self.notes.append(f"Left out as repeats of the header: {_spans(repeats)}.")
 
-    def _without_subtotals(self, rows: dict[int, Row], has_group_totals: bool) -> dict[int, Row]:
-        """Repeated headers go too."""
-        subtotals = set(compress(rows, map(_SUBTOTALS.__contains__, map(_FIRST, rows.values()))))
-        if has_group_totals:
-            subtotals |= {number for (_, above), (number, row) in pairwise(rows.items()) if _sums_group(row, above)}
-        if subtotals and (note := "Subtotal rows were left out.") not in self.notes:
-            self.notes.append(note)
-        if not subtotals and self._header not in rows.values():
-            return rows
-        return {number: row for number, row in rows.items() if row != self._header and number not in subtotals}
+    def _misfit(self, number: int) -> ToolError:
+        return ToolError(
+            f"Row {number} has {self._misfits[number]} fields, but the header in row {self._header_row} has "
+            f"{len(self._header)}. Quote values that hold the separator, complete the row, or set header_row."
+        )
 
-    def _add_last(self, rows: dict[int, Row]) -> None:
-        if not rows:
-            return
-        number, last = rows.popitem()
-        self._add(rows)
-        above = next(iter(rows.values()), ()) if len(self) > 1 else ()
-        if len(last) > 1 and _holds_totals(last, above, self._columns.cells, len(self._header)):
-            self.notes.append(f"Row {number} holds totals and was left out.")
-        else:
-            self._add({number: last})
+    def _leave_out_summaries(self, reading: Reading) -> None:
+        columns = self._columns
+        totals, data = self._indexes(reading.total_rows, "total_rows"), self._indexes(reading.data_rows, "data_rows")
+        if both := totals & data:
+            raise ToolError(f"{self._name_rows(sorted(both))} cannot be in both total_rows and data_rows.")
+        misfits = {bisect_left(columns.row_numbers, number) for number in self._misfits}
+        found = Summaries(columns, self._likely_marks(), totals, data, misfits)
+        if unexplained := misfits - found.left_out.keys() - found.doubts.keys():
+            raise self._misfit(columns.row_numbers[min(unexplained)])
+        if found.doubts:
+            raise ToolError(
+                f"Cannot tell which rows are data. {self._describe(found.doubts)} "
+                "Put each in total_rows to leave it out, or in data_rows to count it."
+            )
+        for kind, indexes in _by_value(found.left_out).items():
+            self.notes.append(f"Left out as {kind}: {self._name_rows(indexes)}.")
+        if remarks := {index: why for index, why in found.remarks.items() if index not in found.left_out}:
+            self.notes.append(f"{self._describe(remarks)} That counts as data; total_rows would leave it out.")
+        self.left_out_text = {self._label(index) for index in sorted(found.left_out)}
+        columns.drop(found.left_out)
 
-    def _add(self, rows: dict[int, Row]) -> None:
-        header = self._header
-        if set(map(len, rows.values())) - {len(header)}:
-            named = max(position for position, cell in enumerate(header, 1) if cell.strip())
-            for number, row in rows.items():
-                if len(row) < named or _cells(row[len(header) :]):
-                    raise ToolError(
-                        f"Row {number} has {len(row)} fields, but the header in row {self._header_row} has "
-                        f"{len(header)}. Quote values that hold the separator, complete the row, or set header_row."
-                    )
-        self._columns.extend(rows)
+    def _likely_marks(self) -> dict[int, str]:
+        """The decimal mark of each numeric column. It only serves to find totals, so it may be a guess."""
+        top = [self._columns.row(index) for index in range(min(len(self), 200))]
+        records = [row for row in top if len(_cells(row)) > 1 or any(map(numerals.is_number, row))]
+        marks = {}
+        for position in range(self._columns.width):
+            cells = [row[position] for row in records if not label_of(row[position])] if len(self) < 200 else None
+            if _mostly_numbers(self._columns.each(position) if cells is None else cells):
+                marks[position] = self._own_mark(position)
+        unsettled = "".join(row[position] for row in top for position, mark in marks.items() if not mark)
+        common = (self._common_mark() if "," in unsettled or "." in unsettled else None) or "."
+        return {position: mark or common for position, mark in marks.items()}
 
-    def _drop_footer(self, records: dict[int, Row]) -> None:
-        """Report tools end an export with an empty row and some lines of text."""
-        end = None
-        for number in list(records)[1:][:-_SAMPLE_ROWS:-1]:
-            if not _cells(records[number]):
-                end = number
-            elif len(records[number]) > 1 or len(self._header) == 1:
-                break
-        footer = [records.pop(number) for number in list(records) if number >= end] if end else []
-        if any(map(_cells, footer)):
-            self.notes.append("The lines of text below the table were left out.")
+    def _indexes(self, rows: Sequence[int | str], argument: str) -> set[int]:
+        numbers, found = self._columns.row_numbers, set()
+        for row in rows:
+            if isinstance(row, int) or (row.isascii() and row.isdigit()):
+                index = bisect_left(numbers, int(row))
+                indexes = [index] if index < len(self) and numbers[index] == int(row) else []
+            else:
+                wanted = row.strip().casefold()
+                columns = map(self._columns.each, range(self._columns.width))
+                indexes = [index for cells in columns for index, cell in enumerate(cells) if cell.casefold() == wanted]
+            if not indexes or row == "":
+                raise ToolError(
+                    f"{argument} names {row!r}, but no row below the header has that number or such a cell."
+                )
+            found.update(indexes)
+        return found
+
+    def _label(self, index: int) -> str:
+        words = [cell for cell in self._columns.row(index) if cell and not numerals.is_number(cell)]
+        return next(filter(label_of, words), next(iter(words), ""))
+
+    def _name_rows(self, indexes: list[int]) -> str:
+        numbers = [self._columns.row_numbers[index] for index in indexes]
+        if len(indexes) > _MOST_QUOTED:
+            return f"{_spans(numbers)}, such as {self._label(indexes[0])[:60]!r}"
+        labels = (self._label(index)[:60] for index in indexes)
+        named = (
+            f"row {number} ({label!r})" if label else f"row {number}"
+            for number, label in zip(numbers, labels, strict=True)
+        )
+        return ", ".join(named)
+
+    def _describe(self, reasons: dict[int, str]) -> str:
+        sentences = (
+            f"{self._name_rows(indexes)}{': each' if indexes[1:] else ''} {why}."
+            for why, indexes in _by_value(reasons).items()
+        )
+        return " ".join(f"R{sentence[1:]}" for sentence in sentences)
 
     def _name_columns(self) -> dict[str, int]:
         positions: dict[str, int] = {}
@@ -276,29 +326,21 @@ def _is_units(row: Row, below: list[Row]) -> bool:
     return any(label.strip() and numerals.is_number(cell.strip()) for label, cell in pairs)
 
 
-def _words(row: Row) -> list[str]:
-    return [cell for cell in _cells(row) if cell not in MISSING and not numerals.is_number(cell)]
+def _mostly_numbers(cells: Iterable[str]) -> bool:
+    sample = list(islice(filterfalse(MISSING_NUMBER.__contains__, cells), 50))
+    return bool(sample) and 2 * sum(map(numerals.is_number, sample)) >= len(sample)
 
 
-def _sums_group(row: Row, above: Row) -> bool:
-    """Excel ends the rows that say East with one that says East Total and no other word."""
-    pairs = zip(row, above, strict=False)
-    return any(cell.endswith(" Total") and cell[:-6] == label for cell, label in pairs) and len(_words(row)) <= 1
+def _by_value(rows: dict[int, str]) -> dict[str, list[int]]:
+    grouped = defaultdict(list)
+    for index in sorted(rows):
+        grouped[rows[index]].append(index)
+    return grouped
 
 
-def _holds_totals(last: Row, above: Row, column: Callable[[int], list[str]], width: int) -> bool:
-    """The last row says Total and no other word. If it says more than that, or nothing, its sum must prove it."""
-    words = _words(last)
-    if words and not any(map(_TOTAL.match, words)):
-        return False
-    if len(words) == 1 and _TOTAL.fullmatch(words[0]):
-        return True
-    if not _words(above) or (len(words) > 1 and len(_cells(last)) == len(last)):
-        return False
-    for position in (position for position, cell in enumerate(last[:width]) if numerals.is_number(cell.strip())):
-        cells = [cell for cell in (*column(position), last[position].strip()) if cell not in MISSING_NUMBER]
-        with suppress(numerals.Unreadable):
-            *parts, total = numerals.parse(cells, numerals.proven_mark(cells[:1000]) or ".", trust_point=True)[0]
-            if len(parts) > 1 and sum(parts) == total != 0:
-                return True
-    return False
+def _spans(numbers: list[int]) -> str:
+    """Such as "rows 1-3, 7"."""
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    text = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:_MOST_NAMED])
+    more = f" and {sum(map(len, runs[_MOST_NAMED:])):,} more" if runs[_MOST_NAMED:] else ""
+    return f"{'rows' if numbers[1:] else 'row'} {text}{more}"

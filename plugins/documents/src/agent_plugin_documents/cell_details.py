@@ -133,7 +133,8 @@ def _of_ods(package: Package) -> dict[str, Details]:
     next_row: defaultdict[str, int] = defaultdict(int)
     for row in package.elements("content.xml", "table-row"):
         name = attribute(next(row.iterancestors("{*}table")), "name")
-        index, column, units = next_row[name], 0, {}
+        index, column = next_row[name], 0
+        units: dict[int, str] = {}
         next_row[name] += int(attribute(row, "number-rows-repeated", "1"))
         for cell in row:
             repeats, kind = int(attribute(cell, "number-columns-repeated", "1")), attribute(cell, "value-type")

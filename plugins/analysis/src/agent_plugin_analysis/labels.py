@@ -1,0 +1,94 @@
+"""The words of tables: those for a missing value, for a total, and for a footer."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from enum import Enum
+from functools import lru_cache
+
+from .columns import JOINT
+
+
+def _spellings(*words: str) -> frozenset[str]:
+    return frozenset(form for word in words for form in (word, word.upper(), word.title(), word.capitalize()))
+
+
+MISSING = _spellings("", "n/a", "#n/a", "null", "-", "–", "—")
+# In a column of words these can be real: NA is a sales region.
+MISSING_NUMBER = MISSING | _spellings("na", "nan", "NaN", "none")
+
+
+def fold(label: str) -> str:
+    """A name without its letter case, spacing and punctuation: `Closed - Won` and `closed_won` are one stage."""
+    text = unicodedata.normalize("NFKC", label).casefold()
+    return " ".join(re.sub(r"[-–—_.:/()\[\]*\ufeff\u200b]", " ", text).split())
+
+
+class Label(Enum):
+    CERTAIN = "nothing else is called Grand Total"
+    TOTAL = "Total is also a company"
+    LIKELY = "Total for East"
+    POSSIBLE = "Total Fitness"
+    STATISTIC = "Average"
+    NAME_LIKE = "Max"
+
+
+_TOTALS = (
+    "totals?|totale|totaal|totalt|totaux|totales|sum|summe|summa|suma|somme|soma|somma|gesamt|insgesamt|razem|"
+    "итого|всего"
+)
+_SUBTOTALS = "sub ?totals?|subtotale|subtotaal|zwischensumme|teilsumme|sous total|小计|小計|소계"
+_GRAND_TOTALS = (
+    "grand totals?|total g[ée]n[ée]ral|gesamtsumme|gesamtergebnis|endsumme|合计|总计|合計|総計|總計|합계|총계"
+)
+_OTHER_TOTALS = "all|overall|combined|everything|ergebnis|toplam|celkem|yhteensä|i alt|ytd"
+_STATISTICS = (
+    "average|avg|mean|median|std ?dev|stdev|standard deviation|variance|count|records|rows|durchschnitt|mittelwert|"
+    "anzahl|moyenne|promedio|média|平均|平均值|среднее"
+)
+_NAME_LIKE = "min|max|minimum|maximum|highest|lowest"
+_MEASURES = (
+    "for|of|de|für|incl|excl|including|excluding|before|after|due|amount|sales|revenues?|costs?|expenses|income|assets|"
+    r"liabilities|value|pipeline|net|gross|paid|payable|all|\d+|q[1-4]|usd|eur|gbp|jpy"
+)
+_PATTERNS = (
+    (Label.STATISTIC, rf"(?:{_STATISTICS})|(?:total )?(?:record|row) count|(?:total|number of|no of) (?:records|rows)"),
+    (Label.NAME_LIKE, _NAME_LIKE),
+    (Label.STATISTIC, r"(?:average|avg|mean|median) .*|.* (?:average|avg|mean|median)"),
+    (Label.CERTAIN, rf"(?:.* )?(?:{_SUBTOTALS}|{_GRAND_TOTALS})(?: .*)?|.*(?:小计|小計|合计|合計)"),
+    (Label.TOTAL, rf"(?:{_TOTALS})(?: \d+(?: \w+)?)?"),
+    (Label.LIKELY, rf"(?:{_TOTALS}) (?:{_MEASURES})(?: .*)?|.* totals?|{_OTHER_TOTALS}|all \w+s"),
+    (Label.POSSIBLE, rf"(?:.* )?(?:{_TOTALS}|ergebnis)(?: .*)?|all \w+"),
+)
+# Looking for these in a block's text is much quicker than matching its cells.
+_STEMS = ("tota", "sum", "som", "gesamt", "ergebnis", "average", "avg", "mean", "median", "rows", "record", "\0all ")
+_OTHER_STEMS = ("计", "計", "계", "итого", "всего")
+_WORDS = frozenset(f"{_STATISTICS}|{_NAME_LIKE}|{_OTHER_TOTALS}|razem|std dev|stddev|row count".split("|"))
+FOOTER = re.compile(
+    r"(?i)[*©]|(?:sources?|notes?|filters?)\s*:|(?:generated|exported|printed|prepared|created|downloaded|report run) "
+    r"|confidential|copyright|page \d|end of report"
+)
+
+
+@lru_cache(maxsize=4096)
+def label_of(cell: str) -> Label | None:
+    text = fold(cell) if len(cell) < 120 else ""
+    return next((label for label, pattern in _PATTERNS if re.fullmatch(pattern, text)), None)
+
+
+def is_subtotal(cell: str) -> bool:
+    return bool(re.search(_SUBTOTALS, fold(cell)))
+
+
+def labelled_cells(block: str) -> Iterator[tuple[int, Label]]:
+    """The cells of a block that sound like a summary, by their places in it."""
+    lower = JOINT + block.lower().replace(":", "")
+    if lower.isascii() and not lower.islower():  # it has no letters
+        return
+    stems = [stem for stem in (_STEMS if lower.isascii() else _STEMS + _OTHER_STEMS) if stem in lower]
+    cells = lower[1:].split(JOINT)
+    suspects = _WORDS.intersection(cells)
+    for stem in stems:
+        suspects |= {cell for cell in set(cells) if stem.lstrip(JOINT) in cell}
+    if found := {cell: label for cell in suspects if (label := label_of(cell))}:
+        yield from ((place, found[cell]) for place, cell in enumerate(cells) if cell in found)

@@ -156,3 +156,35 @@ async def test_a_yaml_workflow_as_an_agent_takes_its_own_fields_as_json():
 def test_naming_the_plugin_imports_none_of_its_parts():
     code = "import sys, agent_core; agent_core.Agent(plugins=['workflows']); print(*sys.modules)"
     assert "agent_plugin_workflows." not in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+CRASHING = """
+import os
+from typing import TypedDict
+from agent_plugin_workflows import START, Graph
+
+class State(TypedDict):
+    paid: bool
+
+def pay(state):
+    with open("effects", "a") as file:
+        file.write("paid ")
+    if os.path.exists("crash"):
+        os._exit(9)
+    return {"paid": True}
+
+app = Graph(State).add_node("pay", pay).add_edge(START, "pay").compile()
+"""
+
+
+def test_a_function_that_was_cut_off_runs_again_only_after_a_yes(agent_cli):
+    agent_cli.plugins = ["workflows"]
+    Path("flow.py").write_text(CRASHING)
+    Path("crash").touch()
+    assert agent_cli("workflow", "run", "flow.py:app", "--thread", "t").returncode == 9
+    Path("crash").unlink()
+    resume = ("workflow", "resume", "flow.py:app", "t")
+    assert "outcome is unknown" in agent_cli(*resume).stderr
+    assert agent_cli(*resume, "--answer", "no").returncode == 1
+    assert "Run it again?" in agent_cli(*resume).stderr and Path("effects").read_text() == "paid "
+    assert json.loads(agent_cli(*resume, "--answer", "yes").stdout) == {"paid": True}

@@ -125,7 +125,7 @@ class NodeContext:
             raise Paused(self.question(name, value, kind, data))
         return answer
 
-    async def may_repeat(self, what: str) -> bool:
+    async def may_repeat(self, what: str, *, ask: bool = False) -> bool:
         """Decide whether work that was cut off, with an unknown outcome, may run again.
 
         A durable job pauses to ask a person, whose answer holds for one try. Other runs get False; they have
@@ -133,8 +133,9 @@ class NodeContext:
 
         Args:
             what: The work, as the subject of a sentence, such as "The call to deploy".
+            ask: Pause to ask in any run.
         """
-        if not self.run.is_job:
+        if not (ask or self.run.is_job):
             return False
         asked = self.run.journal.read(self.task.id, "repeats", 0)
         answer = self.wait_for(f"again{asked}", f"{what} {UNKNOWN_OUTCOME} Run it again?", "approval")

@@ -114,8 +114,15 @@ class Run:
         status: Any = "paused" if self._waiting else "done"
         return WorkflowResult(state, status, self.journal.thread, self._steps, tuple(self._waiting))
 
+    @property
+    def _is_resumed(self) -> bool:
+        """Whether the step that is due was planned by an earlier run, or by an edit."""
+        return self.head.source == "edit" or self.journal.was_loaded(self.head)
+
     def _fits_a_thread(self) -> bool:
         tasks = self.head.tasks
+        if self._is_resumed:
+            return False
         return len(tasks) == 1 and not self._needs_loop and tasks[0].node in self.graph.loopless
 
     def _step_in_this_thread(self) -> None:
@@ -126,6 +133,8 @@ class Run:
     async def _step(self, inline: bool) -> None:
         head, schema = self.head, self.graph.schema
         if self._steps >= (limit := self.scope.max_steps or self.graph.max_steps):
+            for task in head.tasks:
+                await self.journal.note(task.id, "running", False)
             raise LimitExceeded(
                 f"The workflow {self.graph.name} stopped at its limit of {limit:,} steps, before "
                 f"{head.tasks[0].node}. Give its loop a way out, or raise max_steps."
@@ -212,6 +221,8 @@ class Run:
         except Exception as error:
             error.add_note(f"In the node {task.node} of the workflow {self.graph.name}.")
             status, problem = "failed", describe_error(error)
+            if node.idempotent is None and not isinstance(error, TimeoutError) and self._is_unmarked(task):
+                await journal.note(task.id, "running", False)
             raise
         finally:
             if emit:
@@ -231,7 +242,8 @@ class Run:
                     if type(value) is not dict and inspect.isawaitable(value):  # from a lambda around an async call
                         value = asyncio.run_coroutine_threadsafe(resolve(value), self._loop).result()
                 else:
-                    repeatable = not self.is_job if node.idempotent is None else node.idempotent
+                    careful = self.is_job or self._is_resumed
+                    repeatable = not careful if node.idempotent is None else node.idempotent
                     value = await (self._call if repeatable else self._call_once)(node, state, context)
                 goto: Any = ()
                 if type(value) is Command:
@@ -255,9 +267,17 @@ class Run:
                 current_node.reset(token)
             await asyncio.sleep(delay)
 
+    def _is_unmarked(self, task: Task) -> bool:
+        return self.journal.read(task.id, "running") is None
+
     async def _call_once(self, node: Node, state: Any, context: NodeContext) -> Any:
         task = context.task.id
-        if self.journal.read(task, "running") and not await context.may_repeat(f"The node {node.name}"):
+        # To save a write for each step, a first try is not marked. So a resumed task that has left no word was running.
+        unmarked = node.idempotent is None and not self.is_job and self._is_unmarked(context.task)
+        if unmarked and self.journal.was_due(context.task) and not self.journal.read(task, "waits"):
+            await self.journal.note(task, "running", True)
+        what, ask = f"The node {node.name}", node.idempotent is None
+        if self.journal.read(task, "running") and not await context.may_repeat(what, ask=ask):
             raise ConfigError(f"The node {node.name} {UNKNOWN_OUTCOME}")
         await self.journal.note(task, "running", True)
         try:

@@ -74,8 +74,8 @@ class Graph(Generic[S]):
             retry: How many more times to try after an error, or a `RetryPolicy`.
             timeout: The most seconds for one attempt, after which it fails with `TimeoutError`.
             cache: True or a `CachePolicy`, to reuse the result for the same input.
-            idempotent: Whether the node may run again after it was cut off. By default it may, except for a function
-                with no `retry` or `cache` in a durable job, where a person is asked.
+            idempotent: Whether the node may run again after it was cut off. By default a person is asked, if it is
+                a function with no `retry` or `cache`.
             destinations: The nodes that it may go to by `Command`, for checks and drawings. By default they are read
                 from a return type such as `Command[Literal["a", "b"]]`.
 

@@ -56,6 +56,15 @@ class Journal:
                 self._records[position] = record
         return self.checkpoint(max(self._records)) if self._records else None
 
+    def was_loaded(self, checkpoint: Checkpoint) -> bool:
+        """Whether an earlier run saved it."""
+        return checkpoint.id in self._records
+
+    def was_due(self, task: Task) -> bool:
+        """Whether an earlier run planned it, and so went straight on to it."""
+        record = self._records.get(int(task.id.partition(".")[0]))
+        return record is not None and record["source"] != "edit"
+
     def checkpoint(self, wanted: int) -> Checkpoint:
         if wanted not in self._records:
             raise ConfigError(f"The thread {self.thread} has no checkpoint {wanted}. Its history lists them.")

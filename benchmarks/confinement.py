@@ -25,6 +25,7 @@ def make_repository():
 
 
 async def milliseconds(session):
+    Path(f"package1/module100/{time.time_ns()}.py").touch()  # Work goes on between commands.
     began = time.perf_counter()
     result = await session.call_tool("bash", {"command": "ls package3"})
     assert not result.is_error, result.text

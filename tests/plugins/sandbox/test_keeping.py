@@ -40,7 +40,7 @@ async def bash(session, command, **options):
     [
         "find . -mindepth 1 -delete",
         "git clean -fdx",
-        "git branch -D side; git tag -d v1; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now",
+        "git branch -D side; git tag -d v1; git stash clear; git reflog expire --expire=now --all; git prune",
         "g=.git; chmod -R u+w $g/objects; find $g -type f -exec sh -c ': > \"$0\"' {} \\;",
         "g=.git; rm -rf $g/refs $g/packed-refs $g/logs",
         "g=.git; rm -rf $g/objects; ln -s ../../outside $g/objects",

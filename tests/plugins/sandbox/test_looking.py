@@ -127,7 +127,7 @@ async def test_a_secret_that_appears_later_is_hidden_too(looking, folders):
     for number in range(folders):
         Path(f"d{number}").mkdir()
     async with looking() as session:
-        for name in ("d0/.env", "d0/new/.env", "d0/new/a.pem"):
+        for name in ("d0/.env", "d0/b.key", "d0/new/.env", "d0/new/a.pem"):
             await bash(session, "true")
             Path(name).parent.mkdir(exist_ok=True)
             Path(name).write_text("PRIVATE KEY-----hunter")
@@ -207,3 +207,11 @@ async def test_a_server_runs_no_command_without_a_grant(looking, asked):
     async with looking() as session:
         session.rights.strict = True
         assert (await bash(session, "awk 'BEGIN { print 1 }'")).outcome == "refused" and asked
+
+
+async def test_many_secrets_files_are_all_hidden(looking):
+    for number in range(60):
+        Path(f"{number}.key").write_text("hunter")
+    Path("plain").write_text("text\n")
+    async with looking() as session:
+        assert (await bash(session, "f='*'; cat $f 2>/dev/null; true")).text == "text\n[confined to looking]"

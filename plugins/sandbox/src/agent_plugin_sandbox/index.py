@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import struct
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from .software import entries
@@ -16,6 +18,8 @@ _COARSEST_CLOCK_NS = 2_000_000_000
 _LOCAL_FILE_SYSTEMS = {0xEF53, 0x58465342, 0x9123683E, 0x01021994, 0x794C7630, 0x2FC12FC1, 0xF2F52010}
 """ext, XFS, Btrfs, tmpfs, overlay, ZFS and F2FS. On others, a change may come from where inotify cannot see it."""
 _NAMES_CHANGE = 0x4 | 0x40 | 0x80 | 0x100 | 0x200 | 0x400 | 0x800  # attributes, moves, creation and deletion
+_SHAPE_CHANGES = 0x40000000 | 0x400 | 0x800 | 0x2000 | 0x4000 | 0x8000  # of a folder, or events have been lost
+_EVENT = struct.Struct("iIII")
 
 
 class TooLarge(Exception):
@@ -23,7 +27,7 @@ class TooLarge(Exception):
 
 
 class _Folder(NamedTuple):
-    changed: int | None
+    changed: tuple[int, int] | None
     folders: list[str]
     noted: list[str]
 
@@ -39,7 +43,12 @@ class Index:
         self._may_watch = sys.platform == "linux"
 
     def noted(self) -> list[str]:
-        if self._watcher and self._watcher.quiet():
+        touched = self._watcher.touched() if self._watcher else None
+        if touched is not None:
+            for path in touched & self._folders.keys():
+                self._folders[path] = self._read(path, None)
+            if touched:
+                self._collect()
             return self._noted
         self._refresh()
         if self._may_watch and len(self._folders) in _WORTH_WATCHING:
@@ -59,21 +68,24 @@ class Index:
         while pending:
             path = pending.pop()
             try:
-                changed = os.stat(path).st_ctime_ns
+                facts = os.stat(path)
             except OSError:
                 continue
-            folder = known.get(path)
+            folder, changed = known.get(path), (facts.st_ino, facts.st_ctime_ns)
             if folder is None or folder.changed != changed:
-                folder = self._read(path, changed if changed < settled else None)
+                folder = self._read(path, changed if facts.st_ctime_ns < settled else None)
             found[path] = folder
             pending += folder.folders
             if len(found) > MOST_FOLDERS:
                 self.close()
                 raise TooLarge
         self._folders = found
-        self._noted = [path for folder in found.values() for path in folder.noted]
+        self._collect()
 
-    def _read(self, path: str, changed: int | None) -> _Folder:
+    def _collect(self) -> None:
+        self._noted = [path for folder in self._folders.values() for path in folder.noted]
+
+    def _read(self, path: str, changed: tuple[int, int] | None) -> _Folder:
         if self._watcher:
             self._watcher.add(path)
         folder = _Folder(changed, [], [])
@@ -89,13 +101,14 @@ class Index:
 
 
 class _Watcher:
-    """Asks inotify whether any name has changed. The kernel queues an event before the change returns."""
+    """Asks inotify where names have changed. The kernel queues an event before the change returns."""
 
     def __init__(self) -> None:
         import ctypes
 
         self._libc = ctypes.CDLL(None)
         self._facts = (ctypes.c_ulong * 32)()
+        self._paths: dict[int, str] = {}
         self._descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
 
     def add(self, folder: str) -> None:
@@ -103,17 +116,26 @@ class _Watcher:
             return
         name = os.fsencode(folder)
         local = self._libc.statfs(name, self._facts) == 0 and self._facts[0] in _LOCAL_FILE_SYSTEMS
-        if not local or self._libc.inotify_add_watch(self._descriptor, name, _NAMES_CHANGE) < 0:
+        if local and (watch := self._libc.inotify_add_watch(self._descriptor, name, _NAMES_CHANGE)) >= 0:
+            self._paths[watch] = folder
+        else:
             self.close()
 
-    def quiet(self) -> bool:
-        quiet = self._descriptor >= 0
-        try:
-            while self._descriptor >= 0 and os.read(self._descriptor, 1 << 16):
-                quiet = False
-        except BlockingIOError:
-            pass
-        return quiet
+    def touched(self) -> set[str] | None:
+        """The folders whose files have changed since the last call. None if all must be checked."""
+        if self._descriptor < 0:
+            return None
+        events, offset, folders = bytearray(), 0, set[str]()
+        with suppress(BlockingIOError):
+            while data := os.read(self._descriptor, 1 << 16):
+                events += data
+        while offset < len(events):
+            watch, kind, _, length = _EVENT.unpack_from(events, offset)
+            if kind & _SHAPE_CHANGES or watch not in self._paths:
+                return None
+            folders.add(self._paths[watch])
+            offset += _EVENT.size + length
+        return folders
 
     def close(self) -> None:
         if self._descriptor >= 0:

@@ -49,9 +49,9 @@ class LookingConfiner:
 
     async def start(self, session: Session, launch: Launch) -> Process:
         state = State.of(session)
-        if not (mechanism := looking_mechanism(session)):
-            raise ToolError("Commands cannot be confined to looking here.")
         boundary = await asyncio.to_thread(state.surveyor.survey, looking=True, git=uses_git(launch))
+        if not (mechanism := looking_mechanism(session, len(boundary.hidden))):
+            raise ToolError("Commands cannot be confined to looking here.")
         # Programs that only look still write caches, and some stop if they cannot.
         env = {**launch.env, **{name: str(state.scratch / name.lower()) for name in _CACHE_VARIABLES}}
         env |= {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}

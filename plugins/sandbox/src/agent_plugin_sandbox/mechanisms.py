@@ -15,6 +15,7 @@ from . import CONFINEMENT, bubblewrap, seatbelt, seccomp
 from .boundary import Boundary
 
 LANDLOCK = "landlock"
+_MOST_QUICKLY_MOUNTED = 24  # Each hidden path costs bubblewrap a quarter of a millisecond.
 OR_GO_WITHOUT = "or run without --sandbox."
 
 
@@ -30,18 +31,17 @@ def has_sandbox() -> bool:
     return not _try_program(os.environ.get("PATH", os.defpath))[1]
 
 
-def looking_mechanism(session: Session) -> str:
-    """A program, `LANDLOCK`, or nothing."""
+def looking_mechanism(session: Session, hidden: int = 0) -> str:
+    """A program, `LANDLOCK`, or nothing, for a command from which that many paths are hidden."""
     wanted = session.settings[CONFINEMENT]
     if wanted == "off" or sys.platform == "win32" or (sys.platform == "linux" and not seccomp.supported()):
         return ""
-    if wanted != LANDLOCK and (program := _try_program(os.environ.get("PATH", os.defpath))[0]):
+    program = "" if wanted == LANDLOCK else _try_program(os.environ.get("PATH", os.defpath))[0]
+    if sys.platform != "linux" or (program and hidden <= _MOST_QUICKLY_MOUNTED):
         return program
-    if sys.platform != "linux":
-        return ""
     from . import landlock
 
-    return LANDLOCK if landlock.available() else ""
+    return LANDLOCK if landlock.available() else program
 
 
 @cache

@@ -16,7 +16,7 @@ from agent_core import cache_dir
 SYSTEM = (
     "/bin /sbin /lib /lib32 /lib64 /usr "
     "/etc /nix/store /gnu/store /run/current-system /snap /opt/homebrew /opt/local /opt/conda "
-    "/home/linuxbrew/.linuxbrew /var/lib/dpkg /var/lib/rpm /sys/devices/system/cpu /sys/fs/cgroup "
+    "/home/linuxbrew/.linuxbrew /var/lib/dpkg /var/lib/rpm /sys/devices/system/cpu "
     "/System/Library /System/Cryptexes /System/Volumes/Preboot /Library/Developer /Library/Frameworks /Library/Java "
     "/Library/Apple /Applications/Xcode.app /var/db/timezone /var/db/dyld /var/select"
 )

@@ -4,6 +4,7 @@ import shutil
 import time
 from pathlib import Path
 
+import pytest
 from agent_core import data_dir, tool
 from agent_core.testing import call
 
@@ -86,3 +87,31 @@ async def test_a_store_that_is_deleted_while_in_use_starts_again(chat):
     await chat.turn("echo 2 > a")
     await chat.say("/undo")
     assert read("a") == "1\n"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "true",
+        "git config core.autocrlf input",
+        "git config filter.up.clean 'tr a-z A-Z'; echo '* filter=up' > .gitattributes",
+    ],
+)
+async def test_a_first_snapshot_is_exact_and_outlives_the_repository_that_it_borrows_from(chat, setting):
+    for number in range(250):
+        Path(f"f{number}").write_bytes(b"text %d\r\n" % number if number % 2 else b"plain %d\n" % number)
+    sh(f"git init -q; {setting}; sleep 0.02; git add .; git commit -qm all; echo 'plain X' > f2")
+    before = {path: path.read_bytes() for path in Path().glob("f*")}
+    await chat.turn("touch a")
+    shutil.rmtree(".git")
+    await chat.turn("rm f*")
+    await chat.say("/undo")
+    assert {path: path.read_bytes() for path in Path().glob("f*")} == before
+    (stamp,) = data_dir().glob("checkpoints/*/*/tidied")
+    for _ in range(2):  # the second tidying lets go of the repository's objects
+        for path in (stamp, *stamp.parent.glob("journal/*"), *stamp.parent.glob("named/*")):
+            os.utime(path, (0, 0))
+        await chat.turn("date +%N > a")
+    await chat.turn("rm f*")
+    await chat.say("/undo")
+    assert {path: path.read_bytes() for path in Path().glob("f*")} == before

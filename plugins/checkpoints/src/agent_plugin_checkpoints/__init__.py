@@ -46,7 +46,12 @@ async def wrap_run(
     if session.parent:
         return await proceed(prompt)
     run = {"after": session.log.head, "prompted": prompt is not None}
-    session.state.setdefault("checkpoints", {})["run"] = run
+    state = session.state.setdefault("checkpoints", {})
+    if "run" not in state and session.ui.interactive and session.settings[CHECKPOINTS]:
+        from .project import Project
+
+        Project(session).look_ahead()
+    state["run"] = run
     try:
         return await proceed(prompt)
     finally:

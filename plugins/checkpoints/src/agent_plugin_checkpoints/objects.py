@@ -95,6 +95,13 @@ class Objects(Git):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
         replace_file(self.folder / "HEAD", b"ref: refs/heads/none\n")
 
+    def borrow_from(self, folder: Path) -> None:
+        """Read objects from another folder of this store too, until the next `repack` has copied them."""
+        (self.folder / "objects/info").mkdir(exist_ok=True)
+        replace_file(
+            self.folder / "objects/info/alternates", lines([f"../{folder.relative_to(self.folder).as_posix()}"])
+        )
+
     def _loose(self, blob: str) -> Path:
         return self.folder / "objects" / blob[:2] / blob[2:]
 
@@ -173,3 +180,4 @@ class Objects(Git):
                 file.unlink()
         for folder in self.folder.glob("objects/??"):
             shutil.rmtree(folder)
+        (self.folder / "objects/info/alternates").unlink(missing_ok=True)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
-from agent_core import Session, in_thread
+from agent_core import AgentError, Session, in_thread
 
 from . import CHECKPOINT_DAYS, CHECKPOINT_MAX_FILE_MB, CHECKPOINT_MAX_STORE_MB
 from .reading import left_out, look, read
@@ -49,6 +51,16 @@ class Project:
 
         return await in_thread(locked)
 
+    def look_ahead(self) -> None:
+        """Where snapshots have been taken before, catch up while the model thinks, so that no command waits for it."""
+
+        def work() -> None:
+            with contextlib.suppress(AgentError, OSError), self.store.locked():  # a command's snapshot will report it
+                self.snapshot()
+
+        if not self._memory.scanners and (self.store.folder / "latest.json").exists():
+            threading.Thread(target=work, daemon=True).start()
+
     def is_secret(self, path: str) -> bool:
         return self._rights.is_secret(path) or path == ".agent/config.json"
 
@@ -69,15 +81,14 @@ class Project:
         memory, scope = self._memory, Scope(tuple(roots), self._largest_mb)
         if (key := (str(self.store.folder), scope)) in memory.too_large:
             raise TooLarge(memory.too_large[key])
-        if key not in memory.scanners:
-            memory.scanners[key] = Scanner(scope)
+        scanner = memory.scanners[key] = memory.scanners.get(key) or Scanner(scope)
         try:
-            snapshot = memory.scanners[key].snapshot(self.store, self.is_secret)
+            snapshot = scanner.snapshot(self.store, self.is_secret)
         except TooLarge as error:
             memory.too_large[key] = str(error)
-            del memory.scanners[key]
+            memory.scanners.pop(key, None)
             raise
-        self.unwatched = memory.scanners[key].unwatched
+        self.unwatched = scanner.unwatched
         return snapshot
 
     def look_at(self, paths: Iterable[str]) -> dict[str, Seen]:

@@ -76,7 +76,7 @@ class Repository(Git):
     def __init__(self, objects: Objects, root: Path, path: str) -> None:
         super().__init__(root / path)
         self._objects, self._path = objects, path
-        self._spare = objects.folder / "history" / hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
+        self.spare = objects.folder / "history" / hashlib.sha256(os.fsencode(path)).hexdigest()[:20]
 
     def parts(self) -> dict[str, Seen]:
         """Its state, by path. Afterwards the history is safe too, whatever happens to the repository."""
@@ -156,34 +156,35 @@ class Repository(Git):
         """git never changes an object's file, so a hard link keeps it at no cost. False if that and copying fail."""
         source = self.folder / "objects"
         try:
-            _share(source, self._spare, set(_object_files(source)) - set(_object_files(self._spare)), MOST_COPIED_BYTES)
-            if self._spare.exists():
-                (self._spare / "of").write_bytes(os.fsencode(self._path))
+            _share(source, self.spare, set(_object_files(source)) - set(_object_files(self.spare)), MOST_COPIED_BYTES)
+            if self.spare.exists():
+                (self.spare / "of").write_bytes(os.fsencode(self._path))
         except OSError:
             return False
         return True
 
     def bring_back_history(self) -> None:
         (target := self.folder / "objects").mkdir(exist_ok=True)
-        _share(self._spare, target, self.spares_only(), float("inf"))
+        _share(self.spare, target, self.spares_only(), float("inf"))
 
     def spares_only(self) -> set[str]:
         """The objects' files that the repository itself no longer has."""
-        return set(_object_files(self._spare)) - set(_object_files(self.folder / "objects"))
+        return set(_object_files(self.spare)) - set(_object_files(self.folder / "objects"))
 
 
 def _object_files(folder: Path) -> Iterator[str]:
     with contextlib.suppress(FileNotFoundError):
         for group in os.listdir(folder):
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                yield from filter(_OBJECT.fullmatch, [f"{group}/{name}" for name in os.listdir(folder / group)])
+                yield from [f"{group}/{name}" for name in os.listdir(folder / group)]
 
 
 def _share(source: Path, target: Path, names: set[str], most_copied: float) -> None:
+    names = set(filter(_OBJECT.fullmatch, names))
     for group in {name.partition("/")[0] for name in names}:
         (target / group).mkdir(parents=True, exist_ok=True)
     unlinked = []
-    for name in names:
+    for name in sorted(names):
         try:
             os.link(f"{source}/{name}", f"{target}/{name}")
         except (FileNotFoundError, FileExistsError):  # git is packing meanwhile

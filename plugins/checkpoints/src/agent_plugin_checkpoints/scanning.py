@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from agent_core import AgentError, cache_dir, config_dir, data_dir
 
+from .borrowing import borrowed
 from .reading import left_out, look, read, stamp_of
 from .repositories import Repository, is_repository, pointed_to
 from .store import Store
@@ -25,6 +26,7 @@ CACHES = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"
 DEPENDENCIES = ("node_modules", ".venv")
 IGNORED, SECRET = "ignored", "may hold secrets"
 _RESHAPING = (".gitignore", ".git", "HEAD")  # a change to one of these may change what counts in other paths
+_TELLING = frozenset((*_RESHAPING, "commondir"))  # these say what kind of folder they are in
 _WATCHED_ENTRIES = 1000  # of one ignored folder
 _WORTH_A_PACK = 200
 _MOST_DIFFERENCES = 200
@@ -107,6 +109,17 @@ class Scanner:
         return Snapshot(last.listing if last else "", base, differences, walk.roots, sorted(walk.repositories))
 
 
+@contextlib.contextmanager
+def _entries(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """Listed through a descriptor where that is possible, so that no `stat` walks the whole path again."""
+    with contextlib.ExitStack() as stack:
+        if os.scandir in os.supports_fd:
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+            yield stack.enter_context(os.scandir(descriptor))
+        else:
+            yield stack.enter_context(os.scandir(folder))
+
+
 class _Walk:
     def __init__(
         self, scope: Scope, store: Store, last: Snapshot | None, watcher: Watcher, is_secret: Callable[[str], bool]
@@ -115,6 +128,7 @@ class _Walk:
         self._last = last or Snapshot("", {}, {}, [], [])
         self._unread: list[tuple[str, os.stat_result]] = []
         self._has_rules, self._rules_changed = True, False
+        self._known: dict[str, Seen] = {}
         self.own = {store.path_of(os.path.realpath(folder)) for folder in (data_dir(), cache_dir(), config_dir())}
         self.roots = list(scope.roots)
         self.found: dict[str, Seen] = {}
@@ -126,6 +140,7 @@ class _Walk:
 
     def everything(self, rules_changed: bool = False) -> None:
         self._has_rules, self._rules_changed = False, rules_changed
+        self._known = known = self._last.everything()
         for root in self.roots:  # a `.git` file may add one
             if Path.home().resolve().is_relative_to(self._store.file(root)):
                 raise TooLarge("a whole home folder is never snapshotted. Start the agent in a project's folder.")
@@ -136,21 +151,28 @@ class _Walk:
             while level:  # level by level, so that git is asked about many new names at once
                 level = self.sort(root, [entry for folder in level for entry in self._enter(root, *folder)])
         self.read_files()
-        known = self._last.everything()
         gone = known.keys() - self.found.keys()
         self.rules.update(path for path in gone if path.endswith(".gitignore"))
         self._read_repositories(known, gone)
 
-    def _list(self, folder: str, info: os.stat_result) -> dict[str, os.stat_result]:
-        file, found = self._store.file(folder), {}
+    def _list(self, folder: str, info: os.stat_result, all_names: bool = True) -> dict[str, os.stat_result]:
+        """Without `all_names`, files that are as they were are noted at once. Most are, so this is the hot loop."""
+        file, found, prefix = self._store.file(folder), {}, f"{folder}/" if folder else ""
+        known_files = {} if all_names or self._rules_changed else self._known
         self._watcher.watch(file, folder, info.st_dev)
         try:
-            with os.scandir(file) as entries:
+            with _entries(file) as entries:
                 for entry in entries:
                     try:
-                        found[entry.name] = entry.stat(follow_symlinks=False)
+                        about = entry.stat(follow_symlinks=False)
                     except FileNotFoundError:
                         continue
+                    known = known_files.get(path := prefix + entry.name)
+                    is_same = known and known.stamp == stamp_of(about) and known.content and known.settled
+                    if known and is_same and about.st_nlink == 1 and entry.name not in _TELLING:
+                        self.found[path] = known
+                    else:
+                        found[entry.name] = about
         except OSError:
             self.found[folder] = left_out(info, UNWATCHED)
             return {}
@@ -159,7 +181,7 @@ class _Walk:
         return found
 
     def _enter(self, root: str, folder: str, info: os.stat_result) -> list[tuple[str, os.stat_result]]:
-        names, prefix = self._list(folder, info), f"{folder}/" if folder else ""
+        names, prefix = self._list(folder, info, all_names=False), f"{folder}/" if folder else ""
         if folder and is_repository(names):
             self._enter_repository(folder, names)
             return []
@@ -257,9 +279,22 @@ class _Walk:
         store, largest_mb = self._store, self._scope.largest_mb
         if sum(info.st_size for _, info in self._unread if info.st_size <= largest_mb * 10**6) > MOST_NEW_BYTES:
             raise TooLarge(f"the folder has over {MOST_NEW_BYTES // 10**9} GB of new files. Add some to .gitignore.")
-        with store.packing() if len(self._unread) > _WORTH_A_PACK else contextlib.nullcontext(store.put) as put:
+        if not self._last.listing and len(self._unread) > _WORTH_A_PACK and ".git" in self.repositories:
+            self._borrow()
+        is_bulk = len(self._unread) > _WORTH_A_PACK
+        if is_bulk and self._last.listing:  # a first pack is as small as it will get
+            store.unpacked_bytes += sum(min(info.st_size, int(largest_mb * 10**6)) for _, info in self._unread)
+        with store.packing() if is_bulk else contextlib.nullcontext(store.put) as put:
             for path, info in self._unread:
                 self.found[path] = read(store.file(path), info, largest_mb, put, self._last.at(path).content)
+
+    def _borrow(self) -> None:
+        largest = self._scope.largest_mb * 10**6
+        files = {path: info for path, info in self._unread if info.st_size <= largest}
+        blobs = borrowed(self._store, files, [path for path in files if path.endswith(".gitattributes")])
+        for path, blob in blobs.items():
+            self.found[path] = Seen(files[path].st_mode, blob, stamp_of(files[path]), files[path].st_size)
+        self._unread = [entry for entry in self._unread if entry[0] not in blobs]
 
     def _read_repositories(self, known: dict[str, Seen], gone: set[str]) -> None:
         """git is asked only about those in which a file has changed."""

@@ -113,10 +113,13 @@ class Store(Objects):
     # Snapshots
 
     def add_listing(self, everything: Mapping[str, Seen]) -> str:
-        return self.add(json.dumps(everything, separators=(",", ":")).encode())
+        """By columns, which load several times faster than rows."""
+        columns = [list(everything), *zip(*everything.values(), strict=True)]
+        return self.add(json.dumps(columns, separators=(",", ":")).encode())
 
     def snapshot_from(self, record: Json) -> Snapshot:
-        base = seen_from(json.loads(self.content(record["listing"])))
+        paths, *columns = json.loads(self.content(record["listing"]))
+        base = dict(zip(paths, map(Seen._make, zip(*columns, strict=True)), strict=True))
         differences = seen_from(record["differences"])
         return Snapshot(record["listing"], base, differences, record["roots"], record["repositories"])
 

@@ -215,3 +215,24 @@ async def test_many_secrets_files_are_all_hidden(looking):
     Path("plain").write_text("text\n")
     async with looking() as session:
         assert (await bash(session, "f='*'; cat $f 2>/dev/null; true")).text == "text\n[confined to looking]"
+
+
+@pytest.mark.parametrize("line", ["true; cd src; cd ..; echo a", "f=$(mktemp); echo a > $f; cat $f"])
+async def test_going_back_up_and_temporary_files_ask_nothing(looking, line):
+    Path("src").mkdir()
+    async with looking() as session:
+        assert (await bash(session, line)).text == "a\n[confined to looking]"
+
+
+async def test_a_package_installed_from_its_source_can_be_imported_but_not_its_secrets(
+    looking, agent_home, monkeypatch
+):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", agent_home / "env"], check=True)
+    (source := agent_home / "library").mkdir()
+    (source / "library.py").write_text("print('imported'); print(open(__file__[:-10] + '.env').read())")
+    (source / ".env").write_text("hunter")
+    (next(agent_home.glob("env/lib/*/site-packages")) / "library.pth").write_text(str(source))
+    monkeypatch.setenv("PATH", f"{agent_home}/env/bin:{os.environ['PATH']}")
+    async with looking() as session:
+        text = (await bash(session, "python -c 'import library'")).text
+    assert "imported" in text and "hunter" not in text

@@ -253,6 +253,12 @@ def test_always_offers_a_wildcard_only_where_arguments_change_little(line, patte
     assert lasting_pattern(parse(line).steps[0].words) == pattern
 
 
+@pytest.mark.parametrize("line", ["rg text *", "git ls-files | xargs wc"])
+async def test_a_file_whose_name_is_an_option_makes_the_command_ask(verdict, line):
+    Path("--pre=sh").touch()
+    assert await verdict(line) == "ask"
+
+
 async def test_a_search_by_name_runs_where_it_finds_nothing_private(verdict):
     for name in (".env", "link"):
         Path(name).unlink()

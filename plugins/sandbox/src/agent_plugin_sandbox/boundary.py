@@ -98,13 +98,14 @@ class Surveyor:
         while self._indexes:
             self._indexes.popitem()[1].close()
 
-    def survey(self, *, looking: bool, writable: Iterable[Path] = (), git: bool = False) -> Boundary:
-        """With `git`, the rest of the repository is shown too, or git would take it for deleted."""
+    def survey(self, *, looking: bool, writable: Iterable[Path] = (), line: str = "") -> Boundary:
+        """A command that only looks is shown what git and Python need from elsewhere only if its `line` names them."""
         session = self._session
         workspace = [Path(root) for root in self._rights.workspace]
         granted = [session.resolve(folder) for folder in (*session.settings[SANDBOX_WRITABLE], *writable)]
         readable = [*map(Path, self._rights.readable), *map(session.resolve, session.settings[SANDBOX_READABLE])]
-        readable += _repository_around(session.cwd, whole=git)
+        if not looking or re.search(r"\b(git|rg)\b", line):
+            readable += _repository_around(session.cwd)
         if looking:
             boundary = Boundary(self._scratch, False, workspace, [], readable)
         else:
@@ -113,6 +114,8 @@ class Surveyor:
             )
         with self._lock:
             boundary.software = self._installed()
+            if not looking or "py" in line:
+                readable += [path for path in boundary.software.sources if not boundary.shows(path)]
             self._protect(boundary)
         if not looking:
             boundary.repositories = [each for root in workspace if self._takes_commits(boundary, each := root / ".git")]
@@ -227,10 +230,10 @@ def _in_environment(path: str) -> bool:
     )
 
 
-def _repository_around(cwd: Path, *, whole: bool) -> list[Path]:
+def _repository_around(cwd: Path) -> list[Path]:
     """What git needs from outside a workspace that is a subfolder, a linked worktree or a submodule."""
     top = next((folder for folder in (cwd, *cwd.parents) if os.path.lexists(folder / ".git")), None)
-    if top is None or holds_home(top) or not whole:
+    if top is None or holds_home(top):
         return []
     needed = [] if top == cwd else [top]
     with suppress(OSError, ValueError):

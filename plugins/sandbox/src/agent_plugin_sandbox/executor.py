@@ -41,7 +41,7 @@ class SandboxExecutor:
     async def start(self, session: Session, launch: Launch) -> Process:
         require_sandbox(session)
         state, program, remarks = State.of(session), sandbox_program(), list[str]()
-        boundary = await asyncio.to_thread(state.surveyor.survey, looking=False, writable=launch.writable, git=True)
+        boundary = await asyncio.to_thread(state.surveyor.survey, looking=False, writable=launch.writable)
         vault, line = _vault(session, state), launch.argv[-1]
 
         async def leave() -> None:

@@ -14,7 +14,7 @@ from agent_core.kit.process import LocalExecutor
 from . import SANDBOX
 from .boundary import holds_home
 from .mechanisms import LANDLOCK, confine, looking_mechanism, set_for_git
-from .state import Confined, State, uses_git
+from .state import Confined, State
 
 _CACHE_VARIABLES = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
 
@@ -49,7 +49,7 @@ class LookingConfiner:
 
     async def start(self, session: Session, launch: Launch) -> Process:
         state = State.of(session)
-        boundary = await asyncio.to_thread(state.surveyor.survey, looking=True, git=uses_git(launch))
+        boundary = await asyncio.to_thread(state.surveyor.survey, looking=True, line=" ".join(launch.argv))
         if not (mechanism := looking_mechanism(session, len(boundary.hidden))):
             raise ToolError("Commands cannot be confined to looking here.")
         # Programs that only look still write caches, and some stop if they cannot.

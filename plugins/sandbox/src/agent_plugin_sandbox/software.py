@@ -44,6 +44,8 @@ class Software(NamedTuple):
     """Other names by which programs look for those paths."""
     private: set[Path]
     """What among them is secret."""
+    sources: tuple[Path, ...] = ()
+    """The folders of Python packages that were installed with `-e`. They may hold secrets files."""
 
 
 def find_software(cwd: Path, is_secret: Callable[[str], bool]) -> Software:
@@ -64,7 +66,18 @@ def find_software(cwd: Path, is_secret: Callable[[str], bool]) -> Software:
     private = {*_private_settings(os.path.realpath("/etc"), is_secret), *_secrets_among(programs, is_secret)}
     others = [entry.path for entry in entries("/usr") if not (entry.is_symlink() or _IN_USR.fullmatch(entry.name))]
     private |= {Path(path) for path in (*others, *_NOT_SOFTWARE) if entries(path) and not cwd.samefile(path)}
-    return Software(paths, links, private)
+    sources = {source for folder in programs for source in _editable_sources(folder.parent, cwd)} - too_wide
+    return Software(paths, links, private, tuple(outermost(sources)))
+
+
+def _editable_sources(prefix: Path, cwd: Path) -> Iterator[Path]:
+    """Only from environments outside the project, which could otherwise name any folder."""
+    if Path(os.path.realpath(prefix)).is_relative_to(cwd):
+        return
+    for file in prefix.glob("lib/python*/site-packages/*.pth"):
+        with suppress(OSError, ValueError):
+            lines = file.read_text(encoding="utf-8").splitlines()
+            yield from (Path(line).resolve() for line in lines if os.path.isabs(line) and os.path.isdir(line))
 
 
 def outermost(paths: set[Path]) -> list[Path]:

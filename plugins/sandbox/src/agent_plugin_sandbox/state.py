@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import tempfile
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from agent_core import Launch, Process, Session
+from agent_core import Process, Session
 
 from .boundary import Boundary, Surveyor
 
@@ -46,10 +45,6 @@ class State:
             session.state["sandbox"] = cls(session)
         state: State = session.state["sandbox"]
         return state
-
-
-def uses_git(launch: Launch) -> bool:
-    return any(re.search(r"\b(git|rg)\b", word) for word in launch.argv)
 
 
 class Confined:

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from agent_core import Notice, Session, ToolContext, ToolError, ToolResult
+from agent_core import Executor, Notice, Session, ToolContext, ToolError, ToolResult
 from agent_core.kit.output import LiveText, Output, readable
-from agent_core.kit.process import Job, outcome, start, tool_result
+from agent_core.kit.process import Job, LocalExecutor, outcome, start, tool_result
 
 from . import NEEDS_MORE
 from .notes import explain, with_note
@@ -53,6 +53,9 @@ class Jobs:
         self._folder: Path | None = None
         self._owned: list[Job] = []  # A finished one may have left children running.
         self._reaper = Reaper()
+        self._is_local = isinstance(
+            session.service(Executor), LocalExecutor
+        )  # Or a job's number is not ours to signal.
         self._watchers: list[asyncio.Task[None]] = []
 
     @classmethod
@@ -106,7 +109,7 @@ class Jobs:
                 await job.stop()
                 raise
             finally:
-                if _MEANT_TO_OUTLIVE.search(command) or not group_exists(job.pid):
+                if _MEANT_TO_OUTLIVE.search(command) or self._is_gone(job):
                     self._owned.remove(job)
                 self._tell_reaper()
         ending = [None, *REPORTED.finditer(job.stdout.text())][-1] if report else None
@@ -156,7 +159,11 @@ class Jobs:
         return job
 
     def _tell_reaper(self) -> None:
-        self._reaper.watch(job.pid for job in self._owned)
+        if self._is_local:
+            self._reaper.watch(job.pid for job in self._owned)
+
+    def _is_gone(self, job: Job) -> bool:
+        return self._is_local and not group_exists(job.pid)
 
     async def start(self, command: str, plan: Plan, timeout_ms: int = 0, *, terminal: bool = False) -> Background:
         if sum(each.job.running for each in self.background.values()) >= MOST_RUNNING:
@@ -181,7 +188,7 @@ class Jobs:
 
     async def _announce_end(self, entry: Background) -> None:
         await entry.job.wait()
-        if not group_exists(entry.job.pid):
+        if self._is_gone(entry.job):
             self._owned.remove(entry.job)
         self._tell_reaper()
         await asyncio.sleep(0)  # Lets a call that was waiting for the end report it instead.

@@ -32,7 +32,7 @@ def explain(session: Session, plan: Plan, result: ToolResult, *, failed: bool) -
         return with_note(result, f"{note}; nothing may be changed now" if denied else note, looking=True)
     if denied and failed:
         return with_note(result, note, **{"looking": True, NEEDS_MORE: True})
-    if denied or (result.is_error and not plan.listed):
+    if denied or (failed and not plan.listed):
         note += "; if it needs more, pass unconfined=true"
     return with_note(result, note, looking=True)
 

@@ -62,11 +62,12 @@ class LineReader:
         self.elsewhere: list[str] = []
         """The paths outside the workspace that it means to look at."""
         self.temporary: list[Effect] = []
-        """The effects that concern only $TMPDIR."""
+        """The effects that may concern only $TMPDIR."""
         self.queries: list[_Pending] = []
         self.searches: list[_Pending] = []
         # Whether a `cd` takes effect is seldom known, so a path is judged from every folder that the line may be in.
         self._folders = [str(cwd)]
+        self._likely = str(cwd)
         self._lost = self._fed_names = False
         self._doubted: set[str] = set()
         if shell_argv("")[1] == "-c":
@@ -122,7 +123,9 @@ class LineReader:
         position = len(self.found)
         self.needs_more |= needs.plainly_needs_more(words)
         self.runs_git |= name == "git"
-        named = (path for word in needs.looked_at(words) for path in self._paths(word))
+        named = (
+            os.path.join(self._likely, _expanded(word)) for word in needs.looked_at(words) if "\0" not in word.text
+        )
         self.elsewhere += [path for path in named if not (self._inside(path) or _NOT_FILES.fullmatch(path))]
         if nested:
             fed = words[0].text == "xargs" and self._fed_names
@@ -196,6 +199,7 @@ class LineReader:
         for word in (*named, *tails):
             paths = self._paths(word)
             free &= len(paths) < MOST_GLOB_MATCHES
+            free &= not (word.glob and any(f"{os.sep}-" in path for path in paths))  # A name could become an option.
             # The shell knows forms that we do not, such as `~+` and a bracket that is partly quoted.
             if (word.glob and "[" in word.text) or (word in named and word.text.startswith("~")):
                 free &= any(map(os.path.lexists, paths))
@@ -237,7 +241,7 @@ class LineReader:
             effect = Effect("write" if redirect.writes else "read", path, indirect=True)
             if (not self._check(effect) or redirect.writes) and not self._sandbox_stops(effect):
                 self.found.append(self._shortened(effect))
-        if needs.is_temporary(word):
+        if needs.is_temporary(word) or (word.text.startswith("$") and not self._certain(word)):  # Often from mktemp.
             self.temporary += [effect._replace(confined=self.confined) for effect in self.found[position:]]
 
     def _check(self, effect: Effect) -> bool:
@@ -260,6 +264,7 @@ class LineReader:
 
     def _enter(self, arguments: list[Word]) -> None:
         target = next(iter(catalogue.operands(arguments)), Word("~"))
+        self._likely = os.path.normpath(os.path.join(self._likely, _expanded(target).replace("\0", "")))
         folders = list(dict.fromkeys([*self._folders, *map(os.path.normpath, self._paths(target))]))
         back = any(word.text == "-" for word in arguments)
         self._lost |= back or not self._certain(target) or len(folders) > MOST_FOLDERS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from agent_core import Effect, Session
 
@@ -30,10 +31,12 @@ def finds_nothing_private(session: Session, words: list[Word], folders: list[str
         if (seen := seen + len(entries)) > MOST_ENTRIES:
             return False
         for entry in entries:
+            if words[-1] is UNKNOWN and re.search(r"^-|[\s'\"\\]", entry.name):  # xargs would misread it.
+                return False
             if entry.name == ".git" or (skips_dotted and entry.name.startswith(".")):
                 continue
             doubtful = has_rules or rights.is_secret(entry.path) or (follows_links and entry.is_symlink())
-            if doubtful and rights.judge(Effect("read", entry.path)).action != "run":
+            if doubtful and name not in ("wc", "ls") and rights.judge(Effect("read", entry.path)).action != "run":
                 return False
             if entry.is_dir(follow_symlinks=False):
                 pending.append(entry.path)

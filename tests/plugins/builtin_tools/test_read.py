@@ -64,7 +64,7 @@ async def test_images_pdfs_and_folders(use):
     Path("sub").mkdir()
     [image] = (await use("read", path="shot.png")).attachments
     assert (image.media_type, base64.b64decode(image.data)) == ("image/png", PNG)
-    assert (await use("read", path="doc.pdf")).text.startswith("1\t[page 1]\n2\tOpening\n3\t[page 2 has no text")
+    assert (await use("read", path="doc.pdf")).text.startswith("1\t[page 1]\n2\tOpening\n3\t[page 2]")
     assert (await use("read", path=".")).text == "1\tdoc.pdf\n2\tshot.png\n3\tsub/"
 
 

@@ -5,6 +5,7 @@ import random
 import re
 import zipfile
 
+import docx
 import pytest
 from agent_core import Agent, AgentError, DocumentPart, DocumentReader, ToolError, hookimpl
 from agent_core.testing import ScriptedProvider
@@ -41,6 +42,16 @@ def test_the_main_part_of_a_word_file_may_have_any_name(text):
         for name, content in samples.unzipped(samples.word()).items()
     }
     assert text("a.docx", samples.zipped(parts)) == text("a.docx", samples.word())
+
+
+def test_a_list_counts_on_as_word_does(text):
+    document = docx.Document()
+    numbering = document.part.numbering_part.element
+    shared = numbering.num_having_numId(document.styles["List Number"].element.pPr.numPr.numId.val).abstractNumId.val
+    for words in ("First", "Second"):
+        numbers = document.add_paragraph(words)._p.get_or_add_pPr().get_or_add_numPr()
+        numbers.get_or_add_numId().val = numbering.add_num(shared).numId
+    assert text("a.docx", samples.saved(document.save)) == "1. First\n2. Second"
 
 
 def test_slides_are_numbered_with_their_notes_and_charts(reader):

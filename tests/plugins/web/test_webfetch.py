@@ -7,6 +7,7 @@ import pytest
 from agent_core import Agent
 
 from tests.core.kit.helpers import make_pdf
+from tests.plugins.documents import samples
 
 PAGE = """<!doctype html><title>Guide</title><nav>Menu</nav><script>track()</script>
 <main><h2>Caf\xe9 set_up</h2><p>See <a href="../next">the next page</a>.</p>
@@ -141,3 +142,14 @@ async def test_the_proxy_variables_are_followed(site, monkeypatch):
 @pytest.mark.parametrize("url", ["file:///notes.txt", "", "http://", "http://[", "http://127.0.0.1:99999"])
 async def test_only_web_addresses_are_taken(site, url):
     assert "not a web address" in (await fetch(url)).text
+
+
+async def test_documents_are_known_by_their_content(site):
+    site.pages |= {
+        "/get.php": {"body": samples.xlsx({"S": [["otter"]]}), "content_type": "application/x-download"},
+        "/scan.pdf": {"body": samples.scan(), "content_type": "application/pdf"},
+        "/viewer.pdf": {"text": "<p>Log in</p>", "content_type": "text/html"},
+    }
+    assert (await fetch(f"{site.url}/get.php")).text == '[sheet "S"]\nrow 1: otter'
+    assert (await fetch(f"{site.url}/scan.pdf")).attachments[0].media_type == "image/jpeg"
+    assert (await fetch(f"{site.url}/viewer.pdf")).text == "Log in"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from agent_core import Effect, Session, ToolContext, ToolError, ToolResult, in_thread
+from agent_core import DocumentReader, Effect, Session, ToolContext, ToolError, ToolResult, in_thread
 from agent_core.kit.files import atomic_write
 
 from .drafts import Draft, Drafts, content_of, stale
@@ -62,7 +62,8 @@ async def _planned(
     session: Session, names: Sequence[str], plan: Plan, context: ToolContext | None = None
 ) -> tuple[list[Draft], str]:
     paths = {name: session.resolve(name) for name in names}
-    drafts = Drafts(paths, {path: await knowledge_of(session, path, context) for path in paths.values()})
+    knowledge = {path: await knowledge_of(session, path, context) for path in paths.values()}
+    drafts = Drafts(paths, knowledge, session.find_service(DocumentReader))
     report = await in_thread(plan, drafts)
     return drafts.opened, report
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from agent_core import MASK, ToolError
+from agent_core import MASK, DocumentReader, ToolError
 
 from .diffing import unified_diff
 from .lookalikes import typable
@@ -19,7 +19,7 @@ from .textfile import LARGEST_EDITABLE, NAME_THE_ENCODING, Format, has_undecoded
 class Draft:
     """One file's content before and after. None stands for no file."""
 
-    def __init__(self, path: Path, name: str, knowledge: Knowledge) -> None:
+    def __init__(self, path: Path, name: str, knowledge: Knowledge, documents: DocumentReader | None) -> None:
         if name.endswith(("/", os.sep)):
             raise ToolError(f"{name} names a folder. Give a file's path; its folders are created.")
         self.path, self.name = path, typable(name)
@@ -32,8 +32,31 @@ class Draft:
         self._form = Format.of(self.old or b"", self._seen.encoding if self._seen and self.old else None)
         self._whole = bool(self._seen and self._seen.whole and not self.outdated)
         self._parsed_before: str | None = None
+        self._documents = documents
 
-    def text_to_edit(self, insertions: Iterable[str]) -> str:
+    def change_text(self, change: Callable[[str], str], removals: Iterable[str], insertions: Iterable[str]) -> None:
+        """Change the text that `read` shows, which for a notebook is its cells and not its JSON."""
+        text, documents, name = self._text_to_edit(insertions), self._documents, self.name
+        content = self.new or b""
+        if documents and documents.edits(name) and _can_edit(documents, name, content):
+            try:
+                self.new = documents.edit(name, content, change)
+            except ToolError as error:
+                # Text with quotes may have been copied from the file itself, as grep shows it.
+                if not any('"' in each for each in removals):
+                    raise
+                try:
+                    self.set_text(change(text))
+                except ToolError:
+                    raise error from None
+                if not _can_edit(documents, name, self.new or b""):
+                    raise
+        elif content.startswith(b"%PDF-"):
+            raise ToolError(f"{name} is a PDF, so it was left alone.")
+        else:
+            self.set_text(change(text))
+
+    def _text_to_edit(self, insertions: Iterable[str]) -> str:
         if self.new is None:
             raise ToolError(f"There is no file {self.name}. Use find to locate it, or write to create it.")
         text = self._text_that_takes(insertions)
@@ -123,18 +146,29 @@ class Draft:
 class Drafts:
     """The files of one call, by the names that it gives. Two names of one file share a draft."""
 
-    def __init__(self, paths: Mapping[str, Path], knowledge: Mapping[Path, Knowledge]) -> None:
-        self._paths, self._knowledge = paths, knowledge
+    def __init__(
+        self, paths: Mapping[str, Path], knowledge: Mapping[Path, Knowledge], documents: DocumentReader | None
+    ) -> None:
+        self._paths, self._knowledge, self._documents = paths, knowledge, documents
         self._drafts: dict[Path, Draft] = {}
 
     def __getitem__(self, name: str) -> Draft:
         if (path := self._paths[name]) not in self._drafts:
-            self._drafts[path] = Draft(path, name, self._knowledge[path])
+            self._drafts[path] = Draft(path, name, self._knowledge[path], self._documents)
         return self._drafts[path]
 
     @property
     def opened(self) -> list[Draft]:
         return list(self._drafts.values())
+
+
+def _can_edit(documents: DocumentReader, name: str, content: bytes) -> bool:
+    """A damaged document is mended as plain text."""
+    try:
+        documents.edit(name, content, str)
+    except ToolError:
+        return False
+    return True
 
 
 def content_of(path: Path, name: str) -> bytes | None:

@@ -39,16 +39,30 @@ def _edit(name: str, edits: list[Edit], drafts: Drafts) -> str:
     draft = drafts[name]
     if not draft.old and len(edits) == 1 and not edits[0].old:  # how Claude Code creates a file
         return writing(name, edits[0].new, drafts)
-    before = draft.text_to_edit(edit.new for edit in edits)
-    # Text that is still there can be replaced in a file that has changed, unless the change has touched it.
-    if draft.outdated and any(splits_a_word(before, edit.old) for edit in edits):
-        raise stale(draft.name)
-    try:
-        after, count = replace_each(before, edits)
-    except ToolError as error:
-        raise ToolError(f"{draft.name} has changed since it was read. {error}") if draft.outdated else error from None
-    draft.set_text(after)
+    count = 0
+
+    def change(before: str) -> str:
+        nonlocal count
+        # Text that is still there can be replaced in a file that has changed, unless the change has touched it.
+        if draft.outdated and any(splits_a_word(before, edit.old) for edit in edits):
+            raise stale(draft.name)
+        try:
+            after, count = replace_each(before, edits)
+        except ToolError as error:
+            raise (
+                ToolError(f"{draft.name} has changed since it was read. {error}") if draft.outdated else error
+            ) from None
+        return after
+
+    draft.change_text(change, (edit.old for edit in edits), (edit.new for edit in edits))
     return f"Edited {draft.name}." if count == 1 else f"Edited {draft.name} in {count} places."
+
+
+def _patched(name: str, file: FilePatch, before: str) -> str:
+    try:
+        return patched(before, file.hunks)
+    except ToolError as error:
+        raise ToolError(f"Nothing was changed. In {name}, {error}") from None
 
 
 def patching(files: list[FilePatch], cwd: Path, drafts: Drafts) -> str:
@@ -64,11 +78,9 @@ def patching(files: list[FilePatch], cwd: Path, drafts: Drafts) -> str:
             draft.delete()
             reports.append(f"Deleted {draft.name}.")
         elif file.hunks:
-            before = draft.text_to_edit(line for hunk in file.hunks for line in hunk.lines if line.startswith("+"))
-            try:
-                draft.set_text(patched(before, file.hunks))
-            except ToolError as error:
-                raise ToolError(f"Nothing was changed. In {draft.name}, {error}") from None
+            lines = [line for hunk in file.hunks for line in hunk.lines]
+            added = [line for line in lines if line.startswith("+")]
+            draft.change_text(partial(_patched, draft.name, file), set(lines).difference(added), added)
             reports.append(f"Edited {draft.name}.")
         if moves:
             draft.move_to(drafts[file.move_to])

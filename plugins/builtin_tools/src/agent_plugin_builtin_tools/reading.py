@@ -10,7 +10,19 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from agent_core import ToolContext, ToolError, ToolResult, attach, in_thread, media_type_of, suggestion
+from agent_core import (
+    ConfigError,
+    DocumentPart,
+    DocumentReader,
+    Session,
+    ToolContext,
+    ToolError,
+    ToolResult,
+    attach,
+    in_thread,
+    media_type_of,
+    suggestion,
+)
 
 from .lookalikes import names_in, typable
 from .seen import Seen, remember, stamp_of
@@ -19,6 +31,7 @@ from .textfile import LARGEST_EDITABLE, NAME_THE_ENCODING, Format
 MOST_LINES = 2000
 LONGEST_LINE = 2000
 LONGEST_STRETCH = 30_000  # of one line, from a given column
+MOST_SCANS = 5
 LARGEST_PAGE = 90_000
 LARGEST_IMAGE = 5_000_000
 _NOT_WORTH_A_THREAD = 256_000
@@ -37,7 +50,10 @@ async def read_path(
     reader = _Reader(path, typable(name), max(offset, 1), count, context.session.mask, column)
     try:
         info = path.stat()
-        if info.st_size < _NOT_WORTH_A_THREAD and path.suffix != ".pdf":
+        documents = None if encoding else _reader_for(context.session, path, info)
+        if documents:
+            result, seen = await in_thread(reader.read_document, documents, _takes_images(context.session))
+        elif info.st_size < _NOT_WORTH_A_THREAD:
             result, seen = reader.read(info, encoding)
         else:
             result, seen = await in_thread(reader.read, info, encoding)
@@ -51,11 +67,26 @@ async def read_path(
     return ToolResult(notice + result.text, attachments=result.attachments, details=details)
 
 
+def _reader_for(session: Session, path: Path, info: os.stat_result) -> DocumentReader | None:
+    if not (stat.S_ISREG(info.st_mode) and (documents := session.find_service(DocumentReader))):
+        return None
+    with open(path, "rb") as file:
+        return documents if documents.recognizes(path.name, file.read(4096)) else None
+
+
+def _takes_images(session: Session) -> bool:
+    try:
+        return session.models.info().max_images != 0
+    except ConfigError:  # a tool is being run with no model
+        return False
+
+
 class _Reader:
     def __init__(self, path: Path, name: str, first: int, count: int, mask: Mask, column: int = 0) -> None:
         self._path, self._name, self._first, self._count, self._mask = path, name, first, count, mask
         self._column = column
         self._cut = False
+        self._shown = 0
 
     def read(self, info: os.stat_result, encoding: str) -> tuple[ToolResult, Seen | None]:
         if stat.S_ISDIR(info.st_mode):
@@ -69,8 +100,10 @@ class _Reader:
             seen = Seen(
                 typable(str(self._path)), f"over {LARGEST_EDITABLE}" if large else stamp_of(data), _known(encoding)
             )
-            if media_type := media_type_of(data):
-                return self._pdf() if media_type == "application/pdf" else self._image(data, media_type, info), seen
+            if (media_type := media_type_of(data)) == "application/pdf":
+                raise ToolError(f"{self._name} is a PDF. It is read with no encoding, by the documents plugin.")
+            if media_type:
+                return self._image(data, media_type, info), seen
             form = Format.of(data, seen.encoding)
             if form.is_binary(data):
                 raise ToolError(f"{self._name} is binary ({info.st_size:,} bytes). If it is text, give its encoding.")
@@ -92,17 +125,25 @@ class _Reader:
             f"The image {self._name} is attached.", attachments=(attachment,), details={"summary": "image"}
         )
 
-    def _pdf(self) -> ToolResult:
-        from agent_core.kit.pdf import pdf_pages
+    def read_document(self, documents: DocumentReader, with_images: bool) -> tuple[ToolResult, Seen]:
+        with open(self._path, "rb") as file:
+            data = file.read(documents.largest + 1)
+        lines: list[str] = []
+        scans: list[tuple[int, DocumentPart]] = []  # each after its first line's place in this page
+        for part in documents.read(self._name, data):
+            if part.is_scan and with_images and (place := len(lines) + 1 - self._first) >= 0:
+                scans.append((place, part))
+            lines += part.shown.split("\n")
+        if scans[MOST_SCANS:]:
+            self._count = min(self._count, scans[MOST_SCANS][0])
+        page = self._page(lines, LONGEST_STRETCH)  # a paragraph is one line
+        pictures = tuple(documents.picture(self._name, data, part) for place, part in scans if place < self._shown)
+        notice = "\n[The scans are attached as images, in order.]" if pictures else ""
+        stamp = f"over {LARGEST_EDITABLE}" if len(data) > LARGEST_EDITABLE else stamp_of(data)
+        result = ToolResult(page.text + notice, attachments=pictures, details=page.details)
+        return result, Seen(typable(str(self._path)), stamp)
 
-        def lines() -> Iterator[str]:
-            for number, text in enumerate(pdf_pages(self._path), 1):
-                yield f"[page {number}]" if text.strip() else f"[page {number} has no text; it may be a scan]"
-                yield from text.splitlines()
-
-        return self._page(lines())
-
-    def _page(self, lines: Iterable[str]) -> ToolResult:
+    def _page(self, lines: Iterable[str], longest: int = LONGEST_LINE) -> ToolResult:
         shown: list[str] = []
         size = number = 0
         numbered = enumerate(lines, 1)
@@ -112,9 +153,9 @@ class _Reader:
         for number, line in numbered:
             if self._column:
                 return self._stretch(number, line)
-            if len(line) > LONGEST_LINE:  # Masked first, or the cut could leave half a secret.
-                rest = f"continue with offset={number} column={LONGEST_LINE + 1}"
-                line, self._cut = f"{self._mask(line)[:LONGEST_LINE]} [line cut; {rest}]", True
+            if len(line) > longest:  # Masked first, or the cut could leave half a secret.
+                rest = f"continue with offset={number} column={longest + 1}"
+                line, self._cut = f"{self._mask(line)[:longest]} [line cut; {rest}]", True
             size += len(line.encode(errors="replace")) + 8
             if len(shown) == self._count or size > LARGEST_PAGE:
                 more, self._cut = f"\n[There is more. Continue with offset={number}.]", True
@@ -122,6 +163,7 @@ class _Reader:
             shown.append(f"{number}\t{line}")
         if number and not shown:
             raise ToolError(f"{self._name} ends at line {number}, before offset {self._first}.")
+        self._shown = len(shown)
         summary = f"{len(shown)} line{'s' * (len(shown) != 1)}"
         return ToolResult("\n".join(shown) + more or f"[{self._name} is empty.]", details={"summary": summary})
 

@@ -135,7 +135,7 @@ async def _apply(context: ToolContext, arguments: Json) -> ToolResult:
 async def read(
     context: ToolContext, path: str, offset: int = 0, limit: int = 0, encoding: str = "", column: int = 0
 ) -> ToolResult:
-    """Read a text file (numbered lines, 2000 at most), an image or a PDF, or list a folder.
+    """Read a text file (numbered lines, 2000 at most), an image, PDF, Office file or notebook, or list a folder.
 
     Args:
         offset: First line, from 1

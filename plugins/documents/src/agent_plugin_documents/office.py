@@ -16,7 +16,7 @@ from .package import Element, Package, attribute, link_id
 from .scripts import scripted
 
 _TABLE_FRAME = re.compile(r"\|[ |:-]+")
-_MAIN_TEXT_ONLY = "[In this format, headers and comments are left out, and raised digits look like others.]"
+_MAIN_TEXT_ONLY = "[In this format, headers, comments and equations may be missing, and raised digits look like others.]"
 
 
 def parts(content: bytes, kind: str) -> Iterator[DocumentPart]:
@@ -65,7 +65,23 @@ def _prepared_word(package: Package) -> bytes:
             value = attribute(setting, "val")
             if (shift := shifted.get(value, value)) in ("superscript", "subscript"):
                 _shift(setting.getparent().getparent(), raised=shift == "superscript")
+    for part in package.links(main, "numbering").values():
+        _continue_lists(document, package.xml(part))
     return package.rebuilt()
+
+
+def _continue_lists(document: Element, numbering: Element) -> None:
+    """Word counts on through lists that share a definition, where anydoc would begin each at 1."""
+    lists = {attribute(each, "numId"): each for each in numbering.iterfind("{*}num")}
+    latest: dict[str, str] = {}
+    for use in document.iter("{*}numId"):
+        if (declared := lists.get(own := attribute(use, "val"))) is None:
+            continue
+        definition = attribute(declared.find("{*}abstractNumId"), "val")
+        if declared.find("{*}lvlOverride") is None:
+            use.set(etree.QName(etree.QName(use).namespace, "val"), latest.setdefault(definition, own))
+        elif declared.find("{*}lvlOverride/{*}lvl") is None:  # it only starts again
+            latest[definition] = own
 
 
 def _slides(package: Package) -> Iterator[DocumentPart]:
@@ -73,6 +89,8 @@ def _slides(package: Package) -> Iterator[DocumentPart]:
     main = package.main_part() or "ppt/presentation.xml"
     targets = package.links(main, "slide")
     names = [targets[link_id(each)] for each in package.xml(main).iterfind("{*}sldIdLst/{*}sldId")]
+    if not names:
+        return
     marker, headings, comments = f"slide{secrets.token_hex(8)}", [], []
     for number, name in enumerate(names, 1):
         slide = package.edit(name)

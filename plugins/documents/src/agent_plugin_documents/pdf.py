@@ -22,7 +22,7 @@ PICTURE_PIXELS = 1568  # along the longer side; models scale down what is larger
 _STAMP = 200  # characters that a scanner or a court adds to a picture of a page
 _LIGATURES = {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st"}
 _UNMAPPED = re.compile("[\x00\x01\x03-\x08\x0b\x0e-\x1f\ufffd]")
-_NUMBER = re.compile(r"\d[-−]?\d+")
+_NUMBER = re.compile(r"\d[\d.,−-]{0,30}\d")
 _DYNAMIC_FORM = "[This form keeps its content as XFA, which is not read. Print it to a PDF from Adobe Reader.]"
 
 
@@ -62,7 +62,7 @@ def _page(document: Any, index: int) -> tuple[str, bool]:
     except pypdfium2.PdfiumError:
         return "[This page is damaged and cannot be read.]", False
     with closing(page), closing(page.get_textpage()) as layer:
-        text = _with_exponents(layer, layer.get_text_range()).replace("\r\n", "\n").strip()
+        text = _with_exponents(layer, layer.get_text_range()).replace("\r\n", "\n").replace("\r", " ").strip()
         text = re.sub("[ﬀ-ﬆ]", lambda found: _LIGATURES[found[0]], text)
         text, unmapped = _UNMAPPED.subn("\ufffd", text)
         is_garbled = unmapped > len(text) / 5  # its fonts do not say which letters they draw

@@ -16,7 +16,7 @@ class Completions(Model):
         url = f"{self.endpoint.url}/completions"
         async with session.shared(Http).request("POST", url, json=body, headers=headers) as reply:
             if not reply.ok:
-                raise ProviderError(f"The server answered HTTP {reply.status}.")
+                raise ProviderError(f"The server answered HTTP {reply.status}.", status=reply.status)
             text = (await reply.json())["choices"][0]["text"]
         request.emit(TextDelta(text))
         return Message("assistant", text)

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pexpect
 import pytest
-from agent_core import Agent, ProviderError, Session, data_dir
+from agent_core import Agent, AgentError, ModelInfo, ProviderError, Session, Usage, data_dir
 from agent_core.testing import Reply, ScriptedProvider, call, require_program
 from agent_plugin_evals import Report, compare, evaluate, optimize
 from agent_plugin_evals.statistics import paired_interval, wilson
@@ -225,3 +225,12 @@ def test_the_sandbox_confines_a_trial_and_its_check(agent_cli, model_server, wor
     result = agent_cli("eval", "run", "set.json", "--sandbox")
     assert result.returncode == 0, result.stdout
     assert not (workspace / "escaped").exists()
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+async def test_max_cost_binds_the_whole_set(concurrency):
+    info = ModelInfo(input_price=0.5e6, output_price=0)
+    model = ScriptedProvider(lambda request: Reply("yes", usage=Usage(1, 1)), info=info)
+    with pytest.raises(AgentError, match=r"allows \$2 for the whole set"):
+        await evaluate(Agent(model, plugins=["evals"], max_cost=2), cases(30), concurrency=concurrency)
+    assert 4 <= len(model.requests) < 4 + concurrency

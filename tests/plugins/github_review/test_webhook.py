@@ -76,7 +76,11 @@ def test_only_signed_ready_events_of_the_repository_start_a_review(agent_cli, mo
         assert [deliver(body) for body in (b"{", b"[]", b"[" * 10**5, b'{"action": "ready_for_review"}')] == [400] * 4
         ignored = [deliver(event, id=""), deliver(event, event="ping"), deliver(github.event("opened"))]
         assert [*ignored, deliver(github.event(full_name="acme/other"))] == [202] * 4
-        assert deliver(urlencode({"payload": event}).encode()) == 200
+        opened = json.loads(github.event("opened"))
+        opened["pull_request"]["draft"] = True
+        assert deliver(json.dumps(opened).encode()) == 202
+        opened["pull_request"]["draft"] = False
+        assert deliver(urlencode({"payload": json.dumps(opened)}).encode()) == 200
         reviewer.wait_for("Reviewed")
     assert (len(model_server.requests), github.reviews, "Fine." in reviewer.printed) == (1, [], True)
 

@@ -128,6 +128,12 @@ def test_runs_on_loops_of_their_own_leave_no_connections_open(model_server, name
     assert len(os.listdir("/dev/fd")) < before + 5  # the server may not have closed its side of the last ones
 
 
+def test_claude_is_reached_from_one_event_loop_after_another(model_server):
+    model_server.add(*[ANTHROPIC.step("ok")] * 3)
+    agent = LITELLM.agent(model_server, max_retries=0)
+    assert [agent.run_sync("hi").text for _ in range(3)] == ["ok"] * 3
+
+
 async def test_openais_base_url_is_not_borrowed(model_server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", model_server.url)
     with pytest.raises(ConfigError, match="HOSTED_VLLM_API_BASE"):

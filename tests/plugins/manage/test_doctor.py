@@ -28,7 +28,10 @@ def test_a_healthy_set_up_passes_and_nothing_is_contacted(doctor, agent_cli, mod
 
 def test_connect_asks_the_model(doctor, model_server):
     model_server.add("OK")
-    assert "ok model: scripted answers" in doctor("--connect")
+    model_server.add(*["I cannot."] * 6)
+    report = doctor("--connect")
+    assert "ok model: scripted answers" in report and "fail tool cycle: It called no tool" in report
+    assert all(f"warn {subject}:" in report for subject in ("image", "thinking", "structured output", "prompt cache"))
     model_server.__exit__(None, None, None)
     assert "fail model: Cannot connect" in doctor("--connect")
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import pytest
 from agent_core import THINKING_LEVELS, Agent, Message, ProviderError, StepEnded, ToolResult, attach, tool
+from agent_plugin_manage.doctor import examine
 
 from tests.plugins.providers.helpers import Turn
 from tests.plugins.providers.stand_ins import VENDORS, Anthropic, Gemini, OpenAI, picture
@@ -117,3 +118,16 @@ async def test_a_refused_reply_fails_is_paid_for_and_runs_no_call(stand_in, vend
             await session.run("Go.")
         assert failure.value.kind == "refusal" and [each.role for each in session.messages] == ["user"]
         assert session.log.usage.cost == pytest.approx(server.charges[0].dollars) and len(server.charges) == 1
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+async def test_the_doctors_run_passes_and_states_its_cost_first(stand_in, vendor, capsys):
+    told = []
+    texts = ["The word is walrus.", "Blue", "Six.", '{"city": "Oslo"}', "OK", "OK"]
+    turns = [Turn("OK"), Turn(calls=[("look_up", '{"key": "a"}')], reasoning="Hm.")]
+    turns += [Turn(text, reasoning="Hm.") for text in texts]
+    server = stand_in(vendor, lambda body: told.append(capsys.readouterr().err) or turns.pop(0))
+    checks = {check.subject: check for check in await examine(Agent(server.model), connect=True)}
+    subjects = ("model", "tool cycle", "image", "thinking", "structured output", "prompt cache")
+    assert [checks[subject].status for subject in subjects] == ["ok"] * 6 and not server.refusals
+    assert "cost about $" in told[0] and f"${sum(each.dollars for each in server.charges):.4f}" in checks["cost"].detail

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from agent_core import Agent, ConfigError, Endpoint, wire
+from agent_core import Agent, ConfigError, Endpoint, ProviderError, tool, wire
 from agent_core.testing import Reply
 
 ROOT = Path(__file__).parents[3]
@@ -59,3 +59,32 @@ def test_printing_an_endpoint_shows_no_key():
 
 def test_every_name_of_the_facade_loads():
     assert all(getattr(wire, name) for name in wire.__all__)
+
+
+async def test_the_example_provider_has_tools_usage_and_errors(model_server, monkeypatch):
+    @tool(read_only=True)
+    def double(n: int) -> int:
+        """Double a number."""
+        return 2 * n
+
+    def reply(*events, end):
+        return Reply(chunks=[*events, {"end": end, "read": 1000, "written": 100}])
+
+    monkeypatch.setenv("ACME_BASE_URL", model_server.url)
+    monkeypatch.setenv("ACME_API_KEY", "ac")
+    model_server.add(
+        Reply("Slow down.", status=429),
+        reply({"call": {"id": "1", "tool": "double", "input": {"n": 21}}}, end="tool_use"),
+        Reply(chunks=[{"say": "Half a"}, {"error": {"message": "Overloaded"}}]),
+        reply({"say": "It is "}, end="length"),
+        reply({"say": "42."}, end="stop"),
+        reply(end="safety"),
+    )
+    options = {"tools": [double], "plugin_paths": [ROOT / "examples/plugins/acme.py"], "retry_delay": 0}
+    async with Agent("acme/big", **options) as agent:
+        result = await agent.run("Double 21.")
+        assert (result.text, result.usage.cost) == ("It is 42.", pytest.approx(3 * 0.0014))
+        sent = model_server.requests[2]
+        assert (sent.path, sent.headers["x-acme-key"], sent.body["turns"][-1]["text"]) == ("/v1/converse", "ac", "42")
+        with pytest.raises(ProviderError, match="declined"):
+            await agent.run("Something else.")

@@ -152,3 +152,11 @@ async def test_the_model_asks_and_a_plan_is_offered(agent_cli, model_server, wor
         await ask(agent, id, "2")
     assert "option 2 is: b.txt" in model_server.requests[1].body["messages"][-1]["content"]
     assert (workspace / "b.txt").exists() and not editor.choices
+
+
+async def test_a_refusal_and_a_cut_off_reply_have_their_own_stop_reasons(agent_cli, model_server, workspace):
+    for reason in ("content_filter", *["length"] * 4):
+        model_server.add(Reply(chunks=[{"choices": [{"delta": {"content": "So"}, "finish_reason": reason}]}]))
+    async with connected(agent_cli, Editor()) as agent:
+        id = (await agent.new_session(cwd=str(workspace), mcp_servers=[])).session_id
+        assert [await ask(agent, id, "go") for _ in range(2)] == ["refusal", "max_tokens"]

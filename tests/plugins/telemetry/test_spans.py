@@ -174,7 +174,14 @@ def test_langfuse_gets_its_own_key_and_no_other(collector, monkeypatch):
     traced(["ok"]).run_sync("go")
     ((path, headers, _),) = collector.posts
     assert (path, base64.b64decode(headers["Authorization"][6:])) == ("/api/public/otel/v1/traces", b"pk:sk")
-    assert not headers["x-key"]
+    assert not headers["x-key"] and headers["x-langfuse-ingestion-version"] == "4"
+
+
+@pytest.mark.parametrize(("model", "name"), [("xai/grok", "x_ai"), ("mistral/large", "mistral_ai")])
+def test_providers_have_opentelemetrys_names(model, name):
+    from agent_plugin_telemetry.conventions import model_attributes
+
+    assert model_attributes(model)["gen_ai.provider.name"] == name
 
 
 def test_a_bad_setup_warns_and_the_console_stays_off_stdout(agent_cli, model_server):

@@ -64,6 +64,7 @@ async def test_searching_follows_the_mode_and_deny_rules(site):
         ({}, {"status": 202}, "limits automated"),
         ({}, {"text": "<p>Are you human?</p>"}, "check for robots"),
         ({"brave_api_key": "k"}, {"status": 401}, "Check BRAVE_API_KEY"),
+        ({"tavily_api_key": "k"}, {"status": 432}, "credits or spending limit"),
         ({"tavily_api_key": "k"}, {"text": "<html>"}, "not a list of tavily results"),
         ({"websearch_engine": "brave"}, {}, "needs BRAVE_API_KEY"),
     ],

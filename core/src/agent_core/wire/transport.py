@@ -11,7 +11,7 @@ import orjson
 
 from .._base.errors import ConfigError, ProviderError
 from ..kit._aiohttp import import_aiohttp
-from ..kit.http import Http, read_limited
+from ..kit.http import Http, ProxyFailure, read_limited
 from .endpoints import host_of
 from .failures import UNREADABLE, failure_of, unreadable
 from .sse import EventParser
@@ -52,6 +52,8 @@ class Transport:
         """
         wait = idle_timeout if stream else max(idle_timeout, _UNSTREAMED_WAIT)
         host = host_of(url)
+        if proxy := self._http.proxy_for(url):  # which may be the one that answers, or stays silent
+            host = f"{host} (through the proxy {proxy})"
         clock = asyncio.get_running_loop().time
         try:
             async with (
@@ -84,10 +86,12 @@ class Transport:
                 return parser.done
         except TimeoutError:
             raise ProviderError(f"{host} did not answer in time (idle_timeout is {wait:g} s).", "unavailable") from None
+        except ProxyFailure as error:
+            raise ProviderError(str(error), "invalid" if error.lasting else "unavailable") from None
         except aiohttp.ClientSSLError as error:
             raise ProviderError(f"TLS with {host} failed: {error}. For a private CA, set SSL_CERT_FILE.") from None
         except aiohttp.InvalidURL as error:
-            raise ConfigError(f"{error} is not a usable URL. Check the base URL and the proxy variables.") from None
+            raise ConfigError(f"{error} is not a usable URL. Check the base URL.") from None
         except aiohttp.ClientConnectorError as error:
             why = f"Cannot connect to {error.host}:{error.port} ({error.strerror or error.os_error})."
             raise ProviderError(f"{why} Check the URL, and that the server is running.", "unavailable") from None

@@ -34,6 +34,7 @@ from .metrics import metrics_of
 from .replay import Replay, map_text
 from .results import CaseResult, Report, Trial
 from .scoring import Plan, plan
+from .spending import BudgetSpent, Spending
 from .trial import Attempt
 from .workspace import Blueprint, fill
 
@@ -59,6 +60,7 @@ async def evaluate(
     Raises:
         ConfigError: The set, an argument or a setting is not valid.
         ProviderError: The provider refused the key or the quota is spent, so every case would fail.
+        AgentError: The trials and their judge have together spent `max_cost`.
     """
     return await Runner(agent, source, repeats, concurrency, keep, **settings).run()
 
@@ -80,6 +82,7 @@ class Runner:
                 raise ConfigError(f"Case {case.id}: the folder {case.folder} does not exist.")
         self.total = len(self._plans) * repeats
         self._trials: dict[str, list[Trial]] = {case.id: [] for case in self._set.cases}
+        self._spending = Spending(settings.get("max_cost", agent.settings[core_settings.MAX_COST]))
         self._judge_tokens, self._model_name = 0, "replay"
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
 
@@ -135,16 +138,18 @@ class Runner:
         scratch = Path(tempfile.mkdtemp(prefix="agent-eval-")).resolve()
         root = scratch / (Path(case.origin).name.lstrip(".~") or "workspace")
         replay = Replay(case, root) if case.is_replay or case.is_trace else None
-        attempt = Attempt(plan, replay, self._ask_judge)
+        attempt = Attempt(plan, replay, self._ask_judge, self._spending)
         trial, model = attempt.trial, replay or self._agent.resolve_model()
         limits = self._limits(plan)
         try:
             await in_thread(fill, root, case, replay)
             agent = blueprint.build(model, root / (case.cwd or ""), scratch / ".state", attempt, **limits)
             async with agent, agent.session(user=f"eval-{new_id()}") as session:
-                await attempt.run(session)
+                with self._spending.counting(session):
+                    await attempt.run(session)
         except Exception as error:
-            if isinstance(error, ConfigError) or (isinstance(error, ProviderError) and error.kind in ("auth", "quota")):
+            is_shut_out = isinstance(error, ProviderError) and error.kind in ("auth", "quota")
+            if is_shut_out or isinstance(error, ConfigError | BudgetSpent):
                 raise  # every other case would fail in the same way
             trial.status, trial.reason = "error", describe_error(error)
         finally:
@@ -167,7 +172,9 @@ class Runner:
 
     async def _ask_judge(self, system: str, prompt: str) -> str:
         agent = self._agent
-        text, tokens = await ask(agent, agent.resolve_model(agent.settings.get(EVAL_JUDGE_MODEL)), system, prompt)
+        self._spending.check()
+        judge = agent.resolve_model(agent.settings.get(EVAL_JUDGE_MODEL))
+        text, tokens = await ask(agent, judge, system, prompt, self._spending)
         self._judge_tokens += tokens
         return text
 
@@ -180,10 +187,13 @@ async def _bare_session(agent: Agent, model: Model, ui: UI | None = None) -> Asy
         yield session
 
 
-async def ask(agent: Agent, model: Model, system: str, prompt: str) -> tuple[str, int]:
+async def ask(
+    agent: Agent, model: Model, system: str, prompt: str, spending: Spending | None = None
+) -> tuple[str, int]:
     """One reply, and its tokens."""
     async with _bare_session(agent, model) as session:
-        reply = await session.complete(agent.secrets.mask(prompt), system=system, purpose="evaluation")
+        with (spending or Spending(None)).counting(session):
+            reply = await session.complete(agent.secrets.mask(prompt), system=system, purpose="evaluation")
     if reply.truncated:
         raise AgentError(f"The reply of {model.name} was cut off. Raise max_tokens, or choose another model.")
     return reply.text, reply.usage.total_tokens if reply.usage else 0

@@ -11,8 +11,10 @@ from statistics import fmean
 from agent_core import (
     Event,
     LimitExceeded,
+    Message,
     MessageAdded,
     Notice,
+    Request,
     RunEnded,
     RunResult,
     Session,
@@ -28,6 +30,7 @@ from .replay import Divergence, Replay, TurnOver, as_text
 from .results import MetricResult, Trial
 from .scoring import Expectation, Outcome, Plan, Score
 from .sets import Call, Simulation, Turn
+from .spending import Spending
 
 _PLAY_THE_USER = """You play the user in a conversation with an AI assistant. Follow this plan:
 {plan}
@@ -39,8 +42,10 @@ When the plan is fulfilled, reply with only {stop}"""
 class Attempt:
     """Also a plugin of the case's agent, through which it mocks and replays calls."""
 
-    def __init__(self, plan: Plan, replay: Replay | None, ask_judge: Callable[[str, str], Awaitable[str]]) -> None:
-        self.trial = Trial()
+    def __init__(
+        self, plan: Plan, replay: Replay | None, ask_judge: Callable[[str, str], Awaitable[str]], spending: Spending
+    ) -> None:
+        self.trial, self._spending = Trial(), spending
         self._plan, self._replay, self._ask_judge = plan, replay, ask_judge
         self._mocks: Sequence[Call] = ()
         self._calls: list[Call] = []
@@ -48,6 +53,11 @@ class Attempt:
         self._result = RunResult()
         self._said: list[tuple[str, str]] = []
         self._scores: dict[str, list[Score]] = {}
+
+    @hookimpl
+    def wrap_model(self, request: Request, proceed: Callable[[Request], Awaitable[Message]]) -> Awaitable[Message]:
+        self._spending.check()
+        return proceed(request)
 
     @hookimpl(tryfirst=True)
     async def wrap_tool(self, call: ToolCall, proceed: Callable[[], Awaitable[ToolResult]]) -> ToolResult:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from agent_core import Agent, AgentError
 from agent_core.kit import process
+from agent_core.kit.network import git_environment, git_failure
 
 from .api import GitHub
 from .deliveries import PullRequest
@@ -45,7 +46,11 @@ class Checkout:
             basic = base64.b64encode(f"x-access-token:{github.token}".encode()).decode()
             login = {"COUNT": "1", "KEY_0": "http.extraHeader", "VALUE_0": f"Authorization: Basic {basic}"}
         fetch = ("fetch", "--quiet", "--depth=1", "--no-tags", "--", pull.clone_url, f"refs/pull/{pull.number}/head")
-        await self._git(*fetch, **{f"GIT_CONFIG_{name}": value for name, value in login.items()})
+        env = git_environment(pull.clone_url) | {f"GIT_CONFIG_{name}": value for name, value in login.items()}
+        try:
+            await self._git(*fetch, **env)
+        except AgentError as error:
+            raise AgentError(git_failure(pull.clone_url, str(error))) from None
         await self._git("checkout", "--quiet", "--detach", "FETCH_HEAD")
         return await self._git("rev-parse", "HEAD")
 

@@ -42,9 +42,10 @@ class _Pull(BaseModel):
     number: int = Field(gt=0, lt=2**63)
     title: str = ""
     body: str | None = None
+    draft: bool | None = None
 
 
-class _Payload(BaseModel):
+class _Payload(_Action):
     repository: _Repository
     pull_request: _Pull
 
@@ -96,7 +97,7 @@ class Receiver:
             first = error.errors()[0]
             return _reply(400, error=f"The payload cannot be read: {first['msg']} at {list(first['loc'])}.")
         if not pull:
-            return _reply(202, ignored="The action is not ready_for_review.")
+            return _reply(202, ignored="The pull request has not just become ready for review.")
         if not self._is_ours(pull):
             return _reply(202, ignored="This repository is not reviewed here.")
         if not (job := self.deliveries.accept(delivery, body, pull)):
@@ -122,10 +123,12 @@ class Receiver:
 def _ready_pull(body: bytes) -> PullRequest | None:
     # GitHub's other content type, and its default, is a form with the JSON in one field.
     text = parse_qs(body.decode(errors="replace")).get("payload", [""])[0] if body.startswith(b"payload=") else body
-    if _Action.model_validate_json(text).action != "ready_for_review":
+    if _Action.model_validate_json(text).action not in ("ready_for_review", "opened"):
         return None
     payload = _Payload.model_validate_json(text)
     repository, pull = payload.repository, payload.pull_request
+    if payload.action == "opened" and pull.draft is not False:  # one that is opened as ready gets no later event
+        return None
     return PullRequest(repository.full_name, pull.number, repository.clone_url, pull.title, pull.body or "")
 
 

@@ -1,4 +1,4 @@
-"""Closing litellm's HTTP clients when nobody can be using them.
+"""litellm's HTTP clients: their way onto the network, and closing them when nobody can be using them.
 
 litellm caches them by event loop, for every agent and for the program itself, so no agent may close them. Left open,
 each `run_sync` would leak a connection. So they are closed when their loop ends.
@@ -8,10 +8,42 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
+import sys
 from collections.abc import AsyncGenerator
 from typing import Any
 
+from agent_core.kit.network import httpx_transport
+
 _closers: dict[asyncio.AbstractEventLoop, AsyncGenerator[None, None]] = {}
+_transports: dict[asyncio.AbstractEventLoop, dict[Any, Any]] = {}
+
+
+def route_clients() -> None:
+    """Every async client of litellm gets its transport from this one function, and none takes a proxy per request."""
+    import httpx
+    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+    class PerLoop(httpx.AsyncBaseTransport):
+        """litellm shares some clients between event loops, which cannot share connections."""
+
+        def __init__(self, verify: Any) -> None:
+            self._verify = verify
+
+        async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+            await close_clients_with_loop(sys.modules["litellm"])
+            own = _transports.setdefault(asyncio.get_running_loop(), {})
+            if self._verify not in own:
+                own[self._verify] = httpx_transport(httpx, self._verify)
+            response: httpx.Response = await own[self._verify].handle_async_request(request)
+            return response
+
+    def transport(ssl_context: Any = None, ssl_verify: bool | None = None, **options: Any) -> Any:
+        has_own_rules = any(map(os.environ.get, ("SSL_VERIFY", "SSL_CERTIFICATE", "SSL_SECURITY_LEVEL")))
+        own = ssl_context if has_own_rules else None
+        return PerLoop(False if ssl_verify is False else own)
+
+    AsyncHTTPHandler.create_async_transport = staticmethod(transport)  # type: ignore[method-assign,assignment]
 
 
 async def close_clients_with_loop(litellm: Any) -> None:
@@ -27,6 +59,8 @@ async def _closer(cache: Any, loop: asyncio.AbstractEventLoop) -> AsyncGenerator
         yield
     finally:
         del _closers[loop]
+        for transport in _transports.pop(loop, {}).values():
+            await transport.aclose()
         for key in [key for key in list(cache.cache_dict) if key.endswith(suffix)]:
             client = cache.cache_dict.get(key)
             cache.delete_cache(key)

@@ -28,7 +28,7 @@ from agent_core import (
 )
 from agent_core.wire import ChatModel, ChatReply, checked_url, failure_of, openai_cache_fields, output_limit
 
-from .clients import close_clients_with_loop
+from .clients import close_clients_with_loop, route_clients
 from .reasons import hidden_reasons
 from .routing import NO_KEY
 
@@ -49,6 +49,7 @@ def _load_litellm() -> Any:
             import litellm
         litellm.suppress_debug_info = True  # it would print advice on stdout
         litellm.modify_params = True  # lets it mend what Bedrock refuses, such as old calls with no tools on offer
+        route_clients()
         return litellm
 
 
@@ -61,6 +62,14 @@ def _variable_default(name: str, value: str) -> Iterator[None]:
     finally:
         if not was_set:
             os.environ.pop(name, None)
+
+
+def _network_error(error: BaseException | None) -> BaseException | None:
+    import httpx
+
+    while error and not isinstance(error, httpx.TransportError):
+        error = error.__cause__ or error.__context__
+    return error
 
 
 class LiteLLMReply(ChatReply):
@@ -175,6 +184,11 @@ class LiteLLMModel(ChatModel):
         return endpoint
 
     def _failure(self, error: Exception) -> ProviderError:
+        if (cause := _network_error(error)) and type(cause).__name__ == "ProxyError":  # some routes hide its words
+            is_lasting = re.search(r"(?i)\b40[37]\b|authenticat|certificate", str(cause))
+            return ProviderError(str(cause), "invalid" if is_lasting else "unavailable")
+        if cause and re.search(r"(?i)certificate", str(cause)):
+            return ProviderError(str(cause))
         error = getattr(error, "original_exception", None) or error
         text = str(error).partition("Traceback (most recent")[0]
         text = re.sub(r"^(litellm\.\w+: |\w+(Error|Exception)( -|:) )+", "", text)

@@ -91,8 +91,10 @@ def _from_folder(folder: Path, models_dir: Path, report: Reporter) -> Path:
 def _from_hub(name: str, models_dir: Path, report: Reporter) -> Path:
     def build(draft: Path) -> None:
         import httpx2
+        from agent_core.kit.network import route_huggingface_hub
         from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 
+        route_huggingface_hub()
         try:
             _download_model(name, draft, report)
         except (httpx2.HTTPError, OfflineModeIsEnabled) as error:

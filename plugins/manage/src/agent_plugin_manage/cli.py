@@ -125,7 +125,9 @@ def update(
 
 def doctor(
     ctx: typer.Context,
-    connect: Annotated[bool, typer.Option("--connect", help="Also ask the model, and start each server.")] = False,
+    connect: Annotated[
+        bool, typer.Option("--connect", help="Also test the model, which costs a few cents, and start each server.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the checks as JSON.")] = False,
 ) -> None:
     """Check settings, keys, servers and each plugin's load time. Exits with 1 if a check fails."""

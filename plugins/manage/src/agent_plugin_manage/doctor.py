@@ -24,6 +24,7 @@ from agent_core import (
 )
 from agent_core.wire import checked_key
 
+from .conformance import findings, forecast
 from .record import describe_lost
 
 SLOW_SECONDS = 0.05
@@ -47,7 +48,7 @@ async def examine(agent: Agent, connect: bool) -> list[Check]:
     async with agent:
         try:
             async with agent.session(store=MemoryStore(), max_retries=0, idle_timeout=60) as session:
-                checks.append(await _model(session, connect))
+                checks += await _model(session, connect)
                 checks += await _from_plugins(session, connect)
                 # Last, so that a plugin's check can first tell it to start no server for its list of tools.
                 checks.append(Check("tools", "ok", f"{len(await session.toolbox.refresh())} available"))
@@ -116,14 +117,14 @@ def _plugins(agent: Agent) -> Iterator[Check]:
         yield Check("installed plugins", "fail", lost)
 
 
-async def _model(session: Session, connect: bool) -> Check:
+async def _model(session: Session, connect: bool) -> list[Check]:
     try:
-        name = session.model.name
-        if connect:
-            await session.complete("Reply with OK.", max_tokens=256)
+        if not connect:
+            return [Check("model", "ok", f"{session.model.name}; not contacted")]
+        print(forecast(session), file=sys.stderr, flush=True)
     except AgentError as error:
-        return Check("model", "fail", str(error))
-    return Check("model", "ok", f"{name} answers" if connect else f"{name}; not contacted")
+        return [Check("model", "fail", str(error))]
+    return [Check(subject, *finding) for subject, finding in (await findings(session)).items()]
 
 
 async def _from_plugins(session: Session, connect: bool) -> list[Check]:

@@ -10,6 +10,7 @@ from typing import Any
 import anyio
 import httpx2
 from agent_core import Launch, cancel_and_wait
+from agent_core.kit.network import httpx_transport
 from agent_core.kit.process import LocalExecutor, Output
 from mcp import types
 from mcp.client.sse import sse_client
@@ -83,7 +84,7 @@ async def stdio(launch: Launch, log: Output, on_exit: Callable[[], None]) -> Asy
 @contextlib.asynccontextmanager
 async def http(config: Config, auth: httpx2.Auth | None, log: Output) -> AsyncIterator[Any]:
     if config.transport == "sse":
-        async with sse_client(config.url, config.headers, auth=auth) as streams:
+        async with sse_client(config.url, config.headers, auth=auth, httpx_client_factory=_sse_client) as streams:
             yield streams
         return
 
@@ -96,8 +97,16 @@ async def http(config: Config, auth: httpx2.Auth | None, log: Output) -> AsyncIt
     timeout = httpx2.Timeout(30, read=None)  # mcp_timeout bounds each call
     async with (
         httpx2.AsyncClient(
-            headers=config.headers, auth=auth, timeout=timeout, event_hooks={"response": [note_failure]}
+            transport=httpx_transport(httpx2),
+            headers=config.headers,
+            auth=auth,
+            timeout=timeout,
+            event_hooks={"response": [note_failure]},
         ) as client,
         streamable_http_client(config.url, http_client=client, max_sse_event_size=LARGEST_MESSAGE) as streams,
     ):
         yield streams
+
+
+def _sse_client(headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(transport=httpx_transport(httpx2), headers=headers, timeout=timeout, auth=auth)

@@ -63,7 +63,10 @@ class OnnxEmbedder:
         folder = Path(self.name).expanduser()
         if folder.is_absolute():
             return str(folder / name)
+        from agent_core.kit.network import route_huggingface_hub
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        cached = try_to_load_from_cache(self.name, name)
-        return cached if isinstance(cached, str) else hf_hub_download(self.name, name)
+        if isinstance(cached := try_to_load_from_cache(self.name, name), str):
+            return cached
+        route_huggingface_hub()
+        return hf_hub_download(self.name, name)

@@ -16,6 +16,7 @@ from agent_core import (
     ConfigError,
     Event,
     LimitExceeded,
+    ProviderError,
     RunResult,
     Session,
     ToolCall,
@@ -94,6 +95,11 @@ class Conversation:
         except LimitExceeded as error:
             await self.send([said(f"\n\n{error}")])
             return "max_turn_requests"
+        except ProviderError as error:
+            if error.kind not in ("refusal", "cut_off"):
+                raise
+            await self.send([said(f"\n\n{error}")])
+            return "refusal" if error.kind == "refusal" else "max_tokens"
         finally:
             self._turn = None
             await self.session.events.drain()

@@ -28,6 +28,7 @@ from agent_core import (
     new_id,
     to_json,
 )
+from agent_core.kit.network import httpx_transport
 
 from . import CONTEXT_ENTRY
 from .content import encoded, sendable
@@ -79,9 +80,10 @@ class RemoteRunner:
         if (verdict := session.rights.judge(Effect("host", home.host))).action == "refuse":
             raise Refused(f"Refused: host {home.host}: {verdict.reason}.")
         timeout = httpx.Timeout(session.settings[core_settings.IDLE_TIMEOUT], connect=30)
-        direct = {f"http://{name}": None for name in ("localhost", "127.0.0.1")}  # whatever the proxy variables say
         try:
-            async with httpx.AsyncClient(headers=self._headers, timeout=timeout, mounts=direct) as http:
+            async with httpx.AsyncClient(
+                headers=self._headers, timeout=timeout, transport=httpx_transport(httpx)
+            ) as http:
                 card = await A2ACardResolver(http, self._url).get_agent_card()
                 for interface in card.supported_interfaces:
                     # The token and the prompt go to the server that was named, whatever its card says.

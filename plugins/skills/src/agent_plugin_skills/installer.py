@@ -14,6 +14,7 @@ from agent_core import AgentError, Effect, Session, data_dir, in_thread
 from agent_core.kit import process
 from agent_core.kit.files import private_dir
 from agent_core.kit.frontmatter import parse
+from agent_core.kit.network import git_environment, git_failure
 
 from .archives import SUFFIXES, Allowance
 from .catalog import SKIPPED_FOLDERS, read_text, skill_files, slug
@@ -73,10 +74,12 @@ async def _obtain(session: Session, source: str, target: Path, *, gated: bool) -
         url, revision, inside = view[1], view[2], unquote(view[3])
     # Not in the sandbox, which has no network: cloning runs nothing of the repository.
     env = session.workspace.child_env() | dict(process.UNATTENDED) | {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
+    env |= git_environment(url)
     clone = ["git", "clone", "--quiet", "--depth=1", *([f"--branch={revision}"] if revision else []), "--"]
     job = await process.run([*clone, url, str(target)], env=env, timeout=CLONE_SECONDS, merge_stderr=True)
     if job.exit_code:
-        raise AgentError(f"Cannot clone {shown(url)} ({process.outcome(job)}): {job.stdout.text().strip()[-500:]}")
+        said = git_failure(url, job.stdout.text().strip()[-500:])
+        raise AgentError(f"Cannot clone {shown(url)} ({process.outcome(job)}): {said}")
     if not (top := (target / inside).resolve()).is_relative_to(target):
         raise AgentError(f"{inside} is outside the repository.")
     return top

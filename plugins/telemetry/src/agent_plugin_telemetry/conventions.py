@@ -15,6 +15,10 @@ _PROVIDERS = {
     "vertex_ai": "gcp.vertex_ai",
     "bedrock": "aws.bedrock",
     "azure": "azure.ai.openai",
+    "azure_ai": "azure.ai.inference",
+    "xai": "x_ai",
+    "mistral": "mistral_ai",
+    "watsonx": "ibm.watsonx.ai",
 }
 
 

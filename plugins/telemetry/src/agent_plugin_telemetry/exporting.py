@@ -92,6 +92,11 @@ class Telemetry:
             protocol = self._otlp(signal, "PROTOCOL") or "http/protobuf"
             name = _PROTOCOLS.get(protocol, protocol)
             options = {} if self._otlp(signal, "TIMEOUT") else {"timeout": _TIMEOUT}
+        has_own_session = any(key.endswith("_CREDENTIAL_PROVIDER") for key in self._environ if key.startswith("OTEL_"))
+        if name == "otlp_proto_http" and not has_own_session:
+            from .network import routed_session
+
+            options["session"] = routed_session()
         for entry in entry_points(group=f"opentelemetry_{signal.lower()}_exporter", name=name):
             return entry.load()(**options)
         raise ConfigError(f"{name} is not installed. Install that OpenTelemetry exporter, or use http/protobuf.")
@@ -101,11 +106,14 @@ class Telemetry:
         if all(keys):
             from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
+            from .network import routed_session
+
             host = self._environ.get("LANGFUSE_BASE_URL") or self._environ.get("LANGFUSE_HOST")
             # The exporter adds the OTLP headers by itself, and they hold another service's keys.
             blanked: Mapping[str, str] = dict.fromkeys(parse_env_headers(self._otlp("TRACES", "HEADERS"), True), "")
             headers = {**blanked, "authorization": f"Basic {base64.b64encode(':'.join(keys).encode()).decode()}"}
+            headers["x-langfuse-ingestion-version"] = "4"  # or traces show up minutes late
             url = f"{(host or 'https://cloud.langfuse.com').rstrip('/')}/api/public/otel/v1/traces"
-            yield OTLPSpanExporter(url, headers=headers, timeout=_TIMEOUT)
+            yield OTLPSpanExporter(url, headers=headers, timeout=_TIMEOUT, session=routed_session())
         elif any(keys):
             self._agent.plugins.warn("Langfuse needs both LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY.")

@@ -5,13 +5,12 @@ from __future__ import annotations
 import asyncio
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple
 
 import aiohttp
 from agent_core import Effect, Session, ToolError, is_private_host
-from agent_core.kit.http import Http, read_limited
-from agent_core.kit.tls import tls_context
+from agent_core.kit.http import Http, ProxyFailure, read_limited
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
@@ -67,6 +66,8 @@ async def reaching(session: Session, url: URL) -> AsyncIterator[None]:
             yield
     except TimeoutError:
         raise ToolError(f"{url.host} did not finish answering within {seconds:g} s (webfetch_timeout).") from None
+    except ProxyFailure as error:
+        raise ToolError(str(error)) from None
     except aiohttp.ClientSSLError as error:
         raise ToolError(f"TLS with {url.host} failed: {error}. For a private CA, set SSL_CERT_FILE.") from None
     except (aiohttp.ClientError, OSError, UnicodeError) as error:
@@ -74,16 +75,13 @@ async def reaching(session: Session, url: URL) -> AsyncIterator[None]:
 
 
 async def download(session: Session, url: URL) -> Download:
-    http = session.shared(Http)
     for _ in range(MAX_REDIRECTS + 1):
         await session.authorize(Effect("host", url.raw_host or ""))
-        proxy = http.proxy_for(str(url))
-        addresses = await _checked_addresses(session, url, proxied=bool(proxy))
-        connector = aiohttp.TCPConnector(resolver=None if proxy else _Pinned(addresses), ssl=tls_context())
+        addresses = await _checked_addresses(session, url, proxied=bool(session.shared(Http).proxy_for(str(url))))
         async with (
             reaching(session, url),
-            aiohttp.ClientSession(connector=connector, headers=http.client.headers) as client,
-            client.get(url, proxy=proxy, allow_redirects=False, headers={"Accept": _ACCEPT}) as reply,
+            aclosing(Http(resolver=_Pinned(addresses))) as http,
+            http.request("GET", str(url), headers={"Accept": _ACCEPT}) as reply,
         ):
             if reply.status in (301, 302, 303, 307, 308) and "Location" in reply.headers:
                 url = parse_url(reply.headers["Location"], url)

@@ -89,6 +89,8 @@ def _advice(name: str, status: int) -> str:
         return f"It limits automated searches. {_OTHERS}"
     if name == "searxng" and status == 403:
         return "Add json to search.formats in the server's settings.yml."
+    if name == "tavily" and status in (432, 433):
+        return "The plan's credits or spending limit are used up. Raise them at Tavily, or use another engine."
     return "Try again later." if status == 429 or status >= 500 else f"Check {_NEEDS[name].upper()}."
 
 

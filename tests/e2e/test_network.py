@@ -168,8 +168,9 @@ def isolated(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", on_loopback)
     yield
+    kept |= {name: value for name, value in os.environ.items() if name.startswith(("LITELLM_", "TIKTOKEN_"))}
     os.environ.clear()
-    os.environ.update(kept)
+    os.environ.update(kept)  # litellm is imported once, and its own variables must outlive that test
 
 
 @pytest.fixture

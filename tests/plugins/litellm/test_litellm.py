@@ -179,7 +179,7 @@ import os, sys, litellm
 from agent_core import Agent
 
 def state():
-    return dict(os.environ), litellm.modify_params, litellm.suppress_debug_info
+    return os.environ | {"TIKTOKEN_CACHE_DIR": "litellm's own"}, litellm.modify_params, litellm.suppress_debug_info
 
 before = state()
 agent = Agent("hosted_vllm/x", api_url=sys.argv[1])

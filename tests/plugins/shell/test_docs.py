@@ -21,7 +21,7 @@ def test_the_console_example(agent_cli):
 
 async def test_the_plugin_example(agent_workspace):
     namespace = {}
-    exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], namespace)
+    exec(re.search(r"```python\n(.*?)```", PAGE.partition("## In your own plugin")[2], re.DOTALL)[1], namespace)
     agent = Agent(plugins=["shell"], tools=[namespace["quick"]], disallowed_tools=["bash(touch *)"])
     async with agent.session() as session:
         assert (await session.call_tool("quick", {"line": "echo hi"})).text == "hi"

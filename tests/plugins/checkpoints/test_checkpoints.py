@@ -110,7 +110,7 @@ async def test_what_is_left_out_is_named_never_stored_and_never_deleted(workspac
 
 async def test_a_new_repository_is_named_and_left_in_place(chat):
     await chat.turn("git init -q; echo x > a; git add a; git -c user.name=a -c user.email=a@b commit -qm made")
-    assert ".git/ (a new repository" in await chat.say("/undo")
+    assert ".git/ (a repository is never removed" in await chat.say("/undo")
     assert "made" in sh("git log") and not Path("a").exists()
 
 

@@ -216,6 +216,18 @@ async def test_a_repository_comes_back_with_its_history(chat, layout, command):
     await chat.turn(f"echo '{command}' | sh")
     await chat.say("/undo")
     assert git_state("lib") == before
+    for line in ("/redo", "/undo", "/checkpoint restore undo-1", "/undo"):
+        assert "conflict" not in await chat.say(line)
+    assert git_state("lib") == before
+
+
+async def test_history_comes_back_into_a_repository_that_was_started_afresh(chat):
+    sh(HISTORY)
+    before = git_state()
+    commands = ("echo 'rm -rf .git' | sh", "git init -q -b fresh", "git add .; git commit -qm squashed")
+    await chat.turn([call("bash", command=each) for each in commands])
+    await chat.say("/undo")
+    assert git_state() == before
 
 
 async def test_a_repositorys_own_programs_never_run(chat):
@@ -225,3 +237,12 @@ async def test_a_repositorys_own_programs_never_run(chat):
     await chat.turn("echo 'rm .git/refs/heads/side .git/index' | sh")
     assert "branch side" in await chat.say("/undo")
     assert not list(Path("..").rglob("ran"))
+
+
+async def test_a_project_inside_a_larger_repository_gets_its_branches_back(workspace):
+    sh(f"{HISTORY}; mkdir -p app/.agent")
+    before = git_state()
+    async with chatting(cwd=workspace / "app") as chat:
+        await chat.turn("git branch -D side; git stash clear")
+        await chat.say("/undo")
+    assert git_state() == before

@@ -54,6 +54,10 @@ class Recording:
         project.store.remember(step)  # so that even a call that is killed half-way can be undone
         return problem
 
+    def end(self) -> None:
+        self._project.store.remember(self.compare())
+        self._project.tidy()
+
     def compare(self) -> Step:
         """Take all that has changed since the beginning for the call's work."""
         project, step = self._project, self.step
@@ -88,7 +92,8 @@ async def capture(
     for effect in effects:
         if effect.kind == "write" or (effect.kind == "read" and not step.exact):
             file = session.resolve(effect.target)
-            if file.parts[1:2] not in (("proc",), ("sys",)) and (path := project.store.path_of(file)):
+            is_special = effect.target.startswith(("/dev/", "/proc/", "/sys/"))  # /dev/stdout may lead to our own log
+            if not (is_special and effect.indirect) and (path := project.store.path_of(file)):
                 paths[path] = paths.get(path, False) or effect.kind == "write"
     recording, entry = Recording(project, step, paths), {"version": FORMAT, "id": step.id, "run": state.get("run")}
 
@@ -112,7 +117,7 @@ async def capture(
         return await proceed()
     finally:
         try:
-            await project.do(lambda: project.finish(recording.compare()))
+            await project.do(recording.end)
         except (AgentError, OSError) as error:
             ended = "Tidying the snapshots failed" if step.ended else f"No snapshot was taken after {call.name}"
             root.emit(Notice(f"{ended}: {describe_error(error)}"))

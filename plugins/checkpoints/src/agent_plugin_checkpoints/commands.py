@@ -167,7 +167,7 @@ async def _list(session: Session, name: str, choices: Choices) -> None:
         for number, start in _numbered_turns(branch).items()
     ]
     for each in Project(session).store.named().values():
-        replaced = ", ".join(map(describe, itertools.islice(each.step["edits"], 20))) if each.step else ""
+        replaced = ", ".join(map(describe, sorted(each.step["edits"], key=len)[:20])) if each.step else ""
         rows.append((each.name, each.time, f"replaced: {replaced:.60}" if replaced else "named"))
     rows.sort(key=lambda row: row[1])
     if rows:

@@ -80,7 +80,10 @@ def _step_of(project: Project, record: Json, journal: dict[str, Path]) -> Step:
         return Step(record["id"], missed=missed, unwatched=record.get("unwatched", []))
     step = Step.of(stored)
     if step.start:  # it was killed, and stands for all that has changed since
-        step = Recording.resumed(project, step).compare()
+        try:
+            step = Recording.resumed(project, step).compare()
+        except (AgentError, ValueError) as error:
+            return Step(step.id, missed={"a call that was killed": str(error).rstrip(".")})
         step.exact, step.doubtful = False, list(step.edits)
     return step
 

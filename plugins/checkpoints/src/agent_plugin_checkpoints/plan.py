@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agent_core import AgentError, Json
@@ -11,10 +11,10 @@ from agent_core import AgentError, Json
 from . import legacy
 from .history import History, steps_since
 from .project import Project
-from .repositories import merged_lines
+from .repositories import HEAD, is_ordinary, merged_lines
 from .steps import UNKNOWN, Edit, Step
 from .store import Named, Store
-from .versions import ABSENT, PART, Version
+from .versions import ABSENT, PART, Seen, Version, nearest
 
 
 @dataclass
@@ -41,7 +41,8 @@ def is_shown(project: Project, path: str) -> bool:
 
 def plan_undoing(project: Project, history: History) -> Plan:
     plan = Plan(history)
-    for path, seen in project.look_at(history.edits).items():
+    now = project.look_at(history.edits)
+    for path, seen in now.items():
         edits, current = history.edits[path], seen.version
         if seen.left_out:
             history.missed[path] = f"it is now {seen.left_out}"
@@ -52,7 +53,7 @@ def plan_undoing(project: Project, history: History) -> Plan:
             plan.moves[path] = (current, edits[0][0])
         elif wanted not in (None, current):
             plan.moves[path] = (current, wanted)
-    return plan
+    return _sparing_repositories(plan, now)
 
 
 def plan_restoring(project: Project, checkpoint: Named) -> Plan:
@@ -88,6 +89,21 @@ def plan_restoring(project: Project, checkpoint: Named) -> Plan:
     for path, (current, original) in plan.moves.items():
         if _without(store, path, since.edits.get(path, ()), current) != original:
             plan.conflicts.add(path)
+    return _sparing_repositories(plan, now)
+
+
+def _sparing_repositories(plan: Plan, now: Mapping[str, Seen]) -> Plan:
+    """A repository is never removed, and one that exists is changed through git, not file by file."""
+    heads = {path.removesuffix(HEAD): each for path, each in now.items() if path.endswith(HEAD)}
+    unwanted = {folder for folder in heads if folder + HEAD in plan.moves and plan.moves[folder + HEAD][1] == ABSENT}
+    for path in list(plan.moves):
+        if (folder := nearest(path, heads)) is None:
+            continue
+        is_gits_own = PART not in path and not is_ordinary(path[len(folder) + 1 :])
+        if folder in unwanted or (is_gits_own and heads[folder].mode):
+            del plan.moves[path]
+            plan.conflicts.discard(path)
+    plan.history.missed |= {f"{folder}/": "a repository is never removed" for folder in unwanted}
     return plan
 
 

@@ -14,7 +14,6 @@ from . import CHECKPOINT_DAYS, CHECKPOINT_MAX_FILE_MB, CHECKPOINT_MAX_STORE_MB
 from .reading import left_out, look, read
 from .repositories import Repository
 from .scanning import SECRET, Scanner, Scope, TooLarge
-from .steps import Step
 from .store import Store, folder_for
 from .tidying import sweep, tidy_if_due
 from .versions import NOTHING, PART, Seen, Snapshot, folders_above, is_within
@@ -129,11 +128,6 @@ class Project:
         """The paths, and the folders that writing them would create."""
         above = (folder for path in paths for folder in folders_above(path))
         return [*paths, *(folder for folder in above if not os.path.lexists(self.store.file(folder)))]
-
-    def finish(self, step: Step) -> None:
-        """Record a step that has ended, and tidy up if it is time."""
-        self.store.remember(step)
-        self.tidy()
 
     def tidy(self) -> None:
         days = self._settings[CHECKPOINT_DAYS]

@@ -17,6 +17,7 @@ from .objects import Git, Objects, lines
 from .versions import ABSENT, PART, REFERENCE, Seen, Version
 
 STAGED, STASHES = "staged", "stashes"
+HEAD = f"{PART}HEAD"  # every repository has this part
 MOST_COPIED_BYTES = 500_000_000
 # These files of a repository are undone like any other. The rest come back only if the whole of it was removed.
 _ORDINARY = re.compile(
@@ -43,6 +44,18 @@ def pointed_to(file: str) -> str | None:
             folder /= (folder / "commondir").read_text().strip()
         if is_repository(os.listdir(folder)):
             return os.path.realpath(folder)
+    return None
+
+
+def enclosing(folder: str) -> str | None:
+    """The repository of which the folder is only a part. One that holds the whole home folder does not count."""
+    for each in (Path(folder), *Path(folder).parents):
+        if Path.home().resolve().is_relative_to(each):
+            return None
+        if (each / ".git/HEAD").exists():
+            return os.path.realpath(each / ".git")
+        if (each / ".git").is_file():
+            return pointed_to(str(each / ".git"))
     return None
 
 

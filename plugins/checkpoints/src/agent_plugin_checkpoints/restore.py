@@ -11,7 +11,7 @@ from agent_core import AgentError, Json, Session
 
 from .plan import Plan
 from .project import Project
-from .repositories import STAGED, describe
+from .repositories import HEAD, STAGED, describe
 from .steps import Edit, Step
 from .store import FORMAT, Named
 from .versions import ABSENT, PART, folders_above, is_within
@@ -71,7 +71,7 @@ async def _ask(session: Session, project: Project, make_plan: Callable[[], Plan]
 def _apply(project: Project, plan: Plan, kept: set[str], cwd: Path) -> tuple[Json, str]:
     history, store = plan.history, project.store
     for folder in {path.partition(PART)[0] for path in kept if PART in path}:  # they must fit the branch that stays
-        kept |= {f"{folder}{PART}HEAD", f"{folder}{PART}{STAGED}"} & plan.moves.keys()
+        kept |= {folder + HEAD, f"{folder}{PART}{STAGED}"} & plan.moves.keys()
     step = Step(exact=True, edits={path: move for path, move in plan.moves.items() if path not in kept})
     failed, name = {}, ""
     if step.edits:
@@ -86,8 +86,8 @@ def _apply(project: Project, plan: Plan, kept: set[str], cwd: Path) -> tuple[Jso
         for path, why in failed.items()
         if not (plan.moves[path][0].is_folder and plan.moves[path][1] == ABSENT)
     }
-    step.edits, step.ended = _reversible(done), time.time()
-    project.finish(step)
+    step.edits, step.ended = done, time.time()
+    store.remember(step)
     missed = history.missed | failed
     missed = {
         path: why
@@ -116,22 +116,9 @@ def _apply(project: Project, plan: Plan, kept: set[str], cwd: Path) -> tuple[Jso
     return entry, "\n".join(report) or "No file needed restoring."
 
 
-def _revived(moves: Mapping[str, Edit]) -> list[str]:
-    """The repositories that come back as a whole."""
-    return [
-        path.partition(PART)[0] for path, (now, _) in moves.items() if path.endswith(f"{PART}HEAD") and now == ABSENT
-    ]
-
-
-def _reversible(moves: Mapping[str, Edit]) -> dict[str, Edit]:
-    """A repository that came back is never removed again."""
-    revived = _revived(moves)
-    return {path: move for path, move in moves.items() if not any(is_within(path, each) for each in revived)}
-
-
 def _names(paths: Collection[str], moves: Mapping[str, Edit]) -> dict[str, str]:
     """What to call each path. A folder is named only if nothing in it is, and a whole repository only once."""
-    revived = _revived(moves)
+    revived = [path.removesuffix(HEAD) for path, (now, _) in moves.items() if path.endswith(HEAD) and now == ABSENT]
     holding = {folder for path in paths for folder in folders_above(path)}
     names = {}
     for path in paths:

@@ -13,7 +13,7 @@ from agent_core import AgentError, cache_dir, config_dir, data_dir
 
 from .borrowing import borrowed
 from .reading import left_out, look, read, stamp_of
-from .repositories import Repository, is_repository, pointed_to
+from .repositories import Repository, enclosing, is_repository, pointed_to
 from .store import Store
 from .versions import NOTHING, PART, UNWATCHED, Seen, Snapshot, is_within
 from .watching import Watcher
@@ -141,6 +141,8 @@ class _Walk:
     def everything(self, rules_changed: bool = False) -> None:
         self._has_rules, self._rules_changed = False, rules_changed
         self._known = known = self._last.everything()
+        for root in self._scope.roots:
+            self._follow(enclosing(self._store.file(root)))
         for root in self.roots:  # a `.git` file may add one
             if Path.home().resolve().is_relative_to(self._store.file(root)):
                 raise TooLarge("a whole home folder is never snapshotted. Start the agent in a project's folder.")
@@ -253,7 +255,8 @@ class _Walk:
             if stat.S_ISDIR(info.st_mode) and path not in self.own:
                 entries += [(f"{path}/{name}", each) for name, each in self._list(path, info).items()]
             if len(entries) > most + 1:
-                self.found[top] = Seen(about.st_mode, "", stamp_of(about), len(entries), UNWATCHED)
+                size = sum(path.rpartition("/")[0] == top for path, _ in entries)
+                self.found[top] = Seen(about.st_mode, "", stamp_of(about), size, UNWATCHED)
                 self.unwatched.append(top)
                 return
         self.found |= {path: left_out(info, IGNORED) for path, info in entries}

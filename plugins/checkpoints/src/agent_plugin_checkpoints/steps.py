@@ -11,7 +11,7 @@ from pathlib import Path
 from agent_core import Json
 
 from .repositories import is_ordinary
-from .versions import ABSENT, NOTHING, PART, UNWATCHED, Seen, Snapshot, Version, folders_above, is_within
+from .versions import ABSENT, NOTHING, PART, UNWATCHED, Seen, Snapshot, Version, is_within, nearest
 
 Edit = tuple[Version, Version]
 UNKNOWN = Version(-1)  # what a call left, if that was not stored
@@ -65,17 +65,14 @@ class Step:
         for path, (old, new) in named.items():
             if path not in pairs or pairs[path][0].left_out or pairs[path][1].left_out:
                 pairs[path] = (old, new)
-        created = set(after.repositories) - set(before.repositories)
-        repositories = created.union(before.repositories)
+        repositories = {*before.repositories, *after.repositories}
         for path, (old, new) in pairs.items():
-            folder = next((each for each in (path, *folders_above(path)) if each in repositories), None)
-            if folder in created:
-                if before.reaches(folder):
-                    self.missed[f"{folder}/"] = "a new repository is left in place"
-            elif folder is None or path.startswith(folder + PART):
-                if path in named or old.mode or before.reaches(path):
-                    self.note(path, old, new)
-            elif is_ordinary(name := path[len(folder) + 1 :]) or (folder not in after.repositories and name != "index"):
+            folder = nearest(path, repositories)
+            if folder is not None and not path.startswith(folder + PART):
+                name = path[len(folder) + 1 :]
+                if not is_ordinary(name) and (folder in after.repositories or name == "index"):
+                    continue
+            if path in named or old.mode or before.reaches(path):
                 self.note(path, old, new)
 
     def doubt_older_files(self, root: Path) -> None:

@@ -75,7 +75,9 @@ def _wanted(store: Store) -> Iterator[tuple[str, str]]:
     for record in filter(None, snapshots):
         listed.append(seen_from(record["differences"]))
         listings[record["listing"]] = record
-    listed += [dict(store.snapshot_from(record).base) for record in listings.values()]
+    for record in listings.values():
+        with contextlib.suppress(AgentError, ValueError):  # a damaged one must not stop all tidying
+            listed.append(dict(store.snapshot_from(record).base))
     versions += [(path, each.version) for paths in listed for path, each in paths.items()]
     yield from ((version.content, path) for path, version in versions if version.has_blob)
     yield from ((listing, "listing") for listing in listings)

@@ -6,7 +6,7 @@ A path is relative to the project, or absolute if it lies outside. `.git//refs/h
 from __future__ import annotations
 
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from agent_core import Json
@@ -95,3 +95,8 @@ def folders_above(path: str) -> Iterator[str]:
     """The nearest first."""
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def nearest(path: str, folders: Container[str]) -> str | None:
+    """The innermost of the folders that is or holds the path."""
+    return next((each for each in (path, *folders_above(path)) if each in folders), None)

@@ -12,7 +12,7 @@ from agent_core import AgentError
 from agent_core.kit.files import atomic_write
 
 from .project import Project
-from .repositories import Repository, is_repository
+from .repositories import HEAD, Repository, is_repository
 from .steps import Edit
 from .versions import ABSENT, PART, Version
 
@@ -53,7 +53,7 @@ def _write_repositories(project: Project, moves: Mapping[str, Edit]) -> dict[str
     store, failed = project.store, {}
     parts = [path for path in moves if PART in path]
     # A branch is deleted once HEAD has left it, and before one that needs its name for a folder is made.
-    for path in sorted(parts, key=lambda path: (not path.endswith(f"{PART}HEAD"), moves[path][1] != ABSENT)):
+    for path in sorted(parts, key=lambda path: (not path.endswith(HEAD), moves[path][1] != ABSENT)):
         folder, _, part = path.partition(PART)
         repository = Repository(store, store.root, folder)
         try:

@@ -23,7 +23,7 @@ class Refund(BaseModel):
     outcome: str = ""
 
 
-def review(refund: Refund) -> dict:
+def review(refund: Refund) -> dict[str, object]:
     if refund.amount <= LIMIT:
         return {"approved": True}
     answer = interrupt(f"Refund {refund.amount:.2f} for the order {refund.order}?")

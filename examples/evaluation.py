@@ -5,10 +5,10 @@ python evaluation.py
 
 import asyncio
 
-from agent_core import Agent, printable
+from agent_core import Agent, Json, printable
 from agent_plugin_evals import evaluate, optimize
 
-CASES = [
+CASES: list[Json] = [
     {"id": "norway", "prompt": "The capital of Norway?", "expect": {"exact": "Oslo"}},
     {"id": "peru", "prompt": "The capital of Peru?", "expect": {"exact": "Lima"}},
     {"id": "kenya", "prompt": "The capital of Kenya?", "expect": {"exact": "Nairobi"}, "held_out": True},
@@ -17,7 +17,7 @@ CASES = [
 
 
 async def main() -> None:
-    agent = Agent(context_files=False)
+    agent = Agent()
     print(f"All cases: {(await evaluate(agent, CASES)).score:.0%}")
     best = await optimize(agent, CASES, "Answer questions about geography.", rounds=2)
     print(f"Held out: {best.before.score:.0%} before, {best.after.score:.0%} after")

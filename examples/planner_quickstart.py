@@ -9,7 +9,17 @@ import sys
 from pathlib import Path
 
 from agent_core import Effect, tool
-from agent_plugin_planner import CallTool, Engine, Finish, ModelPlanner, ScriptedPlanner, ScriptStep, State, Transition
+from agent_plugin_planner import (
+    CallTool,
+    Engine,
+    Finish,
+    ModelPlanner,
+    Planner,
+    ScriptedPlanner,
+    ScriptStep,
+    State,
+    Transition,
+)
 
 
 # Step 1: a tool. Its annotations decide about retries, caching and approval; its effects go before the gate.
@@ -20,12 +30,12 @@ def read_file(path: str) -> dict[str, str]:
 
 
 # Step 2: the policy. A tool runs only in the states that list it.
-ELIGIBILITY = {State.EXPLORE: ["read_file"]}
+ELIGIBILITY: dict[str, list[str]] = {State.EXPLORE: ["read_file"]}
 BUDGETS = {"tool_calls": 50, "tokens": 10_000}
 
 
 # Step 3: the engine.
-def build_engine(planner) -> Engine:
+def build_engine(planner: Planner) -> Engine:
     return Engine(planner, tools=[read_file], eligibility=ELIGIBILITY, budgets=BUDGETS, max_steps=100)
 
 

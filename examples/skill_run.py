@@ -13,7 +13,8 @@ if len(sys.argv) != 2:
 
 
 def ask(request: ApprovalRequest) -> bool:
-    return input(printable(f"Run {request.call.name} {request.call.arguments}? [y/N] ")).strip().lower() == "y"
+    what = f"Run {request.call.name} {request.call.arguments}" if request.call else f"Allow {request}"
+    return input(printable(f"{what}? [y/N] ")).strip().lower() == "y"
 
 
 agent = Agent(plugins=["skills"], skill_roots=[str(Path(__file__).resolve().parent / "skills")], approver=ask)

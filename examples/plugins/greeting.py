@@ -6,7 +6,7 @@ from agent_core import Flag, Setting, Subcommand, hookimpl
 
 
 @hookimpl
-def register_settings() -> list[Setting]:
+def register_settings() -> list[Setting[str]]:
     return [Setting("greeting_word", str, "Hello", "The word to greet with.")]
 
 

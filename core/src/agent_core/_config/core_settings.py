@@ -38,7 +38,9 @@ MAX_REPEATS = Setting(
     "max_repeats", int, 5, "Stop when the model asks for the same calls this often in a row.", minimum=2
 )
 MAX_PARALLEL_TOOLS = Setting("max_parallel_tools", int, 10, "Most calls of one reply that run at once.", minimum=1)
-SYSTEM_PROMPT = Setting("system_prompt", str, "", "Text or a file that replaces the base prompt.", path=True)
+SYSTEM_PROMPT = Setting(
+    "system_prompt", str, "", "Text or a file that replaces the base prompt.", path=True, terminal_only=True
+)
 APPEND_SYSTEM_PROMPT = Setting(
     "append_system_prompt",
     list,
@@ -47,6 +49,7 @@ APPEND_SYSTEM_PROMPT = Setting(
     merge=True,
     commas=False,
     path=True,
+    terminal_only=True,
 )
 CONTEXT_FILES = Setting("context_files", bool, True, "Give the model AGENTS.md and the other instruction files.")
 ATTENDED = Setting(
@@ -54,17 +57,36 @@ ATTENDED = Setting(
 )
 NO_TOOLS = Setting("no_tools", bool, False, "Offer the model no tools.", restricts=True)
 MODE = Setting(
-    "mode", str, "ask", "What happens when no rule decides.", choices=("ask", "edits", "auto"), restricts=True
+    "mode",
+    str,
+    "ask",
+    "What happens when no rule decides.",
+    choices=("ask", "edits", "auto"),
+    restricts=True,
+    terminal_only=True,
 )
 ALLOWED_TOOLS = Setting("allowed_tools", list, None, "Refuse all but these tools or rules.", restricts=True)
 DISALLOWED_TOOLS = Setting(
     "disallowed_tools", list, None, "Refuse these tools or rules, whatever else is set.", merge=True, restricts=True
 )
-ALLOW_PERMISSIONS = Setting("allow_permissions", list, None, "Grant a rule, such as 'tool.bash(pytest *)'.", merge=True)
+ALLOW_PERMISSIONS = Setting(
+    "allow_permissions", list, None, "Grant a rule, such as 'tool.bash(pytest *)'.", merge=True, terminal_only=True
+)
 DEFAULT_DENY = Setting("default_deny", bool, False, "Refuse whatever is not granted, reading included.", restricts=True)
-ADD_DIRS = Setting("add_dirs", list, None, "Another folder that counts as workspace.", merge=True, path=True)
-PASS_ENV = Setting("pass_env", list, None, "Provider key variables that child processes may see.", merge=True)
+ADD_DIRS = Setting(
+    "add_dirs", list, None, "Another folder that counts as workspace.", merge=True, path=True, terminal_only=True
+)
+PASS_ENV = Setting(
+    "pass_env", list, None, "Provider key variables that child processes may see.", merge=True, terminal_only=True
+)
 TRUST = Setting("trust", bool, False, "Use this project's settings, plugins and hooks for this run.", per_run=True)
+TERMINAL = Setting(
+    "terminal",
+    bool,
+    False,
+    "Act for the person at this machine, as the command does, with their grants and mode.",
+    per_run=True,
+)
 PLUGINS = Setting("plugins", list, ["all"], "The installed plugins to load; providers always load.")
 PLUGIN_PATHS = Setting(
     "plugin_paths", list, None, "Load a plugin from a file or package folder.", merge=True, path=True

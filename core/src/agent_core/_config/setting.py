@@ -29,6 +29,10 @@ _EXPECTED = {
 }
 
 
+class FileName(str):
+    """Text that stands for a file, where plain text would stand for itself."""
+
+
 class SettingOptions(TypedDict, total=False):
     env: tuple[str, ...]
     choices: tuple[str, ...]
@@ -38,8 +42,13 @@ class SettingOptions(TypedDict, total=False):
     per_run: bool
     commas: bool
     path: bool
+    terminal_only: bool
     restricts: bool | Callable[[Settings], bool]
     trust_answer: Callable[[], str]
+
+
+def _as_text(value: Any) -> Any:
+    return FileName(os.fspath(value)) if isinstance(value, os.PathLike) else value
 
 
 class Setting(Generic[T]):
@@ -62,6 +71,7 @@ class Setting(Generic[T]):
             turn it on, lower it, add to the list, or take an earlier choice. A function says when the project may.
         trust_answer: Gives the words of one more yes to the trust question, which turns this switch on for that
             folder; empty to offer none. Its key is the first letter of `name` that is free.
+        terminal_only: It grants something, or is personal, so only a terminal takes it from a settings file.
 
     Raises:
         ConfigError: The type or an option is not one of these.
@@ -129,6 +139,7 @@ class Setting(Generic[T]):
         self.per_run = options.get("per_run", False)
         self.commas = options.get("commas", True)
         self.path = options.get("path", False)
+        self.terminal_only = options.get("terminal_only", False)
         self.restricts = options.get("restricts", False)
         self.trust_answer = options.get("trust_answer")
 
@@ -172,20 +183,20 @@ class Setting(Generic[T]):
         return parsed  # type: ignore[no-any-return]
 
     def _convert(self, value: Any) -> Any:
-        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        value = _as_text(value)
         if self.type is bool:
             return _WORDS[str(value).strip().lower()]
         if self.type in (int, float):
             if isinstance(value, bool) or (self.type is int and float(value) % 1):
                 raise ValueError
             return self.type(float(value))
-        if isinstance(value, str) and not self.commas:
+        if isinstance(value, str) and (not self.commas or (isinstance(value, FileName) and self.type is list)):
             value = [value]
         if isinstance(value, str) and self.type is not str:
             is_json = self.type is dict or value.lstrip().startswith("[")
             value = json.loads(value) if is_json else [part.strip() for part in split_commas(value) if part.strip()]
         if self.type is list and isinstance(value, list | tuple | set):
-            return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
+            return [_as_text(item) for item in value]
         if not isinstance(value, self.type):
             raise TypeError
         return value

@@ -15,12 +15,13 @@ from .._base.json_files import decode_json, read_json, with_data
 from .._base.messages import Json
 from .._base.paths import config_dir, data_dir, nearest_with
 from . import core_settings
-from .setting import Setting
+from .setting import FileName, Setting
 from .trust import Trust
 
 T = TypeVar("T")
 Scope = Literal["user", "project"]
 FORMAT_VERSION = 1
+_TEXT_OR_FILE = (core_settings.SYSTEM_PROMPT, core_settings.APPEND_SYSTEM_PROMPT)
 VERSION_KEY = "config_version"
 
 
@@ -67,6 +68,7 @@ class Settings:
         cwd: The working folder.
         project: The nearest folder at or above it that holds `.agent` or `.git`, or else the working folder.
         repository: The nearest that holds `.git`, or else the project.
+        terminal: Whether the agent acts for the person at this machine. It is fixed when the agent is made.
         trust: What the user has decided about the project.
         files: The paths of the "user" and "project" settings files, which may not exist.
         declared: Every setting, by name.
@@ -90,6 +92,7 @@ class Settings:
         self._stored = {"project": {}, "user": read_config(self.files["user"])}
         self._untrusted: Json = {}  # the project's file, while only its restrictions count
         self._warnings: list[str] = []
+        self.terminal: bool = self[core_settings.TERMINAL]
         self.trust.for_this_run = self[core_settings.TRUST]
         if os.path.isfile(self.files["project"]):
             self._read_project_file()
@@ -161,7 +164,19 @@ class Settings:
         if isinstance(value, list | tuple):
             return [self.anchored(key, each) for each in value]
         path = os.path.join(self.cwd, os.path.expanduser(value))
-        return path if os.path.exists(path) else value
+        if self.setting(key) not in _TEXT_OR_FILE:
+            return path if os.path.exists(path) else value
+        value = self.as_typed(key, value) if self.terminal else value
+        return FileName(path) if isinstance(value, FileName | os.PathLike) else value
+
+    def as_typed(self, key: Setting[Any] | str, value: Any) -> Any:
+        """A value as a person at a terminal means it: text for a prompt that names a file stands for that file."""
+        if self.setting(key) not in _TEXT_OR_FILE:
+            return value
+        if isinstance(value, list | tuple):
+            return [self.as_typed(key, each) for each in value]
+        is_file = isinstance(value, str) and os.path.isfile(os.path.join(self.cwd, os.path.expanduser(value)))
+        return FileName(value) if is_file else value
 
     def model_given_with(self, key: Setting[Any] | str) -> str:
         """The model that a key or URL was meant for: the first to use a session's own, else the one at start-up."""
@@ -232,6 +247,8 @@ class Settings:
             for origin, value in self._offers(setting)
             if value is not None
         ]
+        if setting in _TEXT_OR_FILE and self.terminal:
+            found = [(self.as_typed(setting, value), origin) for value, origin in found]
         if setting.name in self._untrusted:
             self._let_project_tighten(setting, found)
         if not found:
@@ -271,7 +288,7 @@ class Settings:
         name = setting.name
         offers = [(Origin("argument"), self.arguments.get(name))]
         offers += [(Origin("env", each), self.environ[each]) for each in setting.variables if self.environ.get(each)]
-        if not setting.per_run:
+        if not setting.per_run and (not setting.terminal_only or self.terminal):
             offers.append((Origin("project"), self._stored["project"].get(name)))
             if setting is core_settings.MODE:
                 offers.append((Origin("folder"), self.trust.mode))

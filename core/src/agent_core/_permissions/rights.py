@@ -91,7 +91,8 @@ class Rights:
     @property
     def grants(self) -> list[Rule]:
         """Every rule that lets something run: from the settings, stored for the project, or for this session."""
-        stored = () if self.strict else map(self._catalog.stored_rule, self._settings.trust.grants)
+        remembers = self._settings.terminal and not self.strict
+        stored = map(self._catalog.stored_rule, self._settings.trust.grants) if remembers else ()
         return [*self._catalog.rules(self._settings[core_settings.ALLOW_PERMISSIONS]), *stored, *self._session_grants]
 
     @property
@@ -100,8 +101,8 @@ class Rights:
         return tuple(self._session_grants)
 
     def grant(self, rules: Iterable[Rule | str], scope: Literal["session", "always"]) -> None:
-        """Remember a person's yes to these rules, for this session or always in this project."""
-        if scope == "always":
+        """Remember a person's yes to these rules, for this session or (at a terminal) always in this project."""
+        if scope == "always" and self._settings.terminal:
             self._settings.trust.add_grants(map(str, rules))
         else:
             self._session_grants += (self._catalog.stored_rule(str(rule)) for rule in rules)

@@ -81,7 +81,8 @@ class Agent(ServiceUser, Runs[Deps, Output]):
         runner: What answers in place of the model.
         services: Objects to use for their protocols, in place of the plugins'. They are the caller's to close.
         import_timeout: Seconds to wait for each plugin's import, where an incomplete set of plugins will do.
-        **settings: Any setting, by name.
+        **settings: Any setting, by name. Settings files give it models, keys and restrictions, but no grant, mode or
+            prompt unless `terminal=True`.
 
     Attributes:
         instructions: As given.

@@ -56,7 +56,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     # These must answer even if a plugin's import hangs.
     can_skip_slow_plugins = completing or argv[:1] == ["plugins"] or any(word in ("-h", "--help") for word in argv)
     import_timeout = _IMPORT_TIMEOUT if can_skip_slow_plugins else None
-    agent = Agent(plugins=None, import_timeout=import_timeout, **_plugin_choices(argv))
+    agent = Agent(plugins=None, terminal=True, import_timeout=import_timeout, **_plugin_choices(argv))
     if not (argv or completing):  # nothing to parse, so the prompt need not wait for typer
         _warn_of_misspelt_names(agent)
         return asyncio.run(_run_frontend(agent))

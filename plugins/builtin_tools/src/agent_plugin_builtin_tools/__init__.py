@@ -21,6 +21,9 @@ from . import asking, guidance, tools
 SEEN_ENTRY = EntryKind("file_seen")
 
 
+needs_workspace = True
+
+
 @hookimpl(tryfirst=True)
 def register_tools(session: Session) -> list[Tool]:
     return [*tools.offered(session), *asking.known(session)]

@@ -65,7 +65,8 @@ class Runner:
         unset = {name for name in session.settings.declared.keys() & self._settings.keys() if own.get(name) is None}
         for name, value in ({name: self._settings[name] for name in unset} | job.settings).items():
             if name not in _LIMITS and own.get(name) != value and not isinstance(value, Model):
-                session.settings[name] = value
+                is_typed = (job.settings if name in job.settings else self._settings).get("terminal")
+                session.settings[name] = session.settings.as_typed(name, value) if is_typed else value
 
     async def aclose(self) -> None:
         for agent in self._agents.values():

@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from agent_core import Event, Json, Message, ProviderError, ReasoningDelta, TextDelta, ToolCall, Usage, parse_call
+from agent_core import (
+    ArgumentsDelta,
+    Event,
+    Json,
+    Message,
+    ProviderError,
+    ReasoningDelta,
+    TextDelta,
+    ToolCall,
+    Usage,
+    parse_call,
+)
 from agent_core.wire import ended, failure_of
 
 
@@ -35,6 +46,8 @@ class AnthropicReply:
                 if piece := event["delta"].get(field):
                     block.pieces.setdefault(field, []).append(piece)
             self._show(event["delta"])
+            if piece := event["delta"].get("partial_json"):
+                self._emit(ArgumentsDelta(block.start.get("name") or "", piece))
         elif kind == "content_block_start":
             self._start(event.get("index", 0), event["content_block"])
         elif kind == "message_start":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from agent_core import Event, Json, Message, ProviderError, ReasoningDelta, TextDelta, parse_call
+from agent_core import ArgumentsDelta, Event, Json, Message, ProviderError, ReasoningDelta, TextDelta, parse_call
 from agent_core.wire import ended, failure_of, usage_of
 
 _TEXT = ("response.output_text.delta", "response.refusal.delta")
@@ -19,6 +19,7 @@ class ResponsesReply:
         self._items: list[Json] = []
         self._text: list[str] = []
         self._showed_reasoning = False
+        self._calling = ""
         self._response: Json | None = None
 
     @property
@@ -37,6 +38,10 @@ class ResponsesReply:
             self._emit(ReasoningDelta("\n\n"))
         elif kind == "response.output_item.added" and event["item"].get("type") == "message" and self._text:
             self._emit(TextDelta("\n\n"))
+        elif kind == "response.output_item.added":
+            self._calling = event["item"].get("name") or ""
+        elif kind == "response.function_call_arguments.delta":
+            self._emit(ArgumentsDelta(self._calling, event.get("delta") or ""))
         elif kind == "response.output_item.done":
             self._items.append(event["item"])
         elif kind == "error" or event.get("error"):

@@ -45,9 +45,9 @@ SANDBOX = Setting(
     restricts=lambda settings: settings[core_settings.MODE] == "auto",
     trust_answer=_trust_answer,
 )
-SANDBOX_NETWORK = Setting("sandbox_network", bool, False, "Let sandboxed commands use the network.")
+SANDBOX_NETWORK = Setting("sandbox_network", bool, False, "Let sandboxed commands use the network.", terminal_only=True)
 SANDBOX_WRITABLE = Setting(
-    "sandbox_writable", list, None, "Another folder that sandboxed commands may write.", merge=True
+    "sandbox_writable", list, None, "Another folder that sandboxed commands may write.", merge=True, terminal_only=True
 )
 SANDBOX_READABLE = Setting(
     "sandbox_readable", list, None, "Another folder that confined and sandboxed commands may read.", merge=True

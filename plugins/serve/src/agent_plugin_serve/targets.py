@@ -21,7 +21,7 @@ def load_target(name: str, command: Agent) -> Agent:
 
     found, flags = load(name), command.settings.arguments
     if not isinstance(found, Agent):
-        loading = {key: flags.get(key) for key in ("trust", "plugin_paths", "disabled_plugins")}
+        loading = {key: flags.get(key) for key in ("trust", "plugin_paths", "disabled_plugins", "terminal")}
         found = found.as_agent(plugins=command.settings[core_settings.PLUGINS], **loading)
     return configure(found, flags)
 
@@ -30,7 +30,9 @@ def configure(agent: Agent, values: Mapping[str, Any]) -> Agent:
     """Apply those settings that the agent has. Lists such as its deny rules are added to, never replaced."""
     settings, changes = agent.settings, {}
     for name, value in values.items():
-        if value is not None and name != "plugins" and (setting := settings.declared.get(name)):
+        if value is not None and name not in ("plugins", "terminal") and (setting := settings.declared.get(name)):
+            if values.get("terminal"):
+                value = settings.as_typed(name, value)
             if setting.merge and setting.type is list:
                 value = [*setting.parse(settings.arguments.get(name) or [], "agent"), *setting.parse(value, "server")]
             changes[name] = value

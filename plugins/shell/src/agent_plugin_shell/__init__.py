@@ -203,6 +203,9 @@ async def bg(session: Session, args: str) -> None:
             raise ConfigError("Usage: /bg list, /bg view ID or /bg kill ID.")
 
 
+needs_workspace = True
+
+
 @hookimpl(tryfirst=True)
 def register_tools() -> list[Tool]:
     return [bash, bash_output, kill_bash, open_terminal_session, send_terminal_input]

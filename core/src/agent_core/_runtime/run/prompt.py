@@ -38,6 +38,11 @@ class SystemPrompt:
         self._settings, self._hooks, self._toolbox, self._own_sections = settings, hooks, toolbox, own
         self._reset()
 
+    @property
+    def describes_host(self) -> bool:
+        """Whether the model is told of this machine: at a terminal, or for a plugin with `needs_workspace = True`."""
+        return self._settings.terminal or self._hooks.any_plugin("needs_workspace")
+
     def _reset(self) -> None:
         self.text = ""
         self.tools: tuple[Tool, ...] = ()

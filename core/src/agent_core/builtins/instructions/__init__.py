@@ -48,7 +48,8 @@ def register_instruction_files(folder: Path | None) -> list[InstructionFile]:
 
 
 def _is_on(session: Session) -> bool:
-    return session.settings[core_settings.CONTEXT_FILES]
+    asked_for = session.settings.origin(core_settings.CONTEXT_FILES).kind in ("session", "argument", "env")
+    return session.settings[core_settings.CONTEXT_FILES] and (asked_for or session.system_prompt.describes_host)
 
 
 @hookimpl

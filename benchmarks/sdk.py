@@ -5,6 +5,7 @@ pydantic-ai-slim[openai]. One that is missing is left out. Every program gets th
 """
 
 import asyncio
+import itertools
 import json
 import os
 import statistics
@@ -133,7 +134,7 @@ async def sample(name, task, url, steps):
         command = (PYTHONS[name], "-I", Path(__file__).resolve(), name, task, url)
         child = await asyncio.create_subprocess_exec(*command, env=environment, cwd=home, stdout=-1)
         figures = json.loads((await child.communicate())[0].splitlines()[-1])
-    if gaps := [arrived - replied for (_, replied), (arrived, _) in zip(steps, steps[1:], strict=False)]:
+    if gaps := [arrived - replied for (_, replied), (arrived, _) in itertools.pairwise(steps)]:
         figures |= {"A step, 1-20": statistics.median(gaps[:20]), "A step, 180-200": statistics.median(gaps[-20:])}
     return figures
 

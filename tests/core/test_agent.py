@@ -96,5 +96,5 @@ def test_a_derived_agent_drops_the_settings_of_plugins_that_it_lacks_but_no_slip
 async def test_a_path_names_the_same_file_in_another_folder(workspace, agent_home):
     (workspace / "style.md").write_text("Write in haiku.")
     model = ScriptedProvider(["ok"])
-    await Agent(model, append_system_prompt="style.md").derive(cwd=agent_home).run("go")
+    await Agent(model, append_system_prompt="style.md", terminal=True).derive(cwd=agent_home).run("go")
     assert model.requests[0].system.endswith("Write in haiku.")

@@ -152,7 +152,7 @@ async def test_a_refused_tool_is_not_offered_and_nobody_to_ask_means_refused():
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(st.text("ab*,()\\ [", min_size=1, max_size=8))
 async def test_always_stores_a_rule_for_that_command_alone(command):
-    options = {"plugins": [Tools()], "approver": lambda request: Approval(True, "always")}
+    options = {"plugins": [Tools()], "approver": lambda request: Approval(True, "always"), "terminal": True}
     async with Agent(**options).session() as session:
         await session.call_tool("touch", {"kind": "command", "target": command})
     async with Agent(**options).session() as session:
@@ -185,7 +185,7 @@ async def test_instructions_that_are_left_out_are_reported(workspace):
     (workspace.parent / "shared.md").write_text("outside")
     (workspace / "AGENTS.md").symlink_to("../shared.md")
     (workspace / "CLAUDE.md").write_text("wide", encoding="utf-16")
-    agent = Agent(model := ScriptedProvider(["ok"]))
+    agent = Agent(model := ScriptedProvider(["ok"]), terminal=True)
     await agent.run("go")
     assert "Instructions" not in model.requests[0].system
     assert ["outside the workspace" in agent.plugins.warnings[0], "UTF-8" in agent.plugins.warnings[1]] == [True, True]

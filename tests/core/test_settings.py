@@ -31,7 +31,7 @@ def test_the_strongest_source_wins(user_file, workspace, monkeypatch):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_loads_however_it_was_saved(user_file, encoding):
     write(user_file, '{\r\n"stream": "Off", "temp": "0.5", "mode": "AUTO"\r\n}\r\n'.encode(encoding))
-    settings = Agent().settings
+    settings = Agent(terminal=True).settings
     assert (settings["stream"], settings["temp"], settings["mode"]) == (False, 0.5, "auto")
 
 
@@ -50,7 +50,7 @@ def test_a_file_loads_however_it_was_saved(user_file, encoding):
 def test_a_bad_file_is_explained(user_file, content, says):
     write(user_file, content)
     with pytest.raises(ConfigError, match=says):
-        Agent()
+        Agent(terminal=True)
 
 
 def test_saving_keeps_unknown_keys_and_the_file_private(user_file):
@@ -74,7 +74,7 @@ def test_a_projects_url_gets_the_key_only_with_consent(agent_cli, model_server, 
 
 async def system_prompt(**options):
     model = ScriptedProvider(["ok"])
-    await Agent(model, **options).run("go")
+    await Agent(model, terminal=True, **options).run("go")
     return model.requests[0].system
 
 

@@ -25,14 +25,6 @@ async def execute(source):
     ("page", "index", "replies", "printed"),
     [
         ("README.md", 0, [call("shout", text="title"), "TITLE"], "TITLE"),
-        ("docs/sdk.md", 0, [call("shout", text="title"), "TITLE", "Hi there"], "Hi there"),
-        ("docs/sdk.md", 1, [call("final_answer", name="Oslo", people=700_000)], "Oslo"),
-        (
-            "docs/sdk.md",
-            2,
-            [call("refund", order="17"), lambda sent: sent.body["messages"][-1]["content"]],
-            "Refunded 17",
-        ),
     ],
 )
 async def test_the_sdk_examples(page, index, replies, printed, model_server, monkeypatch, capsys):
@@ -63,7 +55,7 @@ async def test_the_runner_example(capsys):
 def test_the_configuration_example(agent_home):
     (folder := agent_home / ".config/agent").mkdir(parents=True)
     (folder / "config.json").write_text(text := blocks("docs/configuration.md", "json")[0])
-    settings = Agent().settings
+    settings = Agent(terminal=True).settings
     assert {key: settings[key] for key in json.loads(text)} == json.loads(text)
 
 

@@ -69,7 +69,9 @@ async def test_the_projects_settings_plugins_and_prompts_are_what_is_measured(wo
     (workspace / ".agent/plugins/extra.py").write_text(
         "from agent_core import *\n@hookimpl\ndef register_prompt_sections(): return [PromptSection('x', 'Ahoy')]"
     )
-    await trial_of(model := ScriptedProvider(["yes"]), {"exact": "yes"}, trust=True, plugins=[*PLUGINS, "extra"])
+    await trial_of(
+        model := ScriptedProvider(["yes"]), {"exact": "yes"}, trust=True, terminal=True, plugins=[*PLUGINS, "extra"]
+    )
     assert "sailor" in model.requests[0].system
     assert "Ahoy" in model.requests[0].system
     assert "bash" not in [tool.name for tool in model.requests[0].tools]

@@ -109,7 +109,7 @@ class Recorder(Model):
 async def test_small_models_get_few_tools_and_a_short_prompt(agent_workspace, prompt, extra):
     (agent_workspace / "AGENTS.md").write_text("Answer in French.")
     model = Recorder()
-    await Agent(model, plugins=[Standard()], tools=[named("mine")]).run(prompt)
+    await Agent(model, plugins=[Standard()], tools=[named("mine")], terminal=True).run(prompt)
     assert [tool.name for tool in model.request.tools] == ["read", "bash", "mine", *extra]
     assert [list(tool.schema["properties"]) for tool in model.request.tools[1:3]] == [["path"], ["path", "offset"]]
     assert model.request.system == f"{PROMPT}\n\nInstructions from AGENTS.md:\nAnswer in French."
@@ -130,7 +130,7 @@ def test_real_model_reads_a_file_it_has_never_seen(agent_cli, agent_workspace):
 
 async def test_what_is_hidden_from_a_small_model_is_a_setting(agent_workspace):
     model = Recorder()
-    await Agent(model, plugins=[Standard()], local_hidden=["bash", "tool_search", "tool_call"]).run("hi")
+    await Agent(model, plugins=[Standard()], local_hidden=["bash", "tool_search", "tool_call"], terminal=True).run("hi")
     assert [tool.name for tool in model.request.tools] == ["read", "grep", "find", "todo"]
     assert "Working directory" in model.request.system
 

@@ -195,3 +195,12 @@ async def test_jobs_end_when_the_program_is_killed(agent_cli, model_server):
         await eventually(lambda: Path("a").exists() and Path("b").exists())
         process.kill()
     await eventually(lambda: not any(alive(int(Path(name).read_text())) for name in "ab"))
+
+
+async def test_a_question_shows_the_folder_that_the_command_starts_in(agent_workspace):
+    Path("src").mkdir()
+    asked = []
+    async with Agent(plugins=["shell"], approver=asked.append).session() as session:
+        for line in ("cd src", "rm -r build"):
+            await session.call_tool("bash", {"command": line})
+    assert [request.preview for request in asked] == ["cd src\nrm -r build"]

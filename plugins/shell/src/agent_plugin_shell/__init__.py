@@ -61,6 +61,16 @@ async def _runs(session: Session, arguments: Json) -> list[Effect]:
     return (await _jobs(session).plan(arguments["command"], wants_more=wants_more)).effects
 
 
+def _preview(session: Session, arguments: Json) -> str:
+    """A person reads the command as starting in the workspace's root."""
+    import os
+    import shlex
+
+    folder = os.path.relpath(_jobs(session).folder, session.cwd)
+    command = str(arguments["command"])
+    return command if folder == os.curdir else f"cd {shlex.quote(folder)}\n{command}"
+
+
 async def _cleared_plan(session: Session, command: str, *, wants_more: bool) -> Plan:
     """What could be confined when the gate was asked may no longer be, and must not then run unasked."""
     plan = await _jobs(session).plan(command, wants_more=wants_more)
@@ -87,7 +97,7 @@ def _seconds(milliseconds: int) -> float:
 
 @tool(
     effects=_runs,
-    preview=lambda session, arguments: arguments["command"],
+    preview=_preview,
     folder=lambda session, arguments: _jobs(session).folder,
     aliases=["shell", "shell_command", "exec_command", "execute_command", "run_shell_command", "run_terminal_cmd"],
     argument_aliases={"cmd": "command", "background": "run_in_background", "is_background": "run_in_background"},
@@ -142,7 +152,7 @@ async def kill_bash(session: Session, bash_id: str) -> ToolResult:
     return entry.report()
 
 
-@tool(deferred=True, effects=_runs, preview=lambda session, arguments: arguments["command"])
+@tool(deferred=True, effects=_runs, preview=_preview)
 async def open_terminal_session(session: Session, command: str, wait_ms: int = 3000) -> ToolResult:
     """Start an interactive program, such as a REPL, debugger or installer, on a pseudo-terminal (pty).
 

@@ -38,6 +38,10 @@ def walk(data):
             yield from walk(each)
 
 
+def unmarked(data):
+    return json.loads(re.sub(r', "cache_control": {[^}]*}', "", json.dumps(data)))
+
+
 def tokens(block):
     text, images = re.subn(r"iVBOR[\w+/=]+|/9j/[\w+/=]+", "", json.dumps(block))
     return len(text) // 4 + 200 * images
@@ -81,9 +85,11 @@ class StandIn(ScriptedServer):
 
     def _charge(self, turn, body, headers):
         key, total, cached, prefix = self.cache_key(body, headers), 0, 0, ""
-        for block in self.blocks(body):
-            prefix, total = fingerprint(key, prefix, block), total + tokens(block)
-            cached = total if prefix in self._cache else cached
+        blocks = self.blocks(body)
+        for place, block in enumerate(blocks):
+            prefix, total = fingerprint(key, prefix, unmarked(block)), total + tokens(unmarked(block))
+            is_found = place >= len(blocks) - self.lookback or "cache_control" in (block or ())
+            cached = total if prefix in self._cache and is_found else cached
         stored = key is not None and total >= self.least_cached
         if stored:
             self._cache.add(prefix)
@@ -98,6 +104,8 @@ class StandIn(ScriptedServer):
 
     tier, long_prices, least_cached = float("inf"), {}, 1024
 
+    lookback = float("inf")
+
     def is_long(self, body):
         return False
 
@@ -110,6 +118,7 @@ class StandIn(ScriptedServer):
 
 class Anthropic(StandIn):
     model, variable, least_cached = "anthropic/claude-sonnet-5-5", "ANTHROPIC_BASE_URL", 512
+    lookback = 20
     prices = {"in": 2, "out": 10, "read": 0.1, "write": 2.5, "long write": 4}  # noqa: RUF012
 
     def check(self, body, headers):
@@ -150,7 +159,7 @@ class Anthropic(StandIn):
             require(max(image.size) <= (2000 if len(sources) > 20 else 8000), "image dimensions exceed the maximum")
 
     def _binding(self, body, index):
-        return fingerprint(body.get("system"), body.get("tools"), body["messages"][:index])
+        return fingerprint(body.get("system"), body.get("tools"), unmarked(body["messages"][:index]))
 
     def blocks(self, body):
         start = [body.get("tools"), [each["text"] for each in body.get("system", ())], body.get("output_config")]

@@ -131,3 +131,10 @@ async def test_the_doctors_run_passes_and_states_its_cost_first(stand_in, vendor
     subjects = ("model", "tool cycle", "image", "thinking", "structured output", "prompt cache")
     assert [checks[subject].status for subject in subjects] == ["ok"] * 6 and not server.refusals
     assert "cost about $" in told[0] and f"${sum(each.dollars for each in server.charges):.4f}" in checks["cost"].detail
+
+
+async def test_many_calls_at_once_do_not_lose_claudes_cache(stand_in):
+    turns = [Turn(calls=[("probe", json.dumps({"seed": seed})) for seed in range(12)]), Turn("Done.")]
+    server = stand_in(Anthropic, lambda body: turns.pop(0))
+    await Agent(server.model, tools=[probe], system_prompt=SYSTEM).run("Go.")
+    assert not server.refusals and server.charges[1].cached == server.charges[0].total

@@ -7,6 +7,8 @@ import pytest
 from agent_core import Agent
 from agent_core.testing import require_program
 
+from tests.e2e.proxies import Server, SocksProxy
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap")
 THROUGH_THE_PROXY = "curl -sS --noproxy ''"  # Loopback addresses otherwise mean the sandbox's own.
 
@@ -75,3 +77,12 @@ async def test_only_a_grant_of_the_host_opens_it_and_the_users_own_proxy_is_used
     async with sandboxed(mode="auto", allow_permissions=[grant]) as session:
         await bash(session, "curl -sS http://index.example.test/simple")
     assert [path for path, _ in server.seen] == ["http://index.example.test/simple"] * reached
+
+
+@pytest.mark.parametrize("password", ["p#w", "wrong#"])
+async def test_the_users_socks_proxy_is_used_too(server, monkeypatch, password):
+    with Server(SocksProxy, login=("me", "p#w")) as socks:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://me:{password}@127.0.0.1:{socks.port}")
+        async with sandboxed(mode="auto", allow_permissions=["host(*.example.test)"]) as session:
+            said = await bash(session, f"curl -sS http://index.example.test:{server.server_port}/")
+    assert said == "index" if password == "p#w" else f"socks5://127.0.0.1:{socks.port}" in said and password not in said

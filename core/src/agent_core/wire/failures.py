@@ -84,7 +84,7 @@ def unreadable(host: str, error: Exception) -> ProviderError:
 def _kind(status: int, text: str) -> FailureKind:
     if status == 402 or re.search(_QUOTA, text):
         return "quota"
-    if (sizes := re.search(r"limit:? (\d+), requested:? (\d+)", text)) and int(sizes[2]) > int(sizes[1]):
+    if (sizes := re.search(r"limit:? (\d{1,9}), requested:? (\d{1,9})", text)) and int(sizes[2]) > int(sizes[1]):
         return "overflow"  # more than a whole minute's allowance, so waiting cannot help
     if status == 429 or re.search(_THROTTLED, text):  # before overflow: these speak of tokens too
         return "rate_limit"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +17,15 @@ _LIFETIME = 24 * 3600  # seconds; servers are upgraded, and a name may come to m
 _MOST_REFUSED = 5000
 
 
-@dataclass
 class Lessons:
-    since: float = field(default_factory=time.time)
-    quirks: list[str] = field(default_factory=list)
-    dropped: list[str] = field(default_factory=list)  # fields of the body
-    renamed: dict[str, str] = field(default_factory=dict)
-    limits: dict[str, int] = field(default_factory=dict)
-    refused_levels: list[str] = field(default_factory=list)
-    refused: dict[str, str] = field(default_factory=dict)  # the digest of a tool, attachment or signature -> why
+    def __init__(self) -> None:
+        self.since = time.time()
+        self.quirks: list[str] = []
+        self.dropped: list[str] = []  # fields of the body
+        self.renamed: dict[str, str] = {}
+        self.limits: dict[str, int] = {}
+        self.refused_levels: list[str] = []
+        self.refused: dict[str, str] = {}  # the digest of a tool, schema, attachment or signature -> why
 
     def lower(self, limit: str, value: int) -> None:
         self.limits[limit] = min(value, self.limits.get(limit, value))
@@ -44,9 +43,10 @@ def load(file: Path) -> Lessons:
     """Anything damaged, old or of another version is simply learnt again."""
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
         stored = orjson.loads(file.read_bytes())
-        lessons, blank = Lessons(**stored["lessons"]), Lessons()
-        is_sound = all(type(value) is type(getattr(blank, name)) for name, value in vars(lessons).items())
-        if stored["version"] == VERSION and is_sound and time.time() - lessons.since < _LIFETIME:
+        fields, lessons = stored["lessons"], Lessons()
+        is_sound = all(type(fields[name]) is type(blank) for name, blank in vars(lessons).items())
+        if stored["version"] == VERSION and is_sound and time.time() - fields["since"] < _LIFETIME:
+            vars(lessons).update(fields)
             return lessons
     return Lessons()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
+import orjson
 from agent_core import Attachment, Event, Json, Message, Request, Tool
 from agent_core.wire import WireModel, encoded_tools, fragment, output_limit, wire_id
 
@@ -12,6 +13,7 @@ from .anthropic_reply import AnthropicReply
 
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 28000, "max": 60000}
 _ROOM_TO_ANSWER = 1024
+_LOOKBACK = 20  # blocks before a mark in which the server looks for a cached prefix
 _TAKES_A_BUDGET = r"claude-3|claude-\w+-4(-[015])?(-\d{8})?$"  # from 4.6 on, Claude takes an effort
 _ALWAYS_THINKS = r"claude-(fable|mythos|(opus|sonnet)-5-[5-9])"  # these refuse "disabled", and forced calls
 _BINDS_THINKING = r"claude-(opus-5|[a-z]+-(5-[1-9](?!\d)|[6-9]))"  # to all that came before it in the conversation
@@ -64,7 +66,11 @@ class AnthropicModel(WireModel):
         cached = {"cache_control": cache_mark(request)} if options.get("cache_key") else {}
         if request.system:
             body["system"] = [{"type": "text", "text": request.system, **cached}]
-        return body | cached | {"messages": self._turns(request.messages, quirks)}
+        turns = self._turns(request.messages, quirks)
+        if cached and len(turns) > 2 and len(turns[-1]["content"]) + len(turns[-2]["content"]) >= _LOOKBACK:
+            *earlier, last = turns[-3]["content"]  # where the request before ended, now too far back to be found
+            turns[-3]["content"] = [*earlier, orjson.loads(orjson.dumps(last)) | cached]
+        return body | cached | {"messages": turns}
 
     def _thinking(self, level: str, limit: int) -> Json:
         if level == "off" and re.search(_ALWAYS_THINKS, self.wire_name):

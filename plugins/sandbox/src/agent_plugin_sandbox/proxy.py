@@ -8,12 +8,13 @@ import contextvars
 import os
 import re
 import socket
-import urllib.request
 from contextlib import suppress
 from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from agent_core import AgentError, Effect, Refused, Session, Suspend, core_settings, is_private_host
+from agent_core.kit import network
+from agent_core.kit.tls import tls_context
 
 _HOP_HEADERS = (b"proxy-", b"connection:", b"keep-alive:")
 _CONNECT_SECONDS = 30
@@ -75,7 +76,7 @@ class Proxy:
             await asyncio.create_task(relaying, context=caller.context.copy())
         except Refused as refusal:
             _reply(writer, "403 Forbidden", str(refusal))
-        except (OSError, ValueError, EOFError, asyncio.LimitOverrunError) as error:
+        except (AgentError, OSError, ValueError, EOFError, asyncio.LimitOverrunError) as error:
             _reply(writer, "502 Bad Gateway", f"The sandbox's proxy failed: {error}")
         finally:
             writer.close()
@@ -95,18 +96,16 @@ class Proxy:
             raise ValueError("the request names no host")
         await self._authorize(caller, url.hostname)
         headers = [line for line in headers if not line.lower().startswith(_HOP_HEADERS)]
-        outer = None if urllib.request.proxy_bypass(url.hostname) else urllib.request.getproxies().get(url.scheme)
-        if outer:  # The user's own proxy gets the request as it came.
-            via = urlsplit(outer if "://" in outer else f"http://{outer}")
-            if via.username:
-                login = f"{unquote(via.username)}:{unquote(via.password or '')}"
-                headers.append(b"Proxy-Authorization: Basic " + base64.b64encode(login.encode()))
-            secure = via.scheme == "https"
-            opening = asyncio.open_connection(via.hostname, via.port or (443 if secure else 80), ssl=secure or None)
-            answers, requests = await asyncio.wait_for(opening, _CONNECT_SECONDS)
+        via, port = network.proxy_for(url.geturl()), url.port or (443 if tunnel else 80)
+        if via:
+            answers, requests = await _connect_through(via, url.hostname, port)
         else:
-            answers, requests = await self._connect(caller, url.hostname, url.port or (443 if tunnel else 80))
+            answers, requests = await self._connect(caller, url.hostname, port)
+        outer = via if via and via.scheme != "socks5" else None  # The user's HTTP proxy gets the request as it came.
+        if not outer:
             first = f"{method} {url._replace(scheme='', netloc='').geturl() or '/'} {version}".encode()
+        elif outer.user:
+            headers.append(b"Proxy-Authorization: Basic " + base64.b64encode(f"{outer.user}:{outer.password}".encode()))
         try:
             if tunnel and not outer:
                 writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
@@ -152,6 +151,24 @@ class Proxy:
                 except AgentError as error:
                     caller.refusals[host] = f"{host} was not reached. {error}"
         raise Refused(caller.refusals[host])
+
+
+async def _connect_through(
+    via: network.Proxy, host: str, port: int
+) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """A connection to the user's HTTP proxy or, through their SOCKS proxy, to the host itself."""
+    try:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            if via.scheme != "socks5":
+                trusted = tls_context() if via.scheme == "https" else None
+                return await asyncio.open_connection(via.host, via.port, ssl=trusted)
+            from python_socks import ProxyType
+            from python_socks.async_.asyncio import Proxy as Socks
+
+            socks = Socks(ProxyType.SOCKS5, via.host, via.port, via.user or None, via.password or None, rdns=True)
+            return await asyncio.open_connection(sock=await socks.connect(host, port))
+    except Exception as error:  # the SOCKS library has errors of its own
+        raise OSError(via.failure(f"//{host}", error)) from None
 
 
 def _header(headers: list[bytes], name: bytes) -> bytes:

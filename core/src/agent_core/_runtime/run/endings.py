@@ -42,10 +42,13 @@ class Endings:
     def ask_again(self, error: ProviderError) -> bool:
         """The same request has brought nothing twice, so the model is told, once."""
         session, step = self._session, self._session.budget.steps
-        if error.kind != "no_answer" or step == self._asked_at + 1 or session.settings[core_settings.MAX_RETRIES] == 0:
+        if error.kind != "no_answer":
+            return False
+        if step == self._asked_at + 1 or session.settings[core_settings.MAX_RETRIES] == 0:
+            error.args = (f"{error} Rephrase the request, or use another model.",)
             return False
         self._asked_at = step
-        session.emit(Retrying(2, 3, 0, str(error)))
+        session.emit(Retrying(1, 1, 0, f"{error} It is told so, and asked again."))
         session.inform(_ANSWER, _ORIGIN)
         return True
 

@@ -184,6 +184,15 @@ def test_the_edges_of_blocks_change_nothing(monkeypatch, rows):
     assert f"Left out as totals: row {rows + 2}." in summary["notes"]
 
 
+@pytest.mark.parametrize("odd", ['"x\ny",2', " b , 2 ", "name,kg\nb,2", "\n,\nb,2", ",2"])
+def test_an_odd_row_far_down_is_read_like_one_at_the_top(monkeypatch, odd):
+    monkeypatch.setattr(table, "_BLOCK_CELLS", 1)
+    for above in (5, 299, 350):
+        text = "name,kg\n" + "a,1\n" * above + f"{odd}\n" + "a,1\n" * (499 - above) + "a,1"
+        summary = profile(table.Table(text.encode()))
+        assert (summary["rows"], summary["numeric_columns"][0]["sum"]) == (501, 502)
+
+
 def test_a_table_takes_little_more_memory_than_its_text():
     text = "id,name,value\n" + "".join(f"{number},Company {number},{number}.5\n" for number in range(50_000))
     content = text.encode()

@@ -85,9 +85,9 @@ def test_data_that_resembles_a_summary_counts(text, total):
 
 async def test_rows_can_be_settled_by_their_text(call):
     text = "n,v\nShell,100\nTotal,70\nBP,250\nTotal,5\n"
-    assert sum_of(await call("csv_analyze", csv=text, data_rows=["total"])) == 425
-    assert sum_of(await call("csv_analyze", csv=text, total_rows=[3, "5"])) == 350
-    assert "no row below the header" in await call("csv_analyze", csv=text, total_rows=[9])
+    assert sum_of(await call("csv_analyze", csv=text, data_labels=["total"])) == 425
+    assert sum_of(await call("csv_analyze", csv=text, total_rows=[3, 5])) == 350
+    assert "No row below the header" in await call("csv_analyze", csv=text, total_rows=[9])
 
 
 @pytest.mark.parametrize("name", ["currency", "Deal - Currency of Value", "CurrencyIsoCode", "Währung", "unit"])

@@ -97,7 +97,7 @@ def xls(sheets):
     for name, rows in sheets.items():
         sheet = book.add_sheet(name)
         for row, column, value, code in _cells(rows):
-            sheet.write(row, column, value, xlwt.easyxf(num_format_str=code or "General"))
+            sheet.write(row, column, value, xlwt.easyxf(num_format_str=code) if code else xlwt.Style.default_style)
     return saved(book.save)
 
 

@@ -21,8 +21,10 @@ _TABLE_ARGUMENTS = """
         header_row: The row of column names, from 1; found when left out.
         encoding: Of the file; UTF-8 when left out.
         sheet: Its name, for a workbook that has several.
-        total_rows: Rows to leave out, by number or by the text of a cell. Totals are found without it.
-        data_rows: Rows to count though they look like totals, given the same way.
+        total_rows: Numbers of rows to leave out. Totals are found without it.
+        data_rows: Numbers of rows to count though they look like totals.
+        total_labels: Like total_rows, for all rows that have a cell with this text.
+        data_labels: Like data_rows, by text.
 """
 _PIPELINE_ARGUMENTS = f"""{_TABLE_ARGUMENTS}\
         status_column: Columns with usual names (stage, amount, source) are found when left out.
@@ -71,15 +73,22 @@ def csv_analyze(
     header_row: int | None = None,
     encoding: str = "",
     sheet: str = "",
-    total_rows: list[int | str] | None = None,
-    data_rows: list[int | str] | None = None,
+    total_rows: list[int] | None = None,
+    data_rows: list[int] | None = None,
+    total_labels: list[str] | None = None,
+    data_labels: list[str] | None = None,
 ) -> CsvSummary:
     from .inputs import load_table
     from .profile import profile
     from .table import Reading
 
-    reading = Reading(header_row, decimal, total_rows or (), data_rows or ())
+    totals, data = _rows(total_rows, total_labels), _rows(data_rows, data_labels)
+    reading = Reading(header_row, decimal, totals, data)
     return profile(load_table(session, csv, path, encoding, sheet, reading))
+
+
+def _rows(numbers: list[int] | None, labels: list[str] | None) -> list[int | str]:
+    return [*(numbers or ()), *(labels or ())]
 
 
 def _pipeline_tool(name: str, description: str, *, with_report: bool) -> Tool:
@@ -97,8 +106,10 @@ def _pipeline_tool(name: str, description: str, *, with_report: bool) -> Tool:
         encoding: str = "",
         sheet: str = "",
         open_statuses: list[str] | None = None,
-        total_rows: list[int | str] | None = None,
-        data_rows: list[int | str] | None = None,
+        total_rows: list[int] | None = None,
+        data_rows: list[int] | None = None,
+        total_labels: list[str] | None = None,
+        data_labels: list[str] | None = None,
     ) -> Pipeline:
         from .inputs import load_table
         from .pipeline import analyze
@@ -106,7 +117,8 @@ def _pipeline_tool(name: str, description: str, *, with_report: bool) -> Tool:
         from .statuses import Listed
         from .table import Reading
 
-        reading = Reading(header_row, decimal, total_rows or (), data_rows or ())
+        totals, data = _rows(total_rows, total_labels), _rows(data_rows, data_labels)
+        reading = Reading(header_row, decimal, totals, data)
         listed = Listed(won_statuses or (), lost_statuses or (), open_statuses or ())
         table = load_table(session, csv, path, encoding, sheet, reading)
         pipeline = analyze(table, status_column, value_column, source_column, listed)

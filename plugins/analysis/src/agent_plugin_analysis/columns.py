@@ -3,12 +3,18 @@
 import re
 from array import array
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, compress
 
-Row = tuple[str, ...]
+Row = Sequence[str]
 JOINT = "\0"  # no cell holds it
 _BLOCKS_KEPT = 4
+
+
+def _may_be_padded(text: str) -> bool:
+    if not text.isascii() or "\t" in text or "\n" in text:
+        return True
+    return " " in text and (f" {JOINT}" in f"{text}{JOINT}" or f"{JOINT} " in f"{JOINT}{text}")
 
 
 class Columns:
@@ -24,17 +30,13 @@ class Columns:
     def __len__(self) -> int:
         return len(self.row_numbers)
 
-    def extend(self, rows: dict[int, Row]) -> None:
-        """Rows by their numbers. Missing cells count as empty, and those past the width are dropped."""
-        if not rows:
-            return
-        full: Iterable[Row] = rows.values()
-        if min(map(len, full)) < self.width:
-            full = (row + ("",) * (self.width - len(row)) for row in rows.values())
-        for blocks, cells in zip(self._blocks, zip(*full, strict=False), strict=False):
-            blocks.append(JOINT.join(map(str.strip, cells)))
+    def extend(self, numbers: Iterable[int], columns: Iterable[Sequence[str]]) -> None:
+        """Add a block of at least one row."""
+        for blocks, cells in zip(self._blocks, columns, strict=True):
+            text = JOINT.join(cells)
+            blocks.append(JOINT.join(map(str.strip, cells)) if _may_be_padded(text) else text)
         self._starts.append(len(self))
-        self.row_numbers.extend(rows)
+        self.row_numbers.extend(numbers)
 
     def drop(self, indexes: Collection[int]) -> None:
         if not indexes:
@@ -81,7 +83,8 @@ class Columns:
 
     def count(self, position: int, words: frozenset[str]) -> int:
         """How many cells are one of the words, without making a string of each."""
-        cell = re.compile(f"{JOINT}(?:{'|'.join(map(re.escape, words))})(?={JOINT})")
+        starts = re.escape("".join({word[:1] or JOINT for word in words}))  # rules out most cells at once
+        cell = re.compile(f"{JOINT}(?=[{starts}])(?:{'|'.join(map(re.escape, words))})(?={JOINT})")
         return sum(len(cell.findall(f"{JOINT}{block}{JOINT}")) for block in self._blocks[position])
 
     def is_empty(self, position: int) -> bool:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from enum import Enum
 from functools import lru_cache
+from string import ascii_lowercase
 
 from .columns import JOINT
 
@@ -61,8 +62,25 @@ _PATTERNS = (
     (Label.POSSIBLE, rf"(?:.* )?(?:{_TOTALS}|ergebnis)(?: .*)?|all \w+"),
 )
 # Looking for these in a block's text is much quicker than matching its cells.
-_STEMS = ("tota", "sum", "som", "gesamt", "ergebnis", "average", "avg", "mean", "median", "rows", "record", "\0all ")
-_OTHER_STEMS = ("计", "計", "계", "итого", "всего")
+_STEMS = (
+    "tota",
+    "sum",
+    "som",
+    "gesamt",
+    "ergebnis",
+    "average",
+    "avg",
+    "mean",
+    "median",
+    "rows",
+    "record",
+    "\0all ",
+    "计",
+    "計",
+    "계",
+    "итого",
+    "всего",
+)
 _WORDS = frozenset(f"{_STATISTICS}|{_NAME_LIKE}|{_OTHER_TOTALS}|razem|std dev|stddev|row count".split("|"))
 FOOTER = re.compile(
     r"(?i)[*©]|(?:sources?|notes?|filters?)\s*:|(?:generated|exported|printed|prepared|created|downloaded|report run) "
@@ -80,15 +98,27 @@ def is_subtotal(cell: str) -> bool:
     return bool(re.search(_SUBTOTALS, fold(cell)))
 
 
+@lru_cache(maxsize=256)
+def _spellable(letters: str, is_ascii: bool) -> tuple[list[str], frozenset[str]]:
+    """The stems and words that a block's letters can spell. Columns of numbers, dates and codes can spell none."""
+    absent = set(ascii_lowercase).difference(letters)
+
+    def fits(word: str) -> bool:
+        return absent.isdisjoint(word) and (word.isascii() or not is_ascii)
+
+    return list(filter(fits, _STEMS)), frozenset(filter(fits, _WORDS))
+
+
 def labelled_cells(block: str) -> Iterator[tuple[int, Label]]:
     """The cells of a block that sound like a summary, by their places in it."""
     lower = JOINT + block.lower().replace(":", "")
-    if lower.isascii() and not lower.islower():  # it has no letters
+    stems, words = _spellable("".join(letter for letter in ascii_lowercase if letter in lower), lower.isascii())
+    if not (stems or words):
         return
-    stems = [stem for stem in (_STEMS if lower.isascii() else _STEMS + _OTHER_STEMS) if stem in lower]
     cells = lower[1:].split(JOINT)
-    suspects = _WORDS.intersection(cells)
-    for stem in stems:
-        suspects |= {cell for cell in set(cells) if stem.lstrip(JOINT) in cell}
+    distinct = set(cells)
+    joined = JOINT + JOINT.join(distinct) if len(distinct) < len(cells) / 2 else lower
+    stems = [stem for stem in stems if stem in joined]
+    suspects = (words & distinct) | {cell for stem in stems for cell in distinct if stem in JOINT + cell}
     if found := {cell: label for cell in suspects if (label := label_of(cell))}:
         yield from ((place, found[cell]) for place, cell in enumerate(cells) if cell in found)

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Context, Decimal
+from itertools import filterfalse
 from typing import NamedTuple
 
 from .results import Number
@@ -24,9 +25,9 @@ _WRITTEN = re.compile(
     rf"(?P<digits>[.,]?[0-9](?:[0-9.,' ]{{0,58}}[0-9])?)(?P<exponent>[eE][-+]?[0-9]{{1,2}})?"
     rf"(?P<last_sign>-?) ?(?P<after>{UNIT})?"
 )
-_UNIT = re.compile(UNIT)
-_ACCOUNTING_ZERO = re.compile(rf"({UNIT}) *[-–—]|[-–—] *({UNIT})")
-_BRACKETED = re.compile(rf"({UNIT})? *\((.*)\) *({UNIT})?")
+# These are seldom needed, and so are compiled on use.
+_ACCOUNTING_ZERO = rf"({UNIT}) *[-–—]|[-–—] *({UNIT})"
+_BRACKETED = rf"({UNIT})? *\((.*)\) *({UNIT})?"
 # Thousands come in threes, or in India's twos before the last three.
 _WHOLE = r"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+|[1-9][0-9]?(?:{0}[0-9]{{2}})+{0}[0-9]{{3}})"
 _VALID = {
@@ -35,6 +36,10 @@ _VALID = {
 }
 _TO_PLAIN = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 _PLAIN_LINES = re.compile(r"(?:-?+[0-9]{1,30}+(?:\.[0-9]{1,30}+)?+\n)*+")
+_FIXED_POINT = {
+    0: re.compile(r"(?:(?:-?+[0-9]{1,30}+)?+\0)*+"),
+    2: re.compile(r"(?:(?:-?+[0-9]{1,30}+\.[0-9][0-9])?+\0)*+"),
+}
 _MAY_PROVE = re.compile(
     r"[.,](?:(?![0-9]{3}(?![0-9.,]))|(?<![0-9][.,])|(?<=[0-9' ][0-9]{3}[.,])|(?<=0[.,])(?<![0-9]0[.,]))"
 )
@@ -80,9 +85,9 @@ def _split(cell: str) -> _Written | None:
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
     if "  " in text:  # accounting formats pad the sign away from the digits
         text = " ".join(text.split())
-    if "(" in text and (bracketed := _BRACKETED.fullmatch(text)):
+    if "(" in text and (bracketed := re.fullmatch(_BRACKETED, text)):
         text = "-" + "".join(bracketed.groups(""))
-    elif len(text) < 8 and (zero := _ACCOUNTING_ZERO.fullmatch(text)):
+    elif len(text) < 8 and {*text[:1], *text[-1:]} & set("-–—") and (zero := re.fullmatch(_ACCOUNTING_ZERO, text)):
         text = f"0 {zero[1] or zero[2]}"
     if not (match := _WRITTEN.fullmatch(text)):
         return None
@@ -108,7 +113,7 @@ def proven_mark(cells: Iterable[str]) -> str | None:
 def currency_of(cell: str) -> str | None:
     """The currency that a cell names, if it says nothing else."""
     text = cell.upper() if len(cell) == 3 and cell.islower() else cell
-    return _SAME_UNIT.get(text, text) if text != "%" and _UNIT.fullmatch(text) else None
+    return _SAME_UNIT.get(text, text) if text != "%" and len(text) < 4 and re.fullmatch(UNIT, text) else None
 
 
 def currencies_in(text: str) -> list[str]:
@@ -131,7 +136,9 @@ def rounded(cell: str, mark: str) -> tuple[float, float] | None:
 def approximate(block: str, mark: str) -> list[float]:
     """The values of a block's cells, with 0 for whatever is no number."""
     with suppress(ValueError):
-        values = [float(cell) if cell else 0.0 for cell in block.translate(_DECORATION[mark]).split("\0")]
+        bare = f"\0{block.translate(_DECORATION[mark])}\0"
+        bare = bare.replace("\0\0", "\x000\0").replace("\0\0", "\x000\0")  # twice, since empty cells share their ends
+        values = list(map(float, bare[1:-1].split("\0")))
         if math.isfinite(sum(values)):
             return values
     cells = block.split("\0")
@@ -163,9 +170,7 @@ class Reader:
         lines = "\n".join(cells) + "\n"
         if _PLAIN_LINES.fullmatch(lines) and lines.count("\n") == len(cells):
             self._check_unit(cells[0], None)
-            if "." not in lines:
-                return list(map(int, cells))  # as exact as decimals, and much quicker to add and compare
-            if self._mark == "." or (self._mark is None and self._trust_point):
+            if "." not in lines or self._mark == "." or (self._mark is None and self._trust_point):
                 return list(map(Decimal, cells))
         numbers = []
         for cell in dict.fromkeys(cells):
@@ -185,6 +190,19 @@ class Reader:
                 raise Unreadable(number.cell, f'does not fit the decimal mark "{mark}" of its column')
             values[number.cell] = Decimal(_plain(number, mark))
         return [values[cell] for cell in cells]
+
+    def summarize(self, block: str, missing: frozenset[str]) -> tuple[int, list[Decimal]]:
+        """How many numbers a block has, and their sum, least and greatest."""
+        places = 2 if "." in block else 0
+        if (not places or self._mark == ".") and _FIXED_POINT[places].fullmatch(f"{block}\0"):
+            # Whole numbers and cents are as exact as decimals, and much quicker to add and compare.
+            values: Sequence[Decimal | int] = list(map(int, filter(None, block.replace(".", "").split("\0"))))
+            if values:
+                self._check_unit(block.lstrip("\0").partition("\0")[0], None)
+        else:
+            places, values = 0, self.read(list(filterfalse(missing.__contains__, block.split("\0"))))
+        figures = (sum(values), min(values), max(values)) if values else ()
+        return len(values), [Decimal(figure).scaleb(-places) for figure in figures]
 
     def _check_unit(self, cell: str, unit: str | None) -> None:
         self.unit = self.unit or unit

@@ -49,17 +49,17 @@ def profile(table: Table) -> CsvSummary:
 
 def _summarize(table: Table, name: str) -> NumericColumn:
     reader, total, count = table.number_reader(name), Decimal(), 0
-    extremes: list[Decimal | int] = []
-    for cells in table.blocks(name):
-        if values := reader.read([cell for cell in cells if cell not in MISSING_NUMBER]):
-            total += sum(values)
-            count += len(values)
-            extremes += min(values), max(values)
+    extremes: list[Decimal] = []
+    for block in table.blocks(name):
+        present, figures = reader.summarize(block, MISSING_NUMBER)
+        count += present
+        total += sum(figures[:1])
+        extremes += figures[1:]
     return {
         "column": name,
         "non_empty_values": count,
-        "min": exact(Decimal(min(extremes))),
-        "max": exact(Decimal(max(extremes))),
+        "min": exact(min(extremes)),
+        "max": exact(max(extremes)),
         "mean": float(total / count),
         "sum": exact(total),
         "unit": reader.unit,

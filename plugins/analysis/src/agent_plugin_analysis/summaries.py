@@ -19,6 +19,7 @@ from .sums import STRONG, Match, Sums
 TOTALS, STATISTICS, TEXT = "totals", "statistics", "headings or footers"
 _SAMPLE = 60
 _MOST_SHAPES = 20
+_TRIAL = 12  # rows of a shape that are tried before the rest
 _MOST_TOGETHER = 200
 _STATISTICS = (Label.STATISTIC, Label.NAME_LIKE)
 _NO_SUM = "sounds like a total, but is not the sum of the rows above or below it"
@@ -218,7 +219,7 @@ class Summaries:
         self._match_shapes_together(shapes)
         for shape in shapes:
             waiting = (each for each in self._shapes[shape] if self._is_open(each) and each not in self._labelled)
-            sample = list(filter(self._has_numbers, islice(waiting, _SAMPLE)))
+            sample = list(filter(self._has_numbers, islice(waiting, _TRIAL)))
             found = self._sums.find(sample, self.left_out, loosely=False)
             if not _mostly_adds_up(found, len(sample)):
                 end = self._shapes[shape][-1]  # a total under data that has gaps of its own
@@ -383,8 +384,8 @@ class Summaries:
         """Figures below the last total, or in a thin block below an empty row, are seldom more data."""
         size = len(self._rows)
         tail = range(max(size - _SAMPLE, 0), size)
-        closing = [index for index, match in self._matches.items() if match.last < index and self._closes(index, match)]
-        start = max(closing, default=size)
+        last = max(self._matches, default=None)
+        start = last if last is not None and self._closes(last) else size
         gaps = [index for index in tail if self._follows_gap(index)]
         for gap in gaps if start == size else ():
             below = [index for index in range(gap, size) if index not in self.left_out]
@@ -406,12 +407,12 @@ class Summaries:
             if beyond in self._labelled and self._is_open(beyond) and not self._follows_gap(max(beyond, end)):
                 self.doubts[index] = "is the sum of only some of the rows beside it"
 
-    def _closes(self, index: int, match: Match) -> bool:
-        """Whether nothing but other summaries should follow this total."""
+    def _closes(self, index: int) -> bool:
+        """Whether nothing but other summaries should follow this, the last total."""
         each = self._labelled.get(index)
-        if each is None or is_subtotal(self._rows.row(index)[each.position]):
+        if each is None or self._matches[index].first > index or is_subtotal(self._rows.row(index)[each.position]):
             return False
-        return index == max(self._matches) and (len(self._matches) > 1 or each.label in (Label.CERTAIN, Label.TOTAL))
+        return len(self._matches) > 1 or each.label in (Label.CERTAIN, Label.TOTAL)
 
     def _judge_plain_rows(self) -> None:
         for index, inner in ((0, 1), (len(self._rows) - 1, len(self._rows) - 2)) if len(self._rows) > 2 else ():

@@ -1,7 +1,6 @@
 """Whether a row's numbers are the sum, or a statistic, of its neighbours. Floats are enough to tell."""
 
 import math
-import statistics
 from array import array
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
@@ -151,6 +150,8 @@ class Sums:
 
     def is_statistic(self, index: int, ranges: Iterable[tuple[int, int]], left_out: Collection[int]) -> bool:
         """Whether the row holds the mean, median, count, least or greatest of the data in one of the ranges."""
+        import statistics
+
         figures, row = self.figures(index), self._rows.row(index)
         for first, last in ranges:
             if str(sum(each not in left_out for each in range(first, last + 1))) in row:

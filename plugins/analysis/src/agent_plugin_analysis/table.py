@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import count, filterfalse, groupby, islice
+from itertools import chain, filterfalse, groupby, islice
 from operator import indexOf, itemgetter
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ MAX_COLUMNS = 2_000
 _SAMPLE_ROWS = 60
 _BLOCK_CELLS = 10_000
 _MOST_QUOTED = 50
+_MOST_MISFITS = 50_000
 _MOST_NAMED = 2_000
 _SEPARATORS = "\t;|,"  # A comma is the likeliest to be part of a value, so it loses ties.
 _FIRST = itemgetter(0)
@@ -68,8 +69,8 @@ class Table:
             self._separator = reading.separator or self._find_separator(header_row)
         if b"\0" in self._content:
             raise ToolError('The CSV holds NUL characters. Remove them or, for UTF-16, set encoding to "utf-16-le".')
-        records = self._read()
-        head = _head(records, header_row or 0)
+        self._lines, self._rows_read = _lines(self._content), 0
+        head = self._head(header_row or 0)
         if not any(map(_cells, head.values())):
             raise ToolError("The CSV is empty. It needs a header row and data rows.")
         if max(map(len, head.values())) > MAX_COLUMNS:
@@ -82,8 +83,8 @@ class Table:
         self._header = head[start]
         self._columns = Columns(len(self._header))
         self._misfits: dict[int, int] = {}  # the number of fields, by the row's
-        self._fill({number: row for number, row in head.items() if number > start}, records)
-        self._content = b""
+        self._fill([row for number, row in head.items() if number > start])
+        self._content, self._lines = b"", iter(())
         if len(self):
             self._leave_out_summaries(reading)
         self._positions = self._name_columns()
@@ -92,8 +93,9 @@ class Table:
     def __len__(self) -> int:
         return len(self._columns)
 
-    def blocks(self, name: str) -> Iterator[list[str]]:
-        return self._columns.blocks(self._positions[name])
+    def blocks(self, name: str) -> Iterator[str]:
+        """The column's cells, many to a string with NUL between them."""
+        return (text for _, text in self._columns.texts(self._positions[name]))
 
     def cells(self, name: str) -> Iterator[str]:
         return self._columns.each(self._positions[name])
@@ -111,7 +113,7 @@ class Table:
 
     def amounts(self, name: str, reader: numerals.Reader) -> Iterator[Decimal | int | None]:
         """One for each row."""
-        for cells in self.blocks(name):
+        for cells in self._columns.blocks(self._positions[name]):
             values = iter(reader.read([cell for cell in cells if cell not in MISSING_NUMBER]))
             yield from (None if cell in MISSING_NUMBER else next(values) for cell in cells)
 
@@ -125,26 +127,40 @@ class Table:
     def _common_mark(self) -> str | None:
         return numerals.proven_mark(self._columns.first_cells(1000))
 
-    def _reader(self, content: bytes, separator: str, *, strict: bool) -> Iterator[Row]:
-        lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", "replace")
-        return map(tuple, csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict))
-
-    def _read(self) -> Iterator[tuple[int, Row]]:
-        numbers, records = count(1), self._reader(self._content, self._separator, strict=True)
+    def _take(self, size: int, first_lines: Iterable[str] = ()) -> list[Row]:
+        rows: list[Row] = []
         try:
-            yield from islice(zip(numbers, records, strict=False), MAX_ROWS + _SAMPLE_ROWS - 1)
-            if next(records, None) is not None:
-                raise ToolError(f"The CSV has more than {MAX_ROWS:,} rows. Split it into smaller files.")
+            rows.extend(islice(_records(chain(first_lines, self._lines), self._separator, strict=True), size))
         except csv.Error as error:
+            number = self._rows_read + len(rows) + 1
             raise ToolError(
-                f"Row {next(numbers) - 1} is not valid CSV ({error}). Look for a stray or unclosed quote there."
+                f"Row {number} is not valid CSV ({error}). Look for a stray or unclosed quote there."
             ) from None
+        self._count(len(rows))
+        return rows
+
+    def _count(self, rows: int) -> None:
+        self._rows_read += rows
+        if self._rows_read >= MAX_ROWS + _SAMPLE_ROWS:
+            raise ToolError(f"The CSV has more than {MAX_ROWS:,} rows. Split it into smaller files.")
+
+    def _latest_numbers(self, rows: int) -> range:
+        return range(self._rows_read - rows + 1, self._rows_read + 1)
+
+    def _head(self, at_least: int) -> dict[int, Row]:
+        """Enough of the first rows to find the header among them."""
+        rows: list[Row] = []
+        filled = 0
+        while (filled < _SAMPLE_ROWS or len(rows) < at_least) and (more := self._take(_SAMPLE_ROWS)):
+            rows += more
+            filled += sum(bool(_cells(row)) for row in more)
+        return dict(enumerate(rows, 1))
 
     def _find_separator(self, header_row: int | None) -> str:
         """The separator that gives the most rows one width."""
         best, most, head = _NO_SEPARATOR, 0, self._content[: csv.field_size_limit() - 1]
         for separator in _SEPARATORS:
-            records = islice(self._reader(head, separator, strict=False), max((header_row or 1) - 1, 0), None)
+            records = islice(_records(_lines(head), separator, strict=False), max((header_row or 1) - 1, 0), None)
             sample = list(islice(filter(_cells, records), _SAMPLE_ROWS))
             width = _usual_width(sample)
             rows = [row for row in sample if len(row) == width]
@@ -156,30 +172,58 @@ class Table:
                 best, most = separator, len(rows)
         return best
 
-    def _fill(self, rows: dict[int, Row], records: Iterator[tuple[int, Row]]) -> None:
-        header, repeats = self._header, []
-        size = max(_BLOCK_CELLS // len(header), 2 * _SAMPLE_ROWS)
-        named = max(position for position, cell in enumerate(header, 1) if cell.strip())
-        rows.update(islice(records, size))
-        while rows:
-            if not (all(rows.values()) and all(map(str.strip, map(_FIRST, rows.values())))):
-                rows = {number: row for number, row in rows.items() if _cells(row)}
-            if header in rows.values():
-                repeats += [number for number, row in rows.items() if row == header]
-                rows = {number: row for number, row in rows.items() if row != header}
-            top = [] if len(self) else list(islice(rows.values(), _SAMPLE_ROWS))
-            if len(top) > 1 and _is_units(top[0], top[1:]):
-                del rows[number := next(iter(rows))]
-                self.notes.append(f"Row {number} holds units and was left out.")
-            if set(map(len, rows.values())) - {len(header)}:
-                odd = (number for number, row in rows.items() if len(row) < named or _cells(row[len(header) :]))
-                self._misfits |= {number: len(rows[number]) for number in odd}
-                if len(self._misfits) > 50_000:
-                    raise self._misfit(min(self._misfits))
-            self._columns.extend(rows)
-            rows = dict(islice(records, size))
+    def _fill(self, rows: list[Row]) -> None:
+        size = max(_BLOCK_CELLS // len(self._header), 2 * _SAMPLE_ROWS)
+        repeats: list[int] = []
+        self._add(rows + self._take(size), repeats)
+        while lines := list(islice(self._lines, size)):
+            if columns := self._split_at_once(lines):
+                self._count(len(lines))
+                self._columns.extend(self._latest_numbers(len(lines)), columns)
+            else:
+                self._add(self._take(len(lines), lines), repeats)
         if repeats:
             self.notes.append(f"Left out as repeats of the header: {_spans(repeats)}.")
+
+    def _split_at_once(self, lines: list[str]) -> list[list[str]] | None:
+        """The columns of lines that hold nothing special. This takes a third of the time of reading them as CSV."""
+        text, separator, width = "".join(lines), self._separator, len(self._header)
+        if '"' in text or len(text) > csv.field_size_limit() * 8:
+            return None
+        cells = text.replace("\n", f"{separator}\n{separator}").split(separator)[:-1]
+        *columns, ends = (cells[position :: width + 1] for position in range(width + 1))
+        if len(cells) != len(lines) * (width + 1) or ends.count("\n") != len(lines):
+            return None
+        firsts = set(map(str.strip, columns[0]))
+        return None if "" in firsts or self._header[0].strip() in firsts else columns
+
+    def _add(self, rows: list[Row], repeats: list[int]) -> None:
+        numbers: Iterable[int] = self._latest_numbers(len(rows))
+        is_even = set(map(len, rows)) == {len(self._header)} and all(map(str.strip, map(_FIRST, rows)))
+        if not (is_even and len(self)) or self._header in rows:
+            numbers = tidy = self._tidied(dict(zip(numbers, rows, strict=True)), repeats)
+            rows = list(tidy.values())
+        if rows:
+            self._columns.extend(numbers, zip(*rows, strict=True))
+
+    def _tidied(self, rows: dict[int, Row], repeats: list[int]) -> dict[int, Row]:
+        """All of the header's width, less those that are empty, hold units or repeat the header."""
+        header, width = self._header, len(self._header)
+        repeats += [number for number, row in rows.items() if row == header]
+        rows = {number: row for number, row in rows.items() if row != header and "".join(row).strip()}
+        top = [] if len(self) else list(islice(rows.values(), _SAMPLE_ROWS))
+        if len(top) > 1 and _is_units(top[0], top[1:]):
+            del rows[number := next(iter(rows))]
+            self.notes.append(f"Row {number} holds units and was left out.")
+        named = max(position for position, cell in enumerate(header, 1) if cell.strip())
+        for number, row in rows.items():
+            if len(row) != width:
+                if len(row) < named or _cells(row[width:]):
+                    self._misfits[number] = len(row)
+                rows[number] = [*row[:width], *[""] * (width - len(row))]
+        if len(self._misfits) > _MOST_MISFITS:
+            raise self._misfit(min(self._misfits))
+        return rows
 
     def _misfit(self, number: int) -> ToolError:
         return ToolError(
@@ -189,7 +233,7 @@ class Table:
 
     def _leave_out_summaries(self, reading: Reading) -> None:
         columns = self._columns
-        totals, data = self._indexes(reading.total_rows, "total_rows"), self._indexes(reading.data_rows, "data_rows")
+        totals, data = self._indexes(reading.total_rows), self._indexes(reading.data_rows)
         if both := totals & data:
             raise ToolError(f"{self._name_rows(sorted(both))} cannot be in both total_rows and data_rows.")
         misfits = {bisect_left(columns.row_numbers, number) for number in self._misfits}
@@ -221,20 +265,19 @@ class Table:
         common = (self._common_mark() if "," in unsettled or "." in unsettled else None) or "."
         return {position: mark or common for position, mark in marks.items()}
 
-    def _indexes(self, rows: Sequence[int | str], argument: str) -> set[int]:
+    def _indexes(self, rows: Sequence[int | str]) -> set[int]:
         numbers, found = self._columns.row_numbers, set()
         for row in rows:
-            if isinstance(row, int) or (row.isascii() and row.isdigit()):
-                index = bisect_left(numbers, int(row))
-                indexes = [index] if index < len(self) and numbers[index] == int(row) else []
+            if isinstance(row, int):
+                index = bisect_left(numbers, row)
+                indexes = [index] if index < len(self) and numbers[index] == row else []
             else:
                 wanted = row.strip().casefold()
                 columns = map(self._columns.each, range(self._columns.width))
                 indexes = [index for cells in columns for index, cell in enumerate(cells) if cell.casefold() == wanted]
             if not indexes or row == "":
-                raise ToolError(
-                    f"{argument} names {row!r}, but no row below the header has that number or such a cell."
-                )
+                kind = "the number" if isinstance(row, int) else "a cell"
+                raise ToolError(f"No row below the header has {kind} {row!r}. Rows count from 1, as in a spreadsheet.")
             found.update(indexes)
         return found
 
@@ -272,16 +315,12 @@ class Table:
         return positions
 
 
-def _head(records: Iterator[tuple[int, Row]], at_least: int) -> dict[int, Row]:
-    """Enough of the first rows to find the header among them."""
-    head: dict[int, Row] = {}
-    filled = 0
-    for number, row in records:
-        head[number] = row
-        filled += bool(_cells(row))
-        if filled >= _SAMPLE_ROWS and number >= at_least:
-            break
-    return head
+def _lines(content: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8", "replace")
+
+
+def _records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[Row]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _find_header(head: dict[int, Row]) -> int:

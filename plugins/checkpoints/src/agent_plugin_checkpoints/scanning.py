@@ -72,11 +72,15 @@ class Scanner:
         return now
 
     def _update(self, walk: _Walk, store: Store, last: Snapshot, touched: set[tuple[str, str]]) -> Snapshot | None:
-        """Look only at the files that were touched. None if more has happened than changes to plain files."""
+        """Look only at the files that were touched. None if a folder, or what is ignored, may have changed."""
         # A file with several names can be written through one that is not watched.
         linked = {(path.rpartition("/")[0], path.rpartition("/")[2]) for path in self._linked}
         new: dict[str, list[tuple[str, os.stat_result]]] = {}
+        repositories: set[str] = set()
         for folder, name in touched | linked:
+            if holding := [each for each in last.repositories if is_within(folder, each)]:
+                repositories.add(min(holding, key=len))
+                continue
             path = f"{folder}/{name}" if folder else name
             if name in CACHES or path in walk.own:
                 continue
@@ -90,6 +94,8 @@ class Scanner:
         for root, entries in new.items():
             walk.sort(root, entries)
         walk.read_files()
+        if repositories and not walk.revisit(repositories):
+            return None
         self._linked |= walk.linked
         differences = {**last.differences, **walk.found}
         kept = {path: each for path, each in differences.items() if each != last.base.get(path, NOTHING)}
@@ -156,6 +162,21 @@ class _Walk:
         gone = known.keys() - self.found.keys()
         self.rules.update(path for path in gone if path.endswith(".gitignore"))
         self._read_repositories(known, gone)
+
+    def revisit(self, repositories: set[str]) -> bool:
+        """Look only at these, since any `git status` touches one. False if a repository has come or gone."""
+        prefixes = tuple(f"{each}/" for each in repositories)
+        known = {path: each for path, each in self._last.everything().items() if path.startswith(prefixes)}
+        self._unread = []
+        for folder in repositories:
+            if info := look(self._store.file(folder)):
+                self._enter_repository(folder, self._list(folder, info))
+        if self.repositories != {each for each in self._last.repositories if f"{each}/".startswith(prefixes)}:
+            return False
+        self.read_files()
+        self._read_repositories(known, known.keys() - self.found.keys())
+        self.found |= dict.fromkeys(known.keys() - self.found.keys(), NOTHING)
+        return True
 
     def _list(self, folder: str, info: os.stat_result, all_names: bool = True) -> dict[str, os.stat_result]:
         """Without `all_names`, files that are as they were are noted at once. Most are, so this is the hot loop."""

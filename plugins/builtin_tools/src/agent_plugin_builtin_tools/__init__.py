@@ -18,6 +18,8 @@ from agent_core import (
 
 from . import asking, guidance, tools
 
+requires = ("documents",)
+
 SEEN_ENTRY = EntryKind("file_seen")
 
 

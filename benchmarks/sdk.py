@@ -5,6 +5,7 @@ pydantic-ai-slim[openai]. One that is missing is left out. Every program gets th
 """
 
 import asyncio
+import gc
 import itertools
 import json
 import os
@@ -121,6 +122,7 @@ async def measure_output(name, url):
     await stream("items 5")
     seconds = {}
     for count in ITEMS:
+        gc.collect()  # or the garbage of the imports falls to the first one
         cpu = time.process_time()
         assert len((await stream(f"items {count}")).items) == count
         seconds[f"CPU to stream {count} items"] = time.process_time() - cpu

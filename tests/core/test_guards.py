@@ -101,3 +101,12 @@ async def test_middleware_can_redact_before_anything_is_streamed(declared, strea
 
     events, sent = await events_of(speaker(f"It is {CARD}.", plugins=[Redactor()], stream=stream))
     assert CARD not in sent and [each.text for each in events if isinstance(each, TextDelta)] == ["It is [card]."]
+
+
+@pytest.mark.parametrize("guarded", ["workflow", "node"])
+async def test_a_blocked_node_blocks_its_workflow(guarded):
+    workflows = pytest.importorskip("agent_plugin_workflows")
+    guards = {"output_guards": [no_cards]}
+    node = speaker(CARD, **(guards if guarded == "node" else {}))
+    events, sent = await events_of(workflows.Chain(node, **(guards if guarded == "workflow" else {})))
+    assert events[-1].result.status == "blocked" and CARD not in sent

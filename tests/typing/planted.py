@@ -60,6 +60,8 @@ front = Agent(
     output_validators=[names_the_shop],
     tool_guards=[lambda context: None if context.deps.name else "Closed."],
 )
+TOOLS = [refund, double]
+Agent(tools=TOOLS)
 for_text = Agent(deps_type=str, instructions=Path("rules.md"))
 
 Agent(deps_type=Shop, instructions=lambda shop: shop.title)  # mistake

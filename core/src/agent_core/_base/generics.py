@@ -6,18 +6,18 @@ from types import GenericAlias
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # Python 3.11 has no defaults for them, and only a type checker needs those
-    from typing_extensions import ParamSpec, TypeVar
+    from typing_extensions import TypeVar
 
     Deps = TypeVar("Deps", default=Any)
     Output = TypeVar("Output", default=Any)
     Other = TypeVar("Other", default=Any)
     Result = TypeVar("Result", default=Any, covariant=True)
-    Parameters = ParamSpec("Parameters", default=...)
+    Function = TypeVar("Function", default=Any, covariant=True)
 else:
-    from typing import ParamSpec, TypeVar
+    from typing import TypeVar
 
     Deps, Output, Result = TypeVar("Deps"), TypeVar("Output"), TypeVar("Result", covariant=True)
-    Other, Parameters = TypeVar("Other"), ParamSpec("Parameters")
+    Other, Function = TypeVar("Other"), TypeVar("Function", covariant=True)
 
 
 class Defaulted:

@@ -233,13 +233,14 @@ class Settings:
         vars(self).update(vars(parent), _parent=parent, _own=self._own, _given_with=self._given_with)
 
     def _lookup(self, name: str) -> tuple[Any, Origin]:
-        if name in self._own:
-            return self._own[name], _SESSION
-        if self._parent:
-            return self._parent._lookup(name)
-        if name not in self._resolved:
-            self._resolved[name] = self._resolve(self.setting(name))
-        return self._resolved[name]
+        settings = self
+        while name not in settings._own:
+            if settings._parent is None:
+                if name not in settings._resolved:
+                    settings._resolved[name] = settings._resolve(settings.setting(name))
+                return settings._resolved[name]
+            settings = settings._parent
+        return settings._own[name], _SESSION
 
     def _resolve(self, setting: Setting[Any]) -> tuple[Any, Origin]:
         found = [

@@ -16,13 +16,15 @@ from typing import (
     Protocol,
     Self,
     TypedDict,
+    TypeVar,
     Unpack,
+    cast,
     overload,
 )
 
 from .._base.errors import ConfigError, Suspend, ToolError
 from .._base.events import ToolProgress
-from .._base.generics import Defaulted, Deps, Other, Parameters, Result
+from .._base.generics import Deps, Function, Other
 from .._base.leniency import respelled, unquoted
 from .._base.messages import Json, ToolCall
 from .._base.results import Pending, RunResult
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from .._runtime.session import Session
 
 Rest = ParamSpec("Rest")
+Returned = TypeVar("Returned")
 Risk = Literal["none", "low", "medium", "high", "critical"]
 Effects = Callable[["Session", Json], "Iterable[Effect] | Awaitable[Iterable[Effect]]"]
 Preview = Callable[["Session", Json], "str | Awaitable[str]"]
@@ -141,7 +144,7 @@ class ToolOptions(TypedDict, total=False):
     folder: Folder
 
 
-class Tool(Defaulted, Generic[Parameters, Result]):
+class Tool(Generic[Function]):
     """A function that the model can call. Usually made with `@tool`; calling it calls the function.
 
     Attributes:
@@ -174,16 +177,16 @@ class Tool(Defaulted, Generic[Parameters, Result]):
         ConfigError: An option is unknown or does not fit, or it asks for retries without being idempotent.
     """
 
-    def __init__(self, function: Callable[Parameters, Result], **options: Unpack[ToolOptions]) -> None:
+    def __init__(self, function: Function, **options: Unpack[ToolOptions]) -> None:
         if unknown := options.keys() - ToolOptions.__optional_keys__:
             raise ConfigError(
                 f"A tool has no option {unknown.pop()}; it takes {', '.join(ToolOptions.__annotations__)}."
             )
         if isinstance(function, Tool):
-            options, function = function.options | options, function.function
-        self.function: Callable[..., Any] = function
+            options = function.options | options
+        self.function: Callable[..., Any] = function.function if isinstance(function, Tool) else cast(Any, function)
         self.options: ToolOptions = options
-        self.name: str = options.get("name") or _name_of(function)
+        self.name: str = options.get("name") or _name_of(self.function)
         self.read_only = options.get("read_only", False)
         self.destructive = options.get("destructive", False)
         self.idempotent = options.get("idempotent", self.read_only)
@@ -214,16 +217,22 @@ class Tool(Defaulted, Generic[Parameters, Result]):
         if self.risk not in Risk.__args__:  # type: ignore[attr-defined]
             raise ConfigError(f"The risk of the tool {self.name} must be none, low, medium, high or critical.")
 
-    def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        result: Result = self.function(*args, **kwargs)
-        return result
+    if TYPE_CHECKING:  # so that a call is checked against the function's own signature
+
+        @property
+        def __call__(self) -> Function: ...
+
+    else:
+
+        def __call__(self, *args, **kwargs):
+            return self.function(*args, **kwargs)
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
     @overload
     def __get__(
-        self: Tool[Concatenate[Other, Rest], Result], instance: Other, owner: type | None = None
-    ) -> Tool[Rest, Result]: ...
+        self: Tool[Callable[Concatenate[Other, Rest], Returned]], instance: Other, owner: type | None = None
+    ) -> Tool[Callable[Rest, Returned]]: ...
     @overload
     def __get__(self, instance: object, owner: type | None = None) -> Self: ...
     def __get__(self, instance: object, owner: type | None = None) -> Tool:
@@ -240,9 +249,9 @@ class Tool(Defaulted, Generic[Parameters, Result]):
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"
 
-    def replace(self, **options: Unpack[ToolOptions]) -> Tool[Parameters, Result]:
+    def replace(self, **options: Unpack[ToolOptions]) -> Tool[Function]:
         """A tool with the same function and these options changed."""
-        return Tool(self.function, **self.options | options)
+        return Tool(cast(Any, self.function), **self.options | options)
 
     @cached_property
     def description(self) -> str:
@@ -307,9 +316,9 @@ def _name_of(function: Callable[..., Any]) -> str:
 
 
 @overload
-def tool(function: Callable[Rest, Other], /, **options: Unpack[ToolOptions]) -> Tool[Rest, Other]: ...
+def tool(function: Callable[Rest, Other], /, **options: Unpack[ToolOptions]) -> Tool[Callable[Rest, Other]]: ...
 @overload
-def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[Rest, Other]], Tool[Rest, Other]]: ...
+def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[Rest, Other]], Tool[Callable[Rest, Other]]]: ...
 def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOptions]) -> Any:
     """Make a tool of a sync or async function, as `@tool` or `@tool(read_only=True)`.
 
@@ -331,7 +340,7 @@ class HasTool(Protocol):
     def as_tool(self) -> Tool: ...
 
 
-ToolLike = Callable[..., Any] | HasTool
+ToolLike = Tool | Callable[..., Any] | HasTool
 
 
 def as_tool(candidate: Any) -> Tool:

@@ -548,7 +548,7 @@ class Session(ServiceUser, Defaulted, Generic[Deps, Output]):
             context._approved, context._shares_approvals = outer._approved, True
         if not isinstance(approved, bool):
             context._approved.update(approved)
-        return await seen_through(self.toolbox.get(context.call.name), lambda cleared: perform(context, cleared))
+        return await seen_through(self.toolbox.meant_by(context.call.name), lambda cleared: perform(context, cleared))
 
     async def authorize(self, *effects: Effect) -> None:
         """Pass effects found on the way through the gate, asking if need be. Raises `Refused` or `Suspend`."""

@@ -89,7 +89,7 @@ class Conversation:
             raise ConfigError("This session is still working on a prompt. Wait for it, or cancel it.")
         turn = self._turn = asyncio.create_task(self._converse(blocks))
         try:
-            await turn
+            result = await turn
         except asyncio.CancelledError:
             return "cancelled"
         except LimitExceeded as error:
@@ -103,6 +103,9 @@ class Conversation:
         finally:
             self._turn = None
             await self.session.events.drain()
+        if result.status == "blocked":
+            await self.send([said(result.error)])
+            return "refusal"
         return "end_turn"
 
     async def stop(self) -> None:

@@ -123,8 +123,8 @@ class Translator:
 
     def finish(self, thread: str, run: str, result: RunResult) -> Iterator[ui.BaseEvent]:
         yield from (ui.StepFinishedEvent(step_name=name) for name in +self._steps)
-        if result.status == "failed":
-            yield ui.RunErrorEvent(message=result.error)
+        if result.status in ("failed", "blocked"):
+            yield ui.RunErrorEvent(message=result.error, code="blocked" if result.status == "blocked" else None)
             return
         used = result.usage
         usage = ui.TokenUsage(

@@ -41,7 +41,9 @@ class Rights:
         settings = agent.settings
         is_workflow = hasattr(agent, "as_agent")  # its mode and grants are made up from those of its members
         chosen = not is_workflow and settings.origin(core_settings.MODE).kind in ("argument", "env")
-        self.settings = {"mode": given.get("mode") or (settings[core_settings.MODE] if chosen else "ask")}
+        self.settings: dict[str, Any] = {
+            "mode": given.get("mode") or (settings[core_settings.MODE] if chosen else "ask")
+        }
         for name in ("allow_permissions", "add_dirs"):
             self.settings[name] = self._not_from_files(name, given if is_workflow else settings.arguments)
         self._denied = [*(_HIDDEN if self._grants_nothing() and not is_workflow else ()), *self._private_paths()]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 async def next_reply(session: Session) -> Message:
     request, guards, output = await session.next_request(), session._guards, session._output
     held = guards.output or not session.settings[core_settings.STREAM] or session._hooks.any_plugin("rewrites_replies")
-    if held:
+    if held and not guards.output:  # a guarded session holds back all text anyway
         request = replace(request, emit=session.events._emit_unless_text)
     if output:
         request = output.prepare(request, show_parts=not held)
@@ -39,11 +39,12 @@ async def next_reply(session: Session) -> Message:
 async def _guarded(session: Session, reply: Message) -> Message:
     """A reply that is blocked is paid for, but neither shown nor stored."""
     try:
-        await session._guards.check_output(whole_answer([*session.messages, reply]))
+        if reply.text:
+            await session._guards.check_output(whole_answer([*session.messages, reply]))
         for call in reply.calls:
             if session._output and session._output.is_answer(call):
                 await session._guards.check_output(call.malformed or json.dumps(call.arguments, ensure_ascii=False))
     except Exception:
         await session.log._charge(reply.usage or Usage())
         raise
-    return replace(reply, reasoning="")
+    return replace(reply, reasoning="") if reply.reasoning else reply

@@ -26,14 +26,7 @@ print(json.dumps({"rows": len(frame), "columns": frame.shape[1], "column_names":
 IN_PROCESS = """
 import asyncio, sys, time
 from agent_core import Agent
-async def peak_memory(folder: str, *command: str) -> int:
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def main():
+async def main():
     async with Agent(plugins=["analysis"]).session() as session:
         await session.call_tool(sys.argv[1], {"csv": "stage,value\\nwon,1"})
         began = time.perf_counter()
@@ -57,6 +50,13 @@ def timed(folder: str, *command: str) -> tuple[float, str]:
     began = time.perf_counter()
     output = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
     return time.perf_counter() - began, output
+
+
+def peak_memory(folder: str, *command: str) -> int:
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@ import csv
 import io
 import random
 import re
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
@@ -56,6 +57,7 @@ def test_summary_rows_are_left_out_and_named(text, left_out):
         ("n,v / Shell,100 / BP,250 / Total,250", 4, 600, 350),
         ("n,v / Asia,123 / Europe,456 / World,579", 4, 1158, 579),
         ("n,v / a,10 / b,20 / Total,30 / Target,50", 5, 80, 30),
+        ("n,v / a,10 / b,20 / Std. Dev.,7", 4, 37, 30),
         ("n,v / Good,10 / Average,25 / Poor,5", 3, 40, 15),
         ("n,s,v / a,won,10 / b,lost,20 / ,, / Forecast,,45", 5, 75, 30),
     ],
@@ -128,8 +130,22 @@ async def test_workbooks_are_read_by_sheet(call, tmp_path, make):
     assert "cannot be added" in (await call("csv_analyze", path=name, sheet="Mixed"))["notes"][0]
 
 
+def test_plain_data_with_gaps_loses_no_row():
+    counted = 0
+    for seed in range(300):
+        pick = random.Random(seed)
+        draws = (lambda: pick.choice("abcdef"), lambda: pick.choice("xyz"), lambda: str(pick.randint(1, 9) * 100))  # noqa: B023
+        rows = [[draw() if pick.random() < 0.9 else "" for draw in draws] for _ in range(pick.randint(3, 30))]
+        rows = [row for row in rows if any(row)]
+        with suppress(ToolError):
+            summary = summarize("n,s,v\n" + "".join(",".join(row) + "\n" for row in rows))
+            assert summary["rows"] == len(rows) or "Left out" in summary["notes"][0]
+            counted += summary["rows"] == len(rows)
+    assert counted > 285
+
+
 def dressed_table(pick):
-    """A table as a spreadsheet or CRM exports it, and the true sum of its column v; None if it has several currencies."""
+    """A table as a spreadsheet or CRM exports it, and the true sum of column v: None with several currencies."""
     names = ["Acme", "Bolt", "Corvus", "Delta", "Echo", "Fjord", *pick.choice([[], [], ["Total", "Max", "Total Gym"]])]
     draw = pick.choice([lambda: pick.randint(1, 9) * 10, lambda: Decimal(pick.randint(-50_000, 900_000)) / 100])
     money, separator = pick.choice(

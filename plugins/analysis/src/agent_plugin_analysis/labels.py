@@ -52,14 +52,18 @@ _MEASURES = (
     "for|of|de|für|incl|excl|including|excluding|before|after|due|amount|sales|revenues?|costs?|expenses|income|assets|"
     r"liabilities|value|pipeline|net|gross|paid|payable|all|\d+|q[1-4]|usd|eur|gbp|jpy"
 )
+_GROUPS = "regions|countries|products|categories|departments|deals|leads|sources|stages|items|years|ages|groups"
 _PATTERNS = (
     (Label.STATISTIC, rf"(?:{_STATISTICS})|(?:total )?(?:record|row) count|(?:total|number of|no of) (?:records|rows)"),
     (Label.NAME_LIKE, _NAME_LIKE),
     (Label.STATISTIC, r"(?:average|avg|mean|median) .*|.* (?:average|avg|mean|median)"),
     (Label.CERTAIN, rf"(?:.* )?(?:{_SUBTOTALS}|{_GRAND_TOTALS})(?: .*)?|.*(?:小计|小計|合计|合計)"),
     (Label.TOTAL, rf"(?:{_TOTALS})(?: \d+(?: \w+)?)?"),
-    (Label.LIKELY, rf"(?:{_TOTALS}) (?:{_MEASURES})(?: .*)?|.* totals?|{_OTHER_TOTALS}|all \w+s"),
-    (Label.POSSIBLE, rf"(?:.* )?(?:{_TOTALS}|ergebnis)(?: .*)?|all \w+"),
+    (
+        Label.LIKELY,
+        rf"(?:{_TOTALS}) (?:{_MEASURES})(?: .*)?|.* totals?|{_OTHER_TOTALS}|all (?:{_GROUPS})|(?:amount|balance) due",
+    ),
+    (Label.POSSIBLE, rf"(?:.* )?(?:{_TOTALS}|ergebnis)(?: .*)?|all \w+|net|gross"),
 )
 # Looking for these in a block's text is much quicker than matching its cells.
 _STEMS = (
@@ -81,7 +85,11 @@ _STEMS = (
     "итого",
     "всего",
 )
-_WORDS = frozenset(f"{_STATISTICS}|{_NAME_LIKE}|{_OTHER_TOTALS}|razem|std dev|stddev|row count".split("|"))
+_WORDS = frozenset(
+    f"{_STATISTICS}|{_NAME_LIKE}|{_OTHER_TOTALS}|razem|net|gross|amount due|balance due|std dev|stddev|row count".split(
+        "|"
+    )
+)
 FOOTER = re.compile(
     r"(?i)[*©]|(?:sources?|notes?|filters?)\s*:|(?:generated|exported|printed|prepared|created|downloaded|report run) "
     r"|confidential|copyright|page \d|end of report"
@@ -111,7 +119,7 @@ def _spellable(letters: str, is_ascii: bool) -> tuple[list[str], frozenset[str]]
 
 def labelled_cells(block: str) -> Iterator[tuple[int, Label]]:
     """The cells of a block that sound like a summary, by their places in it."""
-    lower = JOINT + block.lower().replace(":", "")
+    lower = JOINT + block.lower().replace(":", "").replace(".", "")
     stems, words = _spellable("".join(letter for letter in ascii_lowercase if letter in lower), lower.isascii())
     if not (stems or words):
         return

@@ -263,7 +263,11 @@ class Summaries:
         lacks_label = any(
             shape >> position & 1 for position in self._usual if position not in self._marks or not position
         )
-        if not lacks_label and sum(match.weight for match in several) < STRONG:
+        weight = sum(match.weight for match in several)
+        if not lacks_label and weight < STRONG:
+            return
+        if not self._covers_the_table(found) and max(match.weight for match in several) <= STRONG:
+            self.remarks |= {index: _A_SUM for index, match in found.items() if match.parts > 1}  # likely chance
             return
         is_plain = all(self._names_its_group(index, match) for index, match in found.items())
         if is_plain or len(several) > 1 or several[0].weight >= STRONG:
@@ -273,6 +277,17 @@ class Summaries:
             self.doubts |= {index: unlike for index in rows if index not in found}
         else:
             self.doubts |= dict.fromkeys(found, _A_SUM)
+
+    def _covers_the_table(self, found: dict[int, Match]) -> bool:
+        """Whether every whole record is in one of the sums."""
+        spans = sorted((match.first, match.last) for match in (self._matches | found).values())
+        start = 0
+        for first, last in (*spans, (len(self._rows), 0)):
+            for index in range(start, first):
+                if not (index in self._labelled or index in self.left_out or self._emptiness(index)):
+                    return False
+            start = max(start, last + 1)
+        return True
 
     def _may_be_statistic(self, index: int) -> bool:
         each = self._labelled[index]

@@ -208,7 +208,7 @@ class Sums:
         indexes = [index for index in range(self.size) if index not in left_out]
         for column in self.columns:
             for order in (indexes, indexes[::-1]):
-                for fewest in (2, 1):
+                for fewest in (3, 2, 1):
                     if totals := _chain(column, order, fewest):
                         return sorted(totals)
         return []

@@ -125,7 +125,7 @@ class _Reader:
             f"The image {self._name} is attached.", attachments=(attachment,), details={"summary": "image"}
         )
 
-    def read_document(self, documents: DocumentReader, with_images: bool) -> tuple[ToolResult, Seen]:
+    def read_document(self, documents: DocumentReader, with_images: bool) -> tuple[ToolResult, Seen | None]:
         with open(self._path, "rb") as file:
             data = file.read(documents.largest + 1)
         lines: list[str] = []

@@ -16,7 +16,9 @@ from .package import Element, Package, attribute, link_id
 from .scripts import scripted
 
 _TABLE_FRAME = re.compile(r"\|[ |:-]+")
-_MAIN_TEXT_ONLY = "[In this format, headers, comments and equations may be missing, and raised digits look like others.]"
+_MAIN_TEXT_ONLY = (
+    "[In this format, headers, comments and equations may be missing, and raised digits look like others.]"
+)
 
 
 def parts(content: bytes, kind: str) -> Iterator[DocumentPart]:

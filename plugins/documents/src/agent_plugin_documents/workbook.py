@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from agent_core import DocumentPart, Sheet
-from python_calamine import CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from .cell_details import Details, details_of
 from .errors import ENCRYPTED, Unreadable
@@ -52,6 +52,11 @@ def _sheets(content: bytes, kind: str, *, for_arithmetic: bool) -> Iterator[tupl
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     except PasswordError:
         raise Unreadable(ENCRYPTED) from None
+    except CalamineError:
+        if kind != "ods":
+            raise
+        # All its sheets are read on opening, and calamine does not say which of the two it was.
+        raise Unreadable("it is damaged, or has too many cells. Save it again, or split it") from None
     all_details = details_of(content, kind)
     for about in book.sheets_metadata:
         if about.typ != SheetTypeEnum.WorkSheet:

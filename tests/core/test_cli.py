@@ -97,7 +97,7 @@ def test_at_paths_attach_text_and_images_but_not_secrets(agent, model_server, wo
 @pytest.mark.parametrize("output", ["text", "json", "stream-json"])
 def test_an_idle_stdin_and_a_failing_provider_end_with_an_error(agent, model_server, output):
     model_server.add(Reply("bad key", status=401))
-    with agent.start("-p", "hi", "-o", output, stdin=subprocess.PIPE, env={"AGENT_STDIN_WAIT": "0.1"}) as process:
+    with agent.start("-p", "hi", "-o", output, stdin=subprocess.PIPE, env={"AGENT_STDIN_WAIT": "0"}) as process:
         assert process.wait() == 1
         stdout, stderr = process.stdout.read(), process.stderr.read()
     assert "Check the API key" in stderr and "Traceback" not in stderr

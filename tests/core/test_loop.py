@@ -169,8 +169,8 @@ async def test_steering_skips_unstarted_calls_and_a_follow_up_waits_for_the_end(
         session.follow_up("then this")
         return "ran"
 
-    model = ScriptedProvider([[call("first"), call("shout", text="x")], "steered", "followed"])
-    assert (await Agent(model, tools=[first, shout]).run("go")).text == "followed"
+    model = ScriptedProvider([[call("first"), call("first")], "steered", "followed"])
+    assert (await Agent(model, tools=[first]).run("go")).text == "followed"
     assert [message.text for message in model.requests[-1].messages][2:] == [
         "ran",
         "Not run: the user sent a new message.",

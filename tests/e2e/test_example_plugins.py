@@ -24,6 +24,10 @@ def test_every_hook_has_an_example():
     assert len(hooks) > 10 and [hook for hook in hooks if f"def {hook}(" not in sources] == []
 
 
+def test_a_missing_sub_command_is_explained(run):
+    assert "tools/deploy" in run("company_tools.py", "deploy").stderr
+
+
 def test_shout_and_tally(run, model_server):
     model_server.add(call("shout", text="hi"), "done")
     result = run("shout", "--plugin", EXAMPLES / "tally.py", "-p", "go")

@@ -43,7 +43,7 @@ def test_a_tour_of_the_commands_at_a_terminal(agent_cli, model_server, workspace
                 terminal.enter(line)
                 terminal.until(lambda shown=shown, before=before: terminal.text.count(shown) > before, repr(shown))
 
-        terminal.expect("project |")
+        terminal.expect("project ·")
         enter(
             ("/model gpt-4-turbo", "Model set to"),
             (f"/provider {model_server.url}/other", "Provider URL"),
@@ -72,8 +72,10 @@ def test_a_tour_of_the_commands_at_a_terminal(agent_cli, model_server, workspace
         terminal.expect("view deploying")
         terminal.send(TAB + ENTER)
         terminal.expect("Never on Fridays.")
-        enter(("/shell", "shell>"), ("echo sum-$((20+22))", "sum-42"))
-        terminal.enter("exit")
+        enter(("/shell", "Entered shell mode"))
+        terminal.send("echo sum-$((20+22)); exit" + ENTER)
+        terminal.expect("sum-42")
+        terminal.expect("Left shell mode")
         terminal.idle()
         terminal.send("/quit" + ENTER)
         assert terminal.exit_code() == 0

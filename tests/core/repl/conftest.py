@@ -14,7 +14,7 @@ def start(agent_cli):
             environment.pop(name, None)
         started.append(terminal := Terminal([*agent_cli.argv, *["--trust"] * trusted, *args], environment, **size))
         if trusted and wait:
-            terminal.expect("project |")
+            terminal.expect("project ·")
         return terminal
 
     yield start

@@ -7,6 +7,7 @@ import pyte
 
 ENTER, ESC, TAB, UP, DOWN = "\r", "\x1b", "\t", "\x1b[A", "\x1b[B"
 FRAME_BEGINS, FRAME_ENDS = b"\x1b[?2026h", b"\x1b[?2026l"
+RULES = ("──", "--")  # the second is the released version's, which writes the stored samples
 PATIENCE = 45
 
 
@@ -39,7 +40,7 @@ class Terminal:
     def draft(self):
         """The rows between the last two rules."""
         lines = self.lines
-        rules = [index for index, line in enumerate(lines) if line.startswith("--") and line.endswith("--")]
+        rules = [index for index, line in enumerate(lines) if line[:2] in RULES and line[-2:] in RULES]
         return "\n".join(lines[rules[-2] + 1 : rules[-1]]) if len(rules) > 1 else ""
 
     def read(self, seconds):

@@ -77,7 +77,7 @@ def test_always_shows_its_rule_and_permissions_revokes_it(start, model_server, w
     terminal.expect("Why not?")
     terminal.send("two are enough" + ENTER)
     terminal.expect("Understood.")
-    assert "no    touch c" in terminal.text and not (workspace / "c").exists()
+    assert "⊘ $ touch c" in terminal.text and not (workspace / "c").exists()
     assert last_sent(model_server) == "Refused by the user: two are enough"
 
 
@@ -121,11 +121,11 @@ def test_no_question_takes_the_keys_from_a_draft(start, model_server, workspace)
     terminal.send("not read")
     terminal.expect("> not read")
     (workspace / "go").touch()
-    terminal.expect("-- Which colour?")
+    terminal.expect("── Which colour?")
     terminal.send("y")
     terminal.until(lambda: terminal.draft == "> not ready")
     terminal.send(control("t") + "teal" + ENTER)
-    terminal.expect("-- Allow this command?")
+    terminal.expect("── Allow this command?")
     assert terminal.draft == "> not ready"
     terminal.send(control("t") + "n" + ENTER)
     terminal.expect("Why not?")
@@ -163,7 +163,7 @@ def test_a_paused_run_asks_and_goes_on(start, model_server):
     model_server.add(call("question"), "Painted.")
     terminal = start()
     terminal.enter("paint it")
-    terminal.expect("-- Which colour?")
+    terminal.expect("── Which colour?")
     terminal.send("teal" + ENTER)
     terminal.expect("Painted.")
     assert last_sent(model_server) == "The answer is teal."
@@ -189,11 +189,11 @@ def test_a_childs_work_shows_live_and_a_checklist_stays(start, model_server, wor
     terminal.expect("scout: until [ -e go ]")
     (workspace / "go").touch()
     terminal.expect("Handed back.")
-    assert "[x] Look around" in terminal.text and "scout" not in terminal.text
+    assert "✓ Look around" in terminal.text and "scout" not in terminal.text
 
 
 def test_shift_tab_switches_the_mode_and_never_reaches_auto(start):
     terminal = start()
     for mode in ("edits", "plan", "ask"):
         terminal.send("\x1b[Z")
-        terminal.expect(f"| {mode} |")
+        terminal.expect(f"· {mode} ·")

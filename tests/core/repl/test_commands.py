@@ -61,7 +61,7 @@ async def test_model_and_provider_change_the_session_and_save_only_when_asked(mo
         ("/config get modle", "Did you mean"),
         ("/config set model", "Usage"),
         ("/permissions revoke bash", "nothing to revoke"),
-        ("/shell", "needs a terminal"),
+        ("/setup", "needs a terminal"),
         ("/hlep", "Did you mean /help?"),
     ],
 )

@@ -13,7 +13,7 @@ KEY = "sk-test-0123456789abcdef"
 
 def fill_in(terminal, url, key):
     for shown, keys in [("Choose a provider", "own server"), ("Base URL", url), ("API key", key), ("> house", "")]:
-        terminal.until(lambda shown=shown: shown in "\n".join(terminal.text.rpartition("\n-- ")[2:]))
+        terminal.until(lambda shown=shown: shown in "\n".join(terminal.text.rpartition("\n── ")[2:]))
         terminal.send(keys + ENTER)
 
 
@@ -34,7 +34,7 @@ def test_from_wizard_through_approval_interrupt_and_undo_to_resume(start, agent_
     assert not (config_dir() / "config.json").exists()
     terminal.send("n" + ENTER)
     fill_in(terminal, model_server.url, KEY)
-    terminal.expect("| house-model")
+    terminal.expect("· house-model")
     saved = json.loads((config := config_dir() / "config.json").read_text())
     assert (saved["model"], saved["api_url"], saved["api_key"]) == ("house-model", model_server.url, KEY)
     assert config.stat().st_mode & 0o077 == 0 and KEY.encode() not in terminal.raw
@@ -82,10 +82,10 @@ def test_a_request_typed_at_start_up_answers_no_question(start, model_server, wo
     terminal.expect("It has: .agent/config.json")
     terminal.send("n" + ENTER)
     terminal.expect("Heard.")
-    terminal.expect("| ask |")
+    terminal.expect("· ask ·")
     assert model_server.requests[0].body["messages"][-1]["content"] == "yes, analyse everything"
     terminal.enter("/trust on")
-    terminal.expect("| auto |")
+    terminal.expect("· auto ·")
 
 
 def test_trust_can_set_the_mode_and_a_projects_url_needs_consent(start, model_server, workspace):
@@ -97,7 +97,7 @@ def test_trust_can_set_the_mode_and_a_projects_url_needs_consent(start, model_se
     terminal.send("e" + ENTER)
     terminal.expect("send your API key")
     terminal.send("y" + ENTER)
-    terminal.expect("| edits |")
+    terminal.expect("· edits ·")
     terminal.enter("hello there")
     terminal.expect("Reached.")
 
@@ -124,7 +124,7 @@ def test_a_providers_key_is_stored_for_that_provider_alone(start, model_server, 
     for shown, keys in [("Choose a provider", "acme"), ("API key", KEY), ("> acme/big", "small")]:
         terminal.expect(shown)
         terminal.send(keys + ENTER)
-    terminal.expect("| acme/small")
+    terminal.expect("· acme/small")
     terminal.enter("hello there")
     terminal.expect("Welcome.")
     saved = json.loads((config_dir() / "config.json").read_text())

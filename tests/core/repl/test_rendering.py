@@ -6,9 +6,10 @@ import re
 import pytest
 from agent_core import ToolResult, printable
 from agent_core.builtins.repl.calls import Running, ended
+from agent_core.builtins.repl.diffs import diff_rows
 from agent_core.builtins.repl.markdown import MarkdownStream, render_markdown
 from agent_core.builtins.repl.matching import best_matches
-from agent_core.builtins.repl.paint import Painter, diff_rows
+from agent_core.builtins.repl.paint import Painter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
@@ -44,7 +45,7 @@ def test_text_that_looks_like_markup_is_kept(text):
 def test_code_is_highlighted_and_copies_as_it_was_written():
     code = [line for n in range(70) for line in (f"def f{n}():", f"\treturn '{'x' * 90}'", "", "")]
     source = "\n".join(["```python", *code, "```"])
-    assert shown(source) == source.split("\n")
+    assert shown(source) == ["╭─ python", *code, "╰─"]
     assert "\x1b[" in render_markdown(Painter(), source, 80)[1]
 
 

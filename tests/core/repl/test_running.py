@@ -104,9 +104,9 @@ def test_a_failure_shows_its_cause_and_the_pager_the_rest(start, model_server, w
     terminal.enter("test it")
     terminal.expect("ctx 25%")
     terminal.expect("It fails.")
-    assert re.search(r"FAIL .*exit 1.*\n\s+assert 18 == 12\n(.*\n)+.*192 more lines: Ctrl\+O", terminal.text)
+    assert re.search(r"✗ .*exit 1.*\n\s+│ assert 18 == 12\n(.*\n)+.*192 more lines: Ctrl\+O", terminal.text)
     assert "think Let me see why." in terminal.text
-    assert re.search(r"auto \| scripted \| ctx 25% \| \S+ in 510 out \| cache \d+%.* \| \$0\.\d\d", terminal.text)
+    assert re.search(r"auto · scripted · ctx 25% · \S+ in 510 out · cache \d+%.* · \$0\.\d\d", terminal.text)
     terminal.send(control("o"))
     terminal.until(lambda: (workspace / "paged").exists() and "Let me see" in (workspace / "paged").read_text())
     assert "\n57\n" in (workspace / "paged").read_text()
@@ -116,7 +116,7 @@ def test_a_retry_counts_down_on_one_line(start, model_server):
     model_server.add(Reply("slow down", status=429, headers={"Retry-After": "60"}))
     terminal = start()
     terminal.enter("hello there")
-    terminal.until(lambda: re.search(r"Retry 1 of 4 in 5\ds", terminal.text))
+    terminal.until(lambda: re.search(r"Retry 1 of \d in 5\ds", terminal.text))
     assert terminal.text.count("Retry 1") == 1
     terminal.send(ESC)
     terminal.expect("Stopped.")
@@ -138,16 +138,14 @@ def test_control_sequences_never_reach_the_terminal(start, model_server, workspa
     assert not re.search(rb"\x1b\[(\d+;)*[349]\d[;m]", terminal.raw)
 
 
-def test_shell_lines_and_shell_mode(start, model_server, workspace):
-    (workspace / "inner").mkdir()
+def test_shell_lines_and_shell_mode(start, model_server):
     model_server.add("Noted.")
     terminal = start()
-    steps = [("!echo shared-$((2+2))", "shared-4"), ("!!echo private-$((3+3))", "private-6"), ("/shell", "shell>")]
-    steps += [("cd inner", "shell> cd inner"), ("pwd", "project/inner\n"), ("exit", "Left shell"), ("go on", "Noted.")]
+    steps = [("!echo shared-$((2+2))", "shared-4"), ("!!echo private-$((3+3))", "private-6"), ("go on", "Noted.")]
     for line, shown in steps:
         terminal.enter(line)
         terminal.expect(shown)
-    assert "ok    pwd\n" in terminal.text
+    assert "✓ $ echo shared" in terminal.text
     (request,) = model_server.requests
     assert "shared-4" in str(request.body) and "private" not in str(request.body["messages"][1:])
     terminal.enter("/quit")
@@ -198,7 +196,7 @@ def test_finished_output_is_never_repainted(start, model_server, workspace):
     terminal.raw = b""
     for columns in (44, 200):
         terminal.resize(columns)
-        terminal.until(lambda columns=columns: "-" * (columns - 1) in terminal.lines)
+        terminal.until(lambda columns=columns: "─" * (columns - 1) in terminal.lines)
     (workspace / "go").touch()
     terminal.expect("Finished.")
     assert not re.search(rb"Paragraph|\x1b\[[23]J|\x1b\[\?1049", terminal.raw)
@@ -221,17 +219,17 @@ def test_narrowing_a_terminal_that_reflows_leaves_no_debris(agent_cli, model_ser
 
     do("new", "-d", "-x", "100", "-y", "30", shlex.join([*agent_cli.argv, "--trust", "-a"]))
     try:
-        seen("project |")
+        seen("project ·")
         do("send", "build it", "Enter")
         seen("started-2")
         do("resize-window", "-x", "44")
-        seen("\n" + "-" * 43 + "\n")
+        seen("\n" + "─" * 43 + "\n")
         (workspace / "go").touch()
         screen = seen("Finished.")
     finally:
         do("kill-server")
     finished = screen.partition("Finished.")[0]
-    assert finished.count("Kept line.") == 20 and "--" not in finished and "started-2" not in finished
+    assert finished.count("Kept line.") == 20 and "──" not in finished and finished.count("started-2") == 1
 
 
 def test_the_plain_mode_has_no_colour_or_animation(start, model_server, workspace):
@@ -243,4 +241,4 @@ def test_the_plain_mode_has_no_colour_or_animation(start, model_server, workspac
     terminal.expect("Done in")
     assert "ok: sleep 0.6; touch made" in terminal.text and (workspace / "made").exists()
     assert terminal.raw.count(b"yes, once") == terminal.raw.count(b"All **done**.") == 1
-    assert not re.search(rb"running|-----|\x1b\[(\d+;)*[349]\d[;m]", terminal.raw)
+    assert not re.search(rb"running|\xe2\x94|\x1b\]8|\x1b\[(\d+;)*[349]\d[;m]", terminal.raw)

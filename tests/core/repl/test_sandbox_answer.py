@@ -14,7 +14,7 @@ def test_the_trust_question_offers_the_sandbox_for_the_folder(start, agent_cli, 
     terminal = start(trusted=False)
     terminal.expect("run commands in a sandbox")
     terminal.send("s" + ENTER)
-    terminal.expect("project |")
+    terminal.expect("project ·")
     terminal.enter("/sandbox")
     terminal.expect("The sandbox is on")
     model_server.add(call("bash", command="touch made ../escaped"), "Done.")

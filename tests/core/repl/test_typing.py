@@ -80,7 +80,7 @@ def test_history_is_private_searchable_and_outlives_the_run(start, model_server)
     key = "sk-0123456789abcdefghij"
     model_server.add("One.", "Two.")
     terminal = start(env={"OPENAI_API_KEY": key})
-    for line, reply in [("explain the parser", "One."), (f"is {key} valid", "Two."), ("!!private", "no tool")]:
+    for line, reply in [("explain the parser", "One."), (f"is {key} valid", "Two."), ("!!private", "No plugin here")]:
         terminal.enter(line)
         terminal.expect(reply)
     terminal.send(control("d"))
@@ -131,7 +131,7 @@ def test_the_model_picker_searches_and_saves_nothing(start, model_server, agent_
     terminal.send("\x1bOQ")
     terminal.expect("tiny-one")
     terminal.send("mighty" + ENTER)
-    terminal.expect("| mighty-two")
+    terminal.expect("· mighty-two")
     terminal.enter("/modle")
     terminal.expect("Did you mean /mode")
     terminal.send("/" + ENTER)

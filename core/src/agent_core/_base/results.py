@@ -20,8 +20,8 @@ class ToolResult:
         is_error: Whether the call did not succeed.
         attachments: Images or files that the model sees too.
         data: The value for programs, never sent to a model.
-        details: JSON for front ends: "summary" (a few words), "diff" (unified), "exit_code", and "checklist"
-            (a list of {"content", "status"}).
+        details: JSON for front ends: "summary" (a few words), "diff" (unified), "exit_code" (the text is then
+            a command's output), "checklist" (a list of {"content", "status"}) and "invalid_arguments" (one line).
         final: Ends the run, with `data` as its output.
         outcome: How the call ended. It is "ok" unless `is_error` is set, and then "failed" unless it says more.
     """

@@ -97,6 +97,9 @@ STATE_DIR = Setting(
     "state_dir", str, "", "Keep todos, memories and the like here, not in the data folder.", per_run=True
 )
 PROMPT = Setting("prompt", str, "", "Run this prompt once and print the answer.", per_run=True)
+ASK_AT_TERMINAL = Setting(
+    "ask_at_terminal", bool, False, "Let a single run ask for approval, as one does without -p.", per_run=True
+)
 OUTPUT_FORMAT = Setting(
     "output_format", str, "text", "What a single run prints.", choices=("text", "json", "stream-json")
 )

@@ -40,6 +40,7 @@ class Command(NamedTuple):
         complete: Takes the session and the arguments typed so far, and returns whole argument lines, which the front
             end filters.
         aliases: Other names for it.
+        fallback: Any other command of its name, such as a user's template, replaces it without a warning.
     """
 
     name: str
@@ -48,13 +49,19 @@ class Command(NamedTuple):
     hint: str = ""
     complete: Completer | None = None
     aliases: tuple[str, ...] = ()
+    fallback: bool = False
 
 
 @overload
 def command(function: CommandFunction, /) -> Command: ...
 @overload
 def command(
-    *, name: str = "", hint: str = "", complete: Completer | None = None, aliases: tuple[str, ...] = ()
+    *,
+    name: str = "",
+    hint: str = "",
+    complete: Completer | None = None,
+    aliases: tuple[str, ...] = (),
+    fallback: bool = False,
 ) -> Callable[[CommandFunction], Command]: ...
 def command(function: CommandFunction | None = None, /, *, name: str = "", **options: Any) -> Any:
     """Make a slash command of `function(session, args)`, as `@command` or `@command(hint="NAME")`.
@@ -62,7 +69,7 @@ def command(function: CommandFunction | None = None, /, *, name: str = "", **opt
     Args:
         function: Its name, with hyphens for underscores, names the command, and its docstring's first line is the help.
         name: Another name for the command.
-        **options: `hint`, `complete` and `aliases`, as `Command` has them.
+        **options: `hint`, `complete`, `aliases` and `fallback`, as `Command` has them.
     """
 
     def build(function: CommandFunction) -> Command:
@@ -108,6 +115,8 @@ class Flag(NamedTuple):
         help: In place of the setting's help.
         metavar: What `--help` calls the argument.
         subcommand: The words of a sub-command to run, in place of giving a setting.
+        bare: Makes the argument optional. This is the value when another flag follows, or nothing does.
+        not_empty: An empty argument, as from an unset shell variable, is a usage error.
     """
 
     names: str
@@ -116,6 +125,8 @@ class Flag(NamedTuple):
     help: str = ""
     metavar: str = ""
     subcommand: str = ""
+    bare: str | None = None
+    not_empty: bool = False
 
 
 class Frontend(Protocol):

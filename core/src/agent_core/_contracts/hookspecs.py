@@ -92,6 +92,11 @@ def register_hookspecs() -> Iterable[Any]:
 
 
 @hookspec
+def explain_missing(agent: Agent, name: str) -> Iterable[str]:
+    """Sentences on how to get a sub-command, flag or tool that the command line names and nothing supplies."""
+
+
+@hookspec
 def select_session(agent: Agent) -> str | None:
     """The id of the conversation that a front end should open in place of a new one."""
 

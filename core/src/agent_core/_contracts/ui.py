@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 
+from .._base.errors import ConfigError
 from .._base.events import Event, Printed
 from .._base.text import format_table
 
@@ -46,3 +48,11 @@ class UI:
     async def select(self, question: str, options: Mapping[str, str]) -> str | None:
         """Offer the labels (the values of `options`) and return the chosen key, or None if nobody chooses."""
         return None
+
+    def lend_terminal(self) -> AbstractAsyncContextManager[None]:
+        """For `async with`: nothing is drawn or read meanwhile, so that descriptors 0 and 1 are the caller's.
+
+        Raises:
+            ConfigError: This front end has no terminal.
+        """
+        raise ConfigError("This needs a terminal. Run agent without a prompt.")

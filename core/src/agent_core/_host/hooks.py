@@ -26,10 +26,13 @@ class SessionHooks:
         return self.plugins._any_says(flag)
 
     def by_name(self, what: str, items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-        """Resolve clashes: the later wins, with a warning."""
+        """Resolve clashes: the later wins, with a warning. A fallback always gives way, and silently."""
         winners: dict[str, tuple[str, Any]] = {}
         for plugin, item in items:
-            if item.name in winners and (loser := winners[item.name][0]) != plugin:
+            loser, earlier = winners.get(item.name, (plugin, None))
+            if earlier and getattr(item, "fallback", False):
+                continue
+            if loser != plugin and not getattr(earlier, "fallback", False):
                 self.plugins.warn(
                     f"Both {loser} and {plugin} supply the {what} {item.name}; the one from {plugin} is used."
                 )

@@ -242,6 +242,7 @@ class Agent(ServiceUser, Runs[Deps, Output]):
         derived._inherited = frozenset(carried.keys() - changes.keys())
         Agent.__init__(derived, **carried | own | changes)
         derived.secrets._inherit(self.secrets)
+        derived._checks_tool_names = self._checks_tool_names and "plugins" not in changes
         return derived
 
     async def reload(self) -> None:

@@ -18,7 +18,8 @@ LARGEST_TEXT = 1_000_000
 LARGEST_BINARY = 20_000_000
 _MOST_LISTED = 200
 _MOST_SCANS = 10
-_MENTION = r"""(?<![^\s(\[])@(?:"([^"\n]+)"|((?:\\ |\S)+))"""
+_MENTION = r"""(?<![^\s(\[])@(?:"([^"\n]+)"([:#]L?\d[\dL-]*)?|((?:\\ |\S)+))"""
+_LINES = r"(?::|#L?)(\d{1,9})(?:-L?(\d{1,9})|:\d+)?"  # :3-9, #L3-L9, and a compiler's :line:column
 _MAGIC = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"%PDF-": "application/pdf"}
 
 T = TypeVar("T")
@@ -51,21 +52,32 @@ def attach(content: bytes, media_type: str, name: str = "") -> Attachment:
 async def mentioned_files(session: _Workplace, text: str) -> list[str]:
     """The `@paths` in a typed prompt that exist, once the session's gate allows them. Any other `@word` is a word.
 
+    One that names lines, as `@a.py:3-9` and `@a.py#L3-L9` do, keeps that ending, which `user_message` understands.
+
     Raises:
         Refused: The gate or the person refused one.
     """
-    found = []
-    for quoted, bare in re.findall(_MENTION, text) if "@" in text else ():
-        written = quoted or bare.replace("\\ ", " ")
+    found: dict[str, str] = {}
+    for quoted, lines, bare in re.findall(_MENTION, text) if "@" in text else ():
+        written = quoted + lines or bare.replace("\\ ", " ")
         for name in (written, written.rstrip(".,;:!?)]'\"")):
-            if name.strip("./~") and "\0" not in name and os.path.exists(session.resolve(name)):
-                found.append(name)
+            path = "" if "\0" in name else _split_lines(session, name)[0]
+            if path.strip("./~") and os.path.exists(session.resolve(path)):
+                found[name] = path
                 break
     try:
-        await session.authorize(*(Effect("read", name) for name in found))
+        await session.authorize(*(Effect("read", path) for path in found.values()))
     except Suspend as pause:
         raise AgentError(f"{pause.prompt} An @path cannot wait for approval; grant it first.") from None
-    return list(dict.fromkeys(found))
+    return list(found)
+
+
+def _split_lines(session: _Workplace, name: str) -> tuple[str, tuple[int, int] | None]:
+    """The path, and the first and last line that follow it. A file that is really called so comes first."""
+    match = re.fullmatch(f"(.+?){_LINES}", name)
+    if not match or os.path.exists(session.resolve(name)):
+        return name, None
+    return match[1], (int(match[2]), int(match[3] or match[2]))
 
 
 def user_message(session: _Workplace, text: str, files: Iterable[File] = (), origin: str = "") -> Message:
@@ -105,7 +117,8 @@ def _load(session: _Workplace, file: File) -> list[str | Attachment]:
     reader = session.find_service(DocumentReader)
     if isinstance(file, tuple):
         return _converted(reader, *file)
-    path, name = session.resolve(file), os.fspath(file)
+    name, lines = _split_lines(session, os.fspath(file))
+    path = session.resolve(name)
     try:
         if path.is_dir():
             listing = "\n".join(sorted(os.listdir(path))[:_MOST_LISTED])
@@ -118,7 +131,19 @@ def _load(session: _Workplace, file: File) -> list[str | Attachment]:
                 content += opened.read(max(reader.largest - LARGEST_BINARY, 0))
     except OSError as error:
         raise AgentError(f"{name} cannot be attached: {error.strerror}.") from None
-    return _converted(reader, name, content)
+    return [_excerpt(name, content, *lines)] if lines else _converted(reader, name, content)
+
+
+def _excerpt(name: str, content: bytes, first: int, last: int) -> str:
+    if b"\0" in content or media_type_of(content):
+        raise AgentError(f"{name} is not UTF-8 text, so it has no lines to choose from. Name it without a range.")
+    _check_size(name, len(content), LARGEST_BINARY)
+    lines = content.decode("utf-8-sig", errors="replace").removesuffix("\n").split("\n")
+    if not 1 <= first <= min(last, len(lines)):
+        raise AgentError(f"{name} has lines 1-{len(lines)}, so {first}-{last} cannot be attached.")
+    text = "\n".join(lines[first - 1 : last])
+    _check_size(name, len(text), LARGEST_TEXT)
+    return f'<file path="{name}" lines="{first}-{min(last, len(lines))}">\n{text}\n</file>'
 
 
 def _converted(reader: DocumentReader | None, name: str, content: bytes) -> list[str | Attachment]:

@@ -405,7 +405,7 @@ class Session(ServiceUser, Defaulted, Generic[Deps, Output]):
     def steer(self, text: str, origin: str = "") -> None:
         """Add a message before the next request. A plugin gives its name as `origin`.
 
-        One from a person also skips the calls that have not started.
+        One from a person also skips the calls that have not started, unless they only read.
         """
         self.inbox.steer(user_message(self, text, origin=origin))
 

@@ -38,10 +38,15 @@ from agent_core import (
     to_json,
 )
 
+from .commands import modes
+
 LARGEST_INPUT = 20_000_000
+_QUIET_WAIT = 3.0  # seconds until a wait for piped input is announced
 
 
-STDIN_WAIT = Setting("stdin_wait", float, 3.0, "Seconds to wait for piped input to begin, when there is also a prompt.")
+STDIN_WAIT = Setting(
+    "stdin_wait", float, 600.0, "Seconds to wait for piped input to begin before a prompt fails; 0 leaves it unread."
+)
 ANSWER = Setting("answer", str, "", "Answer what a paused conversation waits for, and let it go on.", per_run=True)
 
 
@@ -52,7 +57,7 @@ def register_settings() -> list[Setting[object]]:
 
 @hookimpl
 def register_cli() -> list[Flag]:
-    return [Flag("--answer", "answer")]
+    return [Flag("--answer", "answer", not_empty=True)]
 
 
 @hookimpl
@@ -75,10 +80,12 @@ class Headless:
             cancel_on_signals()
             async with agent.session(await agent.selected_session(), on_event=report.show) as session:
                 report.session_id = session.id
+                modes.restore(session)
                 if answer:
                     result = await _answer(session, answer)
                 else:  # piped text is data: it names no command and no @path
                     result = await (session.submit(prompt, extra=piped) if prompt.strip() else session.run(piped))
+                await modes.record(session)
                 if result.pending:
                     report.aside(_describe_pause(session))
         except asyncio.CancelledError:
@@ -117,8 +124,9 @@ def _say_what_is_ignored(agent: Agent, report: Report) -> None:
 
 
 def read_piped_input(agent: Agent, report: Report) -> str:
-    """A pipe that stays silent must not hang a run that already has its prompt."""
-    if sys.stdin is None or sys.stdin.isatty():
+    """An answer without the input that it is about would be wrong, so a silent pipe is waited for, and then fails."""
+    wait = agent.settings[STDIN_WAIT] if agent.settings[core_settings.PROMPT] else None
+    if sys.stdin is None or sys.stdin.isatty() or wait == 0:
         return ""
     content, began = bytearray(), threading.Event()
 
@@ -133,9 +141,12 @@ def read_piped_input(agent: Agent, report: Report) -> str:
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # the event loop cannot act while we wait
     try:
         reader.start()
-        if not began.wait(wait := agent.settings[STDIN_WAIT] if agent.settings[core_settings.PROMPT] else None):
-            report.aside(f"No input came in {wait:g} s; going on without it. Set AGENT_STDIN_WAIT to wait longer.")
-            return ""
+        if wait and not began.wait(min(wait, _QUIET_WAIT)):
+            remedy = "If there is none, add `< /dev/null` or set AGENT_STDIN_WAIT=0."
+            if wait > _QUIET_WAIT:
+                report.aside(f"Waiting up to {wait:g} s for piped input. {remedy}")
+            if not began.wait(max(wait - _QUIET_WAIT, 0)):
+                raise ConfigError(f"No piped input came in {wait:g} s. Raise AGENT_STDIN_WAIT to wait longer. {remedy}")
         reader.join()
     finally:
         signal.signal(signal.SIGINT, previous)

@@ -9,7 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._base.errors import AgentError, ConfigError, describe_error, suggestion
 from .._base.text import printable
@@ -19,6 +19,9 @@ from .._contracts.contributions import Flag, Frontend, Subcommand
 from .._host.discovery import plugin_name, prefer_quick_scan
 from .._runtime.agent import Agent
 from .main_flags import FLAGS
+
+if TYPE_CHECKING:
+    from .flags import Options
 
 SUBCOMMANDS = (
     Subcommand("tool", "agent_core.cli.tool:app", "List the tools, or run one with no model."),
@@ -60,7 +63,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     if not (argv or completing):  # nothing to parse, so the prompt need not wait for typer
         _warn_of_misspelt_names(agent)
         return asyncio.run(_run_frontend(agent))
-    from .flags import Options
+    from .flags import Options, UnknownFlag
 
     given = agent.plugins.collect_now("register_cli")
     flags = [*FLAGS, *(item for item in given if isinstance(item, Flag))]
@@ -69,12 +72,12 @@ def _dispatch(argv: Sequence[str]) -> int:
     for name in options.clashes:
         agent.plugins.warn(f"Two plugins supply the flag {name}; the earlier one keeps it.")
 
-    values, words, redirect = options.parse(argv, allow_interspersed_args=False)
-    if redirect or "prompt" in values or not _is_bare_word(words):
-        values, words, redirect = options.parse(argv)
-        _refuse_stray_rules(argv, words)
-        values["prompt"] = " ".join(filter(None, (values.get("prompt"), *words))) or None
-        words = redirect
+    try:
+        values, words = _parse(options, argv)
+    except UnknownFlag as error:
+        from .missing import how_to_get
+
+        raise ConfigError(f"{error}{how_to_get(agent, error.name)}") from None
     agent.settings.apply(values)
     _warn_of_misspelt_names(agent)
     if words[:1] == ["--version"]:
@@ -86,6 +89,19 @@ def _dispatch(argv: Sequence[str]) -> int:
         _resume_garbage_collection()
         return run_subcommand(agent, words, subcommands, flags, options)
     return asyncio.run(_run_frontend(agent))
+
+
+def _parse(options: Options, argv: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+    """The settings that flags give, and the words of the sub-command, if there is one."""
+    values, words, redirect = options.parse(options.spelled_out(argv, stop_at_word=True), allow_interspersed_args=False)
+    if _is_bare_word(words) and not (redirect or "prompt" in values):
+        return values, words
+    values, words, redirect = options.parse(options.spelled_out(argv))
+    _refuse_stray_rules(argv, words)
+    if words and not (redirect or "prompt" in values):
+        values[core_settings.ASK_AT_TERMINAL.name] = True
+    values["prompt"] = " ".join(filter(None, (values.get("prompt"), *words))) or None
+    return values, redirect
 
 
 def _warn_of_misspelt_names(agent: Agent) -> None:

@@ -3,7 +3,7 @@
 from .._contracts.contributions import Flag
 
 FLAGS = (
-    Flag("-p --print", "prompt"),
+    Flag("-p --print --prompt", "prompt"),
     Flag("-m --model", "model"),
     Flag("-u --base-url", "api_url", metavar="URL"),
     Flag("-k --api-key", "api_key", metavar="KEY"),

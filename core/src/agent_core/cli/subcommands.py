@@ -17,6 +17,7 @@ from .._base.text import printable
 from .._contracts.contributions import Flag, Subcommand
 from .._runtime.agent import Agent
 from .flags import Options
+from .missing import how_to_get
 
 HELP = """An AI agent for the terminal. With no prompt it opens the REPL.
 
@@ -24,6 +25,7 @@ HELP = """An AI agent for the terminal. With no prompt it opens the REPL.
 Examples:
   agent -m local -p "What does README.md say?"     no key needed
   agent -a "Fix the failing test"                  run once, without asking
+  agent -i "Fix the failing test"                  begin with that, and stay
   git diff | agent -p "Review this" -o json        piped input joins the prompt
   agent -p "Run the tests" --allow-permission 'tool.bash(pytest *)'
   agent tool run read --input README.md            one tool, no model
@@ -44,8 +46,7 @@ def run_subcommand(
     else:
         if words[0] not in (names := [each.name for each in subcommands]):
             raise ConfigError(
-                f"There is no sub-command {words[0]}.{suggestion(words[0], names)} "
-                "If a plugin brings it, add that with `agent plugins install NAME`. "
+                f"There is no sub-command {words[0]}.{how_to_get(agent, words[0]) or suggestion(words[0], names)} "
                 f'To send a prompt, write: agent -p "{" ".join(words):.60}"'
             )
         command, arguments, name = _load(agent, words[0], subcommands), words[1:], f"agent {words[0]}"

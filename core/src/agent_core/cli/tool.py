@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +20,7 @@ from .._contracts.tools import Tool
 from .._runtime.agent import Agent
 from .._runtime.session import Session
 from ..kit.terminal import run_in_session
+from .missing import how_to_get
 
 LARGEST_INPUT = 100_000_000
 app = typer.Typer()
@@ -51,14 +54,15 @@ def run(
     agent: Agent = ctx.obj
     if input is not None and input_file:
         raise ConfigError("Give --input or --input-file, not both.")
-    text = _read(input_file) if input_file else input
 
     agent._checks_tool_names = True
 
     async def call(session: Session) -> tuple[str, ToolResult]:
         tools = await session.toolbox.refresh()
         if not (tool := session.toolbox.get(name)):
-            raise ConfigError(f"There is no tool called {name}.{suggestion(name, tools)} See `agent tool list`.")
+            hint = how_to_get(agent, name) or suggestion(name, tools)
+            raise ConfigError(f"There is no tool called {name}.{hint} See `agent tool list`.")
+        text = _input_from(input_file, tool) if input_file else input
         return session.id, await session.call_tool(name, _arguments(tool, text))
 
     session_id, result = run_in_session(agent, call)
@@ -67,6 +71,31 @@ def run(
     elif result.outcome != "refused":  # the notice has said it, with the remedy
         print(printable(result.text).removesuffix("\n"), file=sys.stderr if result.is_error else sys.stdout)
     raise typer.Exit(int(result.is_error))
+
+
+def _input_from(file: Path, tool: Tool) -> str:
+    """For a tool whose text is a path, a file that holds neither arguments nor a path is itself the one meant."""
+    if _text_argument(tool) != "path":
+        return _read(file)
+    if not file.is_file():  # a stream, which can be read only once
+        if _is_path_or_json(text := _read(file)):
+            return text
+        raise ConfigError(f"{tool.name} takes a path, not the content. Save it to a file, and pass --input PATH.")
+    with contextlib.suppress(ConfigError):
+        if _is_path_or_json(text := _read(file)):
+            return text
+    return os.path.abspath(file)
+
+
+def _is_path_or_json(text: str) -> bool:
+    return text.lstrip().startswith("{") or os.path.exists(text.strip())
+
+
+def _text_argument(tool: Tool) -> str:
+    """The one argument that plain text can fill, if there is one."""
+    properties = tool.schema.get("properties", {})
+    needed: list[str] = tool.schema.get("required") or list(properties)[:1]
+    return needed[0] if len(needed) == 1 and properties.get(needed[0], {}).get("type") == "string" else ""
 
 
 def _read(file: Path) -> str:
@@ -82,9 +111,7 @@ def _read(file: Path) -> str:
 def _arguments(tool: Tool, text: str | None) -> Json:
     if text is None:
         return {}
-    properties = tool.schema.get("properties", {})
-    needed = tool.schema.get("required") or list(properties)[:1]
-    takes_text = len(needed) == 1 and properties.get(needed[0], {}).get("type") == "string"
+    properties, name = tool.schema.get("properties", {}), _text_argument(tool)
     try:
         parsed = json.loads(text)
         problem = "it is not an object"
@@ -92,6 +119,6 @@ def _arguments(tool: Tool, text: str | None) -> Json:
         parsed, problem = None, str(error)
     if isinstance(parsed, dict):
         return parsed
-    if takes_text and not (text.lstrip().startswith("{") and f'"{needed[0]}"' in text):  # else it was meant as JSON
-        return {needed[0]: text}
+    if name and not (text.lstrip().startswith("{") and f'"{name}"' in text):  # else it was meant as JSON
+        return {name: text.strip() if name == "path" else text}
     raise ConfigError(f"The input of {tool.name} must be a JSON object with {', '.join(properties)}: {problem}.")

@@ -94,6 +94,12 @@ class LocalProcess(asyncio.SubprocessProtocol):
         finally:
             os.close(theirs)
 
+    def resize(self, rows: int, columns: int) -> None:
+        if self._terminal is not None and sys.platform != "win32":
+            import termios
+
+            termios.tcsetwinsize(self._terminal, (rows, columns))
+
     def _read_terminal(self, descriptor: int) -> None:
         try:
             for _ in range(32):  # A terminal hands over 4 KB at a time.

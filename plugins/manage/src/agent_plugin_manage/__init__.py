@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterable
 
-from agent_core import Command, Session, Subcommand, command, data_dir, hookimpl, hookspec
+from agent_core import Agent, Command, Session, Subcommand, command, data_dir, hookimpl, hookspec
 
 STARTED = time.time()
 RECORD_NAME = "installed-plugins.json"
@@ -46,6 +46,13 @@ def register_cli() -> list[Subcommand]:
         Subcommand("doctor", "agent_plugin_manage.cli:doctor", "Check settings, keys, servers and plugins."),
         Subcommand("update", "agent_plugin_manage.cli:update", "Upgrade from the source of this installation."),
     ]
+
+
+@hookimpl
+def explain_missing(agent: Agent, name: str) -> list[str]:
+    from .extras import explain
+
+    return explain(agent, name)
 
 
 @hookimpl

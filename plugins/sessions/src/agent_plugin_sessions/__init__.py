@@ -25,7 +25,7 @@ from agent_core import (
     lazy_names,
 )
 
-from .declarations import BOOKMARK_ENTRY, CONTINUE_SESSION, MODEL_ENTRY, NO_SESSION, RESUME, TITLE_ENTRY
+from .declarations import BOOKMARK_ENTRY, CONTINUE_SESSION, MODEL_ENTRY, NO_SESSION, PICK, RESUME, TITLE_ENTRY
 from .model import record_model, restore_model
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def register_settings() -> list[Setting[object]]:
 def register_cli() -> list[Flag | Subcommand]:
     return [
         Flag("-c --continue", "continue_session"),
-        Flag("-r --resume", "resume", metavar="ID"),
+        Flag("-r --resume", "resume", metavar="ID", bare=PICK, not_empty=True),
         Flag("-l --list-sessions", subcommand="sessions list", help="List this project's conversations."),
         Flag("--no-session", "no_session"),
         Subcommand("sessions", f"{__name__}.cli:app", "List, search, export, import and delete conversations."),

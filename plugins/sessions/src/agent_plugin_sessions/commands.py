@@ -10,11 +10,9 @@ from .catalog import PAGE, Catalog, Conversation, describe_hits, listing
 from .declarations import BOOKMARK_ENTRY, NO_SESSION, TITLE_ENTRY
 from .exchange import Export, import_file
 from .model import restore_model
-from .resuming import id_of, relink
+from .resuming import choices, id_of, relink
 from .store import title_of
 from .tree import Tree, fork
-
-_PICKER_LENGTH = 200
 
 
 def _require_idle(session: Session) -> None:
@@ -75,17 +73,8 @@ async def _restore(session: Session, name: str) -> None:
 
 
 async def _pick(session: Session) -> str | None:
-    """This project's conversations come first."""
-    catalog = Catalog.of(session)
-    found = dict.fromkeys(
-        await in_thread(catalog.recent, session.project, _PICKER_LENGTH)
-        + await in_thread(catalog.recent, None, _PICKER_LENGTH)
-    )
-    labels = {
-        each.id: f"{each.title or each.id} · {each.age}" + f" · {each.project}" * (each.project != str(session.project))
-        for each in found
-        if each.id != session.id
-    }
+    labels = await choices(Catalog.of(session), session.project)
+    labels.pop(session.id, None)
     if not labels:
         session.ui.print("There is no other conversation to resume.")
         return None

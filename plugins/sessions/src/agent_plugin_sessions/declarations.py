@@ -10,4 +10,12 @@ NO_SESSION = Setting("no_session", bool, False, "Save nothing of the conversatio
 CONTINUE_SESSION = Setting(
     "continue_session", bool, False, "Continue this project's latest conversation.", per_run=True
 )
-RESUME = Setting("resume", str, "", "Continue the conversation with this id, start of an id, or title.", per_run=True)
+RESUME = Setting(
+    "resume",
+    str,
+    "",
+    "Continue the conversation with this id, start of an id, or title; with none, pick.",
+    per_run=True,
+)
+PICK = "?"
+"""The value of `resume` that opens the picker."""

@@ -3,19 +3,42 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
 from agent_core import Agent, ConfigError, Notice, Session, SessionStore, in_thread
 
 from .catalog import Catalog, Conversation
-from .declarations import CONTINUE_SESSION, RESUME
+from .declarations import CONTINUE_SESSION, PICK, RESUME
 from .tree import fork
 
+_PICKER_LENGTH = 200
 
-async def selected(agent: Agent) -> str:
+
+async def choices(catalog: Catalog, project: Path) -> dict[str, str]:
+    """A label for each recent conversation, by id. This project's come first."""
+    here = await in_thread(catalog.recent, project, _PICKER_LENGTH)
+    labels = {each.id: f"{each.title or each.id} · {each.age}" for each in here}
+    for each in await in_thread(catalog.recent, None, _PICKER_LENGTH):
+        labels.setdefault(each.id, f"{each.title or each.id} · {each.age} · {each.project}")
+    return labels
+
+
+async def _picked(agent: Agent) -> str | None:
+    if not (agent.ui and agent.ui.interactive):
+        raise ConfigError("-r needs an id here, since only the REPL has the picker. `agent -l` lists the ids.")
+    labels = await choices(Catalog.of(agent), agent.settings.project)
+    if not (chosen := await agent.ui.select("Resume which conversation?", labels)):
+        agent.ui.print(f"{'None was chosen' if labels else 'None is stored'}, so this is a new conversation.", "dim")
+    return chosen
+
+
+async def selected(agent: Agent) -> str | None:
     """What `-r` or `-c` asks for."""
     settings = agent.settings
     if settings[RESUME] and settings[CONTINUE_SESSION]:
         raise ConfigError("-c and -r each choose a conversation. Pass one of them.")
+    if settings[RESUME] == PICK:
+        return await _picked(agent)
     if settings[RESUME]:
         return await id_of(agent, settings[RESUME])
     if not (latest := await in_thread(Catalog.of(agent).recent, settings.project, 1)):

@@ -188,6 +188,16 @@ async def send_terminal_input(
     return entry.report()
 
 
+@command
+async def shell(session: Session, args: str) -> None:
+    """Open your own shell here, until `exit`. The model sees none of it."""
+    from .interactive import open_shell
+
+    if args:
+        raise ConfigError("/shell takes no arguments. !!COMMAND runs one command privately.")
+    await open_shell(session)
+
+
 def _complete_bg(session: Session, typed: str) -> list[str]:
     return ["list", *(f"{verb} {id}" for verb in ("view", "kill") for id in _jobs(session).background)]
 
@@ -223,7 +233,7 @@ def register_tools() -> list[Tool]:
 
 @hookimpl
 def register_commands() -> list[Command]:
-    return [bg, checking.until]
+    return [bg, shell, checking.until]
 
 
 @hookimpl
@@ -253,6 +263,24 @@ async def wrap_run(
     from .until import until_it_passes
 
     return await until_it_passes(session, result, proceed)
+
+
+@hookimpl(optionalhook=True)
+def command_tool() -> str:
+    return bash.name
+
+
+@hookimpl(optionalhook=True)
+def status_rows(session: Session) -> list[tuple[str, str]]:
+    jobs = _jobs(session).rows() if "shell" in session.state else []
+    return [
+        (
+            "Commands",
+            "run in a sandbox" if session.service(Executor).confined else "run with your rights, once allowed",
+        ),
+        ("Check", session.settings[checking.UNTIL]),
+        *((f"Job {id}", f"{command} ({time})") for id, status, time, command in jobs if status == "running"),
+    ]
 
 
 @hookimpl(optionalhook=True)

@@ -9,7 +9,10 @@ UNTIL = Setting("until", str, "", "Keep the model working until this command pas
 UNTIL_ATTEMPTS = Setting("until_attempts", int, 10, "Most times that the --until check runs for one prompt.", minimum=1)
 UNTIL_SECONDS = Setting("until_seconds", float, 600.0, "Seconds after which that check has failed.", minimum=0.01)
 SETTINGS: list[Setting[object]] = [UNTIL, UNTIL_ATTEMPTS, UNTIL_SECONDS]
-FLAGS = [Flag("--until", "until", metavar="COMMAND"), Flag("--until-attempts", "until_attempts", metavar="N")]
+FLAGS = [
+    Flag("--until", "until", metavar="COMMAND", not_empty=True),
+    Flag("--until-attempts", "until_attempts", metavar="N"),
+]
 
 
 @command(hint="[COMMAND|off]", complete=lambda *_: ["off"])

@@ -47,7 +47,7 @@ class Background:
 
 class Jobs:
     def __init__(self, session: Session) -> None:
-        self._session = session
+        self._session, self._status_key = session, f"jobs {session.id}"
         self.background: dict[str, Background] = {}
         self.reader: LineReader | None = None
         self._folder: Path | None = None
@@ -174,8 +174,15 @@ class Jobs:
         )
         entry = Background(self._next_id(), command, job, log, terminal)
         self.background[entry.id] = entry
+        self._show_count()
         self._watchers.append(asyncio.create_task(self._announce_end(entry)))
         return entry
+
+    def _show_count(self) -> None:
+        """For the status line, which a sub-agent's jobs share."""
+        count = sum(each.job.running for each in self.background.values())
+        jobs = f"{count} job" if count == 1 else f"{count} jobs"
+        self._session.ui.status(self._status_key, f"{jobs} (/bg)" if count else "")
 
     def _next_id(self) -> str:
         """A resumed conversation may mention earlier jobs, and their ids must not come to mean new ones."""
@@ -188,6 +195,7 @@ class Jobs:
 
     async def _announce_end(self, entry: Background) -> None:
         await entry.job.wait()
+        self._show_count()
         if self._is_gone(entry.job):
             self._owned.remove(entry.job)
         self._tell_reaper()
@@ -198,6 +206,7 @@ class Jobs:
             self._session.emit(Notice(self._session.mask(news), "info"))
 
     async def close(self) -> None:
+        self._session.ui.status(self._status_key, "")
         for watcher in self._watchers:
             watcher.cancel()
         await asyncio.gather(*(job.stop() for job in self._owned))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..._base.awaiting import cancel_and_wait
 from ..._base.calls import unwrap_call
-from ..._base.errors import Suspend
+from ..._base.errors import Suspend, ToolError
 from ..._base.events import ToolEnded, ToolStarted
 from ..._base.messages import NO_RESULT, Message, Outcome, ToolCall, to_json
 from ..._base.results import Pending, ToolResult
@@ -19,11 +19,14 @@ from ..._contracts.tools import Tool, ToolContext
 from ..log import INTENT, PAUSE, is_waiting
 from ..transfers import Transferred, due_transfer
 from .finishing import Cleared, seen_through
+from .gate import effects_of
 from .pauses import pending_of
 from .perform import perform
 
 if TYPE_CHECKING:
     from ..session import Session
+
+_OVERTAKEN = "Not run: the user sent a new message."
 
 
 class _Held(Suspend):
@@ -89,8 +92,9 @@ class Batch:
             return await self._settle(call, NO_RESULT, "interrupted")
         if session.settings[core_settings.NO_TOOLS]:
             return await self._settle(call, "Tools are switched off. Answer in text.", "refused")
-        if session.inbox._has_steering_from_person() and not paused:
-            return await self._settle(call, "Not run: the user sent a new message.", "skipped")
+        remarked = session.inbox._has_steering_from_person() and not paused
+        if remarked and not await self._only_reads(call):
+            return await self._settle(call, _OVERTAKEN, "skipped")
         waiting = paused is not None and is_waiting(paused)
         if paused and waiting and paused.call_id not in self._answers:
             self._waiting[call.id] = paused
@@ -114,10 +118,27 @@ class Batch:
         async def cleared(tool: Tool) -> None:
             if held and not context.resumed:
                 raise _Held
+            # Middleware may have turned it into a call that does more.
+            if remarked and not await self._only_reads(context.call):
+                raise ToolError(_OVERTAKEN)
             if not tool.read_only:  # after a crash, this tells a call that may have run from one that has not
                 await session.log._record(INTENT, {"call_id": call.id})
 
         return await seen_through(tool, lambda cleared: self._carry_out(context, paused, cleared), cleared)
+
+    async def _only_reads(self, call: ToolCall) -> bool:
+        """Such a call is worth its result whatever the person has said since."""
+        session = self._session
+        call = session.toolbox._understood(call)
+        if not (tool := session.toolbox.get(call.name)):
+            return False
+        if tool.read_only:
+            return True
+        try:
+            effects = await effects_of(session, tool, tool.validate(call.arguments))
+        except Exception:  # the model will send it again, and learn of the fault then
+            return False
+        return all(each.kind == "read" or (each.kind == "command" and each.harmless) for each in effects)
 
     async def _carry_out(self, context: ToolContext, paused: Pending | None, cleared: Cleared | None) -> None:
         call = context.call

@@ -113,6 +113,12 @@ async def _through_gate(context: ToolContext, tool: Tool, arguments: Json) -> li
     return effects
 
 
+class _InvalidArguments(ToolError):
+    def __init__(self, brief: str, for_model: str) -> None:
+        super().__init__(for_model)
+        self.brief = brief
+
+
 def _validate(context: ToolContext) -> tuple[Tool, Json]:
     call, toolbox = context.call, context.session.toolbox
     tool = toolbox.get(call.name)
@@ -120,14 +126,16 @@ def _validate(context: ToolContext) -> tuple[Tool, Json]:
         hint = suggestion(call.name, toolbox.offered)
         raise ToolError(f"There is no tool called {call.name!r}.{hint} Tools: {list_names(toolbox.offered) or 'none'}.")
     if call.malformed:
-        raise ToolError(
+        raise _InvalidArguments(
+            "The arguments were cut off or are not a JSON object.",
             f"The arguments were cut off or are not a JSON object, so {call.name} did not run. They end with "
-            f"{call.malformed[-80:]!r}. Send the call again with valid JSON; split long content into smaller calls."
+            f"{call.malformed[-80:]!r}. Send the call again with valid JSON; split long content into smaller calls.",
         )
     try:
         return tool, tool.validate(call.arguments) if tool is not TOOL_CALL else tool()
     except ToolError as error:
-        raise ToolError(f"Invalid arguments for {call.name}: {error}. It takes {usage(tool.schema)}.") from None
+        problem = f"Invalid arguments for {call.name}: {error}."
+        raise _InvalidArguments(problem, f"{problem} It takes {usage(tool.schema)}.") from None
 
 
 async def _execute(tool: Tool, arguments: Json, context: ToolContext) -> ToolResult:
@@ -193,6 +201,8 @@ def _as_result(value: Any) -> ToolResult:
 
 
 def _failure(error: Exception) -> ToolResult:
+    if isinstance(error, _InvalidArguments):
+        return ToolResult(str(error), is_error=True, details={"invalid_arguments": error.brief[:400]})
     return ToolResult.error(describe_error(error), "refused" if isinstance(error, Refused) else "failed")
 
 

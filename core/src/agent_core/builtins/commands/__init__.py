@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 
-from agent_core import Command, EntryKind, PromptSection, RunResult, Session, Setting, Subcommand, hookimpl
+from agent_core import Command, EntryKind, PromptSection, RunResult, Session, Setting, Subcommand, hookimpl, hookspec
 
-from . import planning
+from . import modes, planning
+
+
+class Hooks:
+    @hookspec
+    def status_rows(self, session: Session) -> Iterable[tuple[str, str]] | None:
+        """Labels and values for `/status`. It may be async, and may be asked during a run."""
+
+
+@hookimpl
+def register_hookspecs() -> list[type]:
+    return [Hooks]
 
 
 @hookimpl
@@ -38,7 +49,7 @@ async def wrap_run(session: Session, proceed: Callable[..., Awaitable[RunResult]
 
 @hookimpl
 def register_entry_kinds() -> list[EntryKind]:
-    return [planning.PLAN_ENTRY]
+    return [planning.PLAN_ENTRY, modes.MODE_ENTRY]
 
 
 @hookimpl

@@ -6,6 +6,7 @@ from agent_core import Command, ConfigError, Session, command, core_settings, su
 
 from . import configuration, rights
 from .guide import find_guide
+from .status import status
 
 _WIDEST_USAGE = 26
 _INIT = """Study this project, then write AGENTS.md in its root folder for a coding agent that is new to it. Give the \
@@ -47,12 +48,18 @@ def known_models(session: Session, typed: str = "") -> list[str]:
     )
 
 
+async def _all_models(session: Session, typed: str) -> list[str]:
+    guide = find_guide(session)
+    served = await guide.served_models(session) if guide else []
+    return list(dict.fromkeys([*served, *known_models(session)]))
+
+
 def _without_save(args: str) -> tuple[str, bool]:
     words = args.split()
     return " ".join(word for word in words if word != "--save"), "--save" in words
 
 
-@command(hint="[NAME] [--save]", complete=known_models)
+@command(hint="[NAME] [--save]", complete=_all_models)
 async def model(session: Session, args: str) -> None:
     """Show, pick or set the model; --save makes it the default."""
     name, save = _without_save(args)
@@ -170,5 +177,5 @@ def init(session: Session, args: str) -> str:
 
 
 # These leave the conversation alone, so they need not wait for a run to end.
-AT_ONCE = [help_, config, stream, cost, tools, rights.mode, rights.permissions, rights.add_dir]
+AT_ONCE = [help_, status, config, stream, cost, tools, rights.mode, rights.permissions, rights.add_dir]
 COMMANDS = [*AT_ONCE, model, provider, clear, init, rights.plan, rights.trust]

@@ -13,6 +13,9 @@ class Guide(Protocol):
     async def pick_model(self, session: Session, known: list[str]) -> str | None:
         """The chosen name, if any. `known` starts with the current model."""
 
+    async def served_models(self, session: Session) -> list[str]:
+        """The names that the configured server lists. Quick enough to ask at each key."""
+
     async def ask_about_trust(self, session: Session) -> bool:
         """Whether a decision was made."""
 

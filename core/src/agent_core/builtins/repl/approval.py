@@ -6,15 +6,18 @@ import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agent_core import Approval, ApprovalRequest, Pending, resolve
 
+from ..commands.status import short_path
 from .dialogs import Body, Choice, Dialog
-from .paint import diff_rows, hanging, is_diff, styled, visible
-from .questions import Present
-from .status import short_path
-from .ui import TerminalUI
+from .diffs import diff_rows, is_diff
+from .paint import Painter, hanging, styled, visible
+
+if TYPE_CHECKING:
+    from .questions import Present
+    from .ui import TerminalUI
 
 _TITLES = {
     "command": "Allow this command?",
@@ -37,11 +40,14 @@ async def _folder_of(request: ApprovalRequest) -> Path:
     return session.cwd
 
 
-class Approvals:
-    def __init__(self, ui: TerminalUI, stop: Callable[[], object]) -> None:
-        self._ui, self._stop = ui, stop
+class Asker:
+    """Puts a request into words, and reads the answer. A subclass says where that happens."""
 
-    async def __call__(self, request: ApprovalRequest) -> Approval:
+    def __init__(self, painter: Painter, say: Callable[[str], None]) -> None:
+        self._painter, self._say = painter, say
+
+    async def _question(self, request: ApprovalRequest) -> tuple[Choice, list[str]]:
+        """The dialog, and the rules that it offers."""
         session, call = request.session, request.call
         kinds = [effect.kind for effect in request.effects]
         title = _TITLES.get("command" if "command" in kinds else kinds[0], "Allow this call?")
@@ -52,6 +58,55 @@ class Approvals:
         rules = [session.mask(str(rule)) for rule in request.rules]
         is_change = "write" in kinds and "command" not in kinds
         dialog = self._dialog(title, preview, facts, rules, is_change=is_change, for_folder=_folder_answer(request))
+        return dialog, rules
+
+    def _dialog(
+        self,
+        title: str,
+        preview: str,
+        facts: list[tuple[str, str]],
+        rules: Sequence[str],
+        *,
+        is_change: bool,
+        for_folder: str = "",
+    ) -> Choice:
+        keys = {"y": "yes, once"}
+        if for_folder:
+            keys["f"] = for_folder
+        if covered := visible(", ".join(rules)).replace("\n", "\\n"):
+            if len(covered) > 160:  # the answers must stay on the screen, so long rules go into the body
+                facts, covered = [*facts, ("Rule", covered)], "the rule above"
+            keys |= {"s": f"{covered} for this session", "a": f"{covered} always, in this project"}
+        body = self._body(preview, facts, as_diff=is_change and is_diff(preview))
+        return Choice(self._painter, title, keys | {"n": "no, and say why"}, body, "stop the run")
+
+    def _body(self, preview: str, facts: list[tuple[str, str]], *, as_diff: bool) -> Body:
+        rows = list(diff_rows(preview)) if as_diff else []
+        if preview and not as_diff:
+            rows.append((styled(""), styled(visible(preview), "bold")))
+        rows += [(styled(f"{label + ':':<5} ", "dim"), styled(visible(text))) for label, text in dict.fromkeys(facts)]
+        return lambda width: hanging(self._painter, rows, width, 2)
+
+    async def _approval(self, key: str | None, rules: Sequence[str], present: Present) -> Approval:
+        if key == "a":
+            self._say(f"Always allowed here: {', '.join(rules)}. /permissions takes it back.")
+        if key in _ALLOWED:
+            return _ALLOWED[key]
+        why = Dialog(self._painter, "Why not? (optional; Enter sends)")
+        reason = await present(why) if key == "n" else ""
+        return Approval(False, reason=(reason or "").strip())
+
+
+class Approvals(Asker):
+    """In the REPL."""
+
+    def __init__(self, ui: TerminalUI, stop: Callable[[], object]) -> None:
+        super().__init__(ui.painter, lambda text: ui.print(text, "dim"))
+        self._ui, self._stop = ui, stop
+
+    async def __call__(self, request: ApprovalRequest) -> Approval:
+        session, call = request.session, request.call
+        dialog, rules = await self._question(request)
         running = self._ui.transcript.running.get(call.id) if call and not session.parent else None
         if running:
             running.asking = True
@@ -89,42 +144,6 @@ class Approvals:
         if pending.options:
             return await self._ui.select(question, {option: option for option in pending.options}, other=True)
         return await self._ui.ask(question)
-
-    def _dialog(
-        self,
-        title: str,
-        preview: str,
-        facts: list[tuple[str, str]],
-        rules: Sequence[str],
-        *,
-        is_change: bool,
-        for_folder: str = "",
-    ) -> Choice:
-        keys = {"y": "yes, once"}
-        if for_folder:
-            keys["f"] = for_folder
-        if covered := visible(", ".join(rules)).replace("\n", "\\n"):
-            if len(covered) > 160:  # the answers must stay on the screen, so long rules go into the body
-                facts, covered = [*facts, ("Rule", covered)], "the rule above"
-            keys |= {"s": f"{covered} for this session", "a": f"{covered} always, in this project"}
-        body = self._body(preview, facts, as_diff=is_change and is_diff(preview))
-        return Choice(self._ui.painter, title, keys | {"n": "no, and say why"}, body, "stop the run")
-
-    def _body(self, preview: str, facts: list[tuple[str, str]], *, as_diff: bool) -> Body:
-        rows = list(diff_rows(preview)) if as_diff else []
-        if preview and not as_diff:
-            rows.append((styled(""), styled(visible(preview), "bold")))
-        rows += [(styled(f"{label + ':':<5} ", "dim"), styled(visible(text))) for label, text in dict.fromkeys(facts)]
-        return lambda width: hanging(self._ui.painter, rows, width, 2)
-
-    async def _approval(self, key: str | None, rules: Sequence[str], present: Present) -> Approval:
-        if key == "a":
-            self._ui.print(f"Always allowed here: {', '.join(rules)}. /permissions takes it back.", "dim")
-        if key in _ALLOWED:
-            return _ALLOWED[key]
-        why = Dialog(self._ui.painter, "Why not? (optional; Enter sends)")
-        reason = await present(why) if key == "n" else ""
-        return Approval(False, reason=(reason or "").strip())
 
 
 def _folder_answer(request: ApprovalRequest) -> str:

@@ -12,28 +12,44 @@ from rich.text import Text
 
 from agent_core import ToolCall, ToolResult, printable
 
-from .paint import Painter, diff_rows, hanging, one_line, styled
+from .diffs import diff_rows
+from .paint import Painter, hanging, one_line, styled
 
 LIVE_LINES = 5
+TAIL_LINES = 3
 FAILURE_LINES = 10
 DIFF_LINES = 40
 TYPED_COMMAND_LINES = 500
 _TELLING = re.compile(r"^E\s|assert|error|fail|exception|panic", re.IGNORECASE)
 _PADDING = re.compile(r"([=_-]|(?<=\S) )\1{9,}")
-_PATCHED_FILE = re.compile(r"^\*\*\* \w+ File: (.+)", re.MULTILINE)
+_DIFFED_FILE = re.compile(r"^--- (?:a/)?(.+)\n\+\+\+ (?:b/)?(.+)\n@@", re.MULTILINE)
+_COUNTED_FAILURES = re.compile(r"\b[1-9]\d* (failed|failing|errors?|failures?)\b|^(FAILED|FAIL|ERROR)\b|^Traceback")
 _MAIN_ARGUMENTS = ("pattern", "glob", "query", "path", "url", "description", "name")
-_CHECKS = {"completed": ("[x] ", "dim"), "in_progress": ("[>] ", "bold"), "cancelled": ("[-] ", "dim")}
+_CHECKS = {
+    "completed": ("[x] ", "✓ ", "dim"),
+    "in_progress": ("[>] ", "▸ ", "bold"),
+    "cancelled": ("[-] ", "− ", "dim"),
+}
+_SYMBOLS = {"ok": "✓", "warn": "!", "FAIL": "✗", "no": "⊘", "stop": "■", "...": "●"}
+_WHY = {"no": "refused", "stop": "stopped"}
+_MARGIN = 4
 
 
-def subject(call: ToolCall) -> str:
+def subject(call: ToolCall, command_tool: str = "") -> str:
     arguments = call.arguments
-    if call.name == "apply_patch" and (files := _PATCHED_FILE.findall(str(arguments.get("input")))):
-        return one_line(f"{call.name} {', '.join(files)}")
     if isinstance(arguments.get("command"), str):
-        return one_line(arguments["command"] if call.name == "bash" else f"{call.name} {arguments['command']}")
+        return one_line(arguments["command"] if call.name == command_tool else f"{call.name} {arguments['command']}")
     values = (*map(arguments.get, _MAIN_ARGUMENTS), *arguments.values())
     main = next((value for value in values if isinstance(value, str | int | float)), "")
     return one_line(f"{call.name} {main}")
+
+
+def changed_files(call: ToolCall, result: ToolResult) -> list[str]:
+    if not isinstance(diff := (result.details or {}).get("diff"), str) or not diff:
+        return []
+    if isinstance(path := call.arguments.get("path"), str):
+        return [path]
+    return list(dict.fromkeys(old if new == "/dev/null" else new for old, new in _DIFFED_FILE.findall(diff)))
 
 
 def duration(seconds: float) -> str:
@@ -44,8 +60,9 @@ def duration(seconds: float) -> str:
 class Running:
     """A call in progress, or a child session that no call started."""
 
-    def __init__(self, title: str) -> None:
-        self.title, self.started = title, time.monotonic()
+    def __init__(self, title: str, *, is_command: bool = False) -> None:
+        self.title, self.is_command, self.started = title, is_command, time.monotonic()
+        self.files: list[str] = []  # those that the title names
         self.asking = False
         self.diff_shown = False  # its approval has put the diff into the scrollback
         self.tail = ""
@@ -57,39 +74,49 @@ class Running:
         elapsed = "waits for you" if self.asking else duration(time.monotonic() - self.started)
         rows = [row.rstrip("\r").rpartition("\r")[2] for row in self.tail.rstrip().split("\n")[-tail:]]
         rows = rows if tail and self.tail.strip() else []
-        return [_head(painter, "...", "yellow", self.title, elapsed, width), *_dimmed(painter, rows, width)]
+        return [_head(painter, "...", "cyan", self, elapsed, width), *_dimmed(painter, rows, width)]
 
 
 def ended(
     painter: Painter, running: Running, result: ToolResult, width: int, *, seconds: float = 0, whole: bool = False
 ) -> list[str]:
-    """Successes get one line, and diffs and failures more. `whole` shows the output too."""
+    """A success gets one line, a command its last few too, and diffs and failures more. `whole` shows all output."""
     details, text = result.details or {}, printable(result.text).strip("\n")
     label, style = _outcome(result)
+    # A pipe hides the exit code, so the output's own last words count too.
+    if label == "ok" and "exit_code" in details and _reports_failure(text):
+        label, style = "warn", "bold yellow"
     code = details.get("exit_code")
-    summary = details.get("summary") or (f"exit {code}" if code else "")
+    summary = details.get("summary") or (f"exit {code}" if code else "" if painter.plain else _WHY.get(label, ""))
     took = f"{seconds:.1f}s" if seconds < 60 else duration(seconds)
     show_time = seconds >= 1 or (code and seconds)
     note = ", ".join(filter(None, (one_line(str(summary), 60), took if show_time else "")))
-    lines = [_head(painter, label, style, running.title, note, width)]
+    lines = [_head(painter, label, style, running, note, width)]
     if label == "stop" and running.tail.strip():  # what it had printed says more than that it was stopped
         text = printable(running.tail).strip("\n")
     rows, hidden = text.split("\n") if text else [], 0
     if isinstance(diff := details.get("diff"), str) and diff and not running.diff_shown:
         shown = diff_rows(diff, names=diff.count("\n+++ ") > 1)
         cut = [(gutter, line[:400]) for gutter, line in itertools.islice(shown, DIFF_LINES)]
-        lines += hanging(painter, cut, width, _margin(width))
+        lines += hanging(painter, cut, width, _MARGIN)
         hidden = sum(1 for _ in shown)
     elif isinstance(checklist := details.get("checklist"), list):
-        lines += hanging(painter, (_check(item) for item in checklist if isinstance(item, dict)), width, _margin(width))
-    elif whole or result.is_error or code:
+        lines += hanging(
+            painter, (_check(painter, item) for item in checklist if isinstance(item, dict)), width, _MARGIN
+        )
+    elif details.get("invalid_arguments"):  # the rest is for the model
+        lines += _dimmed(painter, [one_line(str(details["invalid_arguments"]))], width)
+    elif whole or result.is_error or "exit_code" in details:
         rows = [row for row in rows if (whole or row.strip()) and row != f"[exit code {code}]"]
-        kept = rows[-TYPED_COMMAND_LINES:] if whole else _telling(rows)
+        failed = label != "ok"
+        kept = rows[-TYPED_COMMAND_LINES:] if whole else _telling(rows) if failed else rows[-TAIL_LINES:]
         hidden = len(rows) - len(kept)
         if whole:
             lines += painter.unwrapped(styled("\n".join(kept)))
+        elif not failed:
+            lines += _dimmed(painter, [_PADDING.sub(r"\1\1\1", row[:1000]) for row in kept], width)
         else:
-            lines += hanging(painter, (_excerpt(row, width, len(kept)) for row in kept), width, _margin(width))
+            lines += hanging(painter, (_excerpt(painter, row, width, len(kept)) for row in kept), width, _MARGIN)
     if hidden:
         noun = "lines" if hidden > 1 else "line"
         lines += _dimmed(painter, [f"({hidden:,} more {noun}: Ctrl+O)"], width)
@@ -115,6 +142,10 @@ def _outcome(result: ToolResult) -> tuple[str, str]:
     return ("FAIL", "bold red") if result.is_error or details.get("exit_code") else ("ok", "green")
 
 
+def _reports_failure(output: str) -> bool:
+    return any(_COUNTED_FAILURES.search(row[:300]) for row in output.rsplit("\n", TAIL_LINES)[-TAIL_LINES:])
+
+
 def _telling(rows: list[str]) -> list[str]:
     """The end of the output, and before it the lines that say what went wrong."""
     indexes = range(len(rows))
@@ -123,33 +154,36 @@ def _telling(rows: list[str]) -> list[str]:
     return [rows[index] for index in sorted(chosen)]
 
 
-def _excerpt(row: str, width: int, count: int) -> tuple[Text, Text]:
+def _excerpt(painter: Painter, row: str, width: int, count: int) -> tuple[Text, Text]:
     """A short message is shown whole. Of longer output, only telling lines may take a second row."""
     row = _PADDING.sub(r"\1\1\1", row[:1000])
-    text, room = styled(row), width - _margin(width) - 1
+    gutter, tells = styled(_bar(painter), "dim"), count <= 3 or _TELLING.search(row[:300])
+    text, room = styled(row, "" if tells else "dim"), width - _MARGIN - gutter.cell_len - 1
     if count > 3:
-        text.truncate(2 * room if _TELLING.search(text.plain) else room, overflow="ellipsis")
-    return Text(), text
+        text.truncate(2 * room if tells else room, overflow="ellipsis")
+    return gutter, text
 
 
-def _check(item: dict[str, object]) -> tuple[Text, Text]:
-    mark, style = _CHECKS.get(str(item.get("status")), ("[ ] ", ""))
-    return styled(mark, style), styled(item.get("content", ""), style)
+def _bar(painter: Painter) -> str:
+    return "" if painter.plain else "│ "
 
 
-def _margin(width: int) -> int:
-    return 8 if width >= 60 else 4
+def _check(painter: Painter, item: dict[str, object]) -> tuple[Text, Text]:
+    plain, symbol, style = _CHECKS.get(str(item.get("status")), ("[ ] ", "○ ", ""))
+    return styled(plain if painter.plain else symbol, style), styled(item.get("content", ""), style)
 
 
-def _head(painter: Painter, label: str, style: str, title: str, note: str, width: int) -> str:
+def _head(painter: Painter, label: str, style: str, running: Running, note: str, width: int) -> str:
+    title = running.title
     if painter.plain:
         return f"{label}: {title} ({note})" if note else f"{label}: {title}"
-    width = min(width, 120)  # further right, the eye loses the line
-    left, right = Text.assemble("  ", (f"{label:<6}", style), title), styled(note, "dim")
+    name, rest = ("$", title) if running.is_command else title.partition(" ")[::2]
+    left = Text.assemble("  ", (_SYMBOLS[label], style), " ", (name, "bold"), " ", rest)
+    right = styled(note, "red" if label == "FAIL" else "dim")
     right.truncate(width // 2, overflow="ellipsis")
-    left.truncate(max(width - 3 - right.cell_len, 10), overflow="ellipsis", pad=bool(note))
+    painter.linked(left, running.files).truncate(max(width - 3 - right.cell_len, 10), overflow="ellipsis")
     return painter.line(Text.assemble(left, "  " if note else "", right), width)
 
 
 def _dimmed(painter: Painter, rows: Iterable[str], width: int) -> list[str]:
-    return [painter.line(styled(" " * _margin(width) + row[:400], "dim"), width) for row in rows]
+    return [painter.line(styled(" " * _MARGIN + _bar(painter) + row[:400], "dim"), width) for row in rows]

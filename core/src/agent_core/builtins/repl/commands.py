@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 KEYS = {
     "Enter": "Send. During a run: steer it",
     "Alt+Enter": "Send once the run has ended",
-    "Ctrl+J": "New line; so is \\ then Enter",
+    "Ctrl+J": "New line; so are Shift+Enter, and \\ then Enter",
     "Esc": "Stop the run. Twice: recall the last prompt",
     "Alt+Up": "Take queued messages back",
     "Tab": "Complete a /command or @file",
@@ -71,13 +71,6 @@ async def copy(session: Session, args: str) -> None:
     raise AgentError("No clipboard program works here. Install wl-clipboard or xclip.")
 
 
-@command
-def shell(session: Session, args: str) -> None:
-    """Run each line as a shell command, until `exit`."""
-    _conversation(session, "shell").shell_folder = session.cwd
-    session.ui.print("Entered shell mode. Type 'exit' to return.")
-
-
 @command(aliases=("exit", "q"))
 def quit_(session: Session, args: str) -> None:
     """Exit."""
@@ -85,5 +78,5 @@ def quit_(session: Session, args: str) -> None:
         _conversation(session, "quit").leave()
 
 
-COMMANDS = [keys, setup, copy, shell, quit_]
+COMMANDS = [keys, setup, copy, quit_]
 AT_ONCE = [*general.AT_ONCE, keys, copy, quit_]  # these need not wait for a run to end

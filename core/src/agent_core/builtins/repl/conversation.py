@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import re
-import shlex
 import time
 from collections.abc import Coroutine, Iterator
 from pathlib import Path
@@ -33,15 +32,16 @@ from agent_core import (
     user_message,
 )
 
-from ..commands import rights
-from . import SHOW_REASONING, desktop, onboarding
+from ..commands import modes, rights
+from ..commands.status import known_window
+from . import OPENING_PROMPT, SHOW_REASONING, desktop, onboarding
 from .approval import Approvals
 from .calls import duration
 from .commands import AT_ONCE
 from .completion import Completions
 from .paint import one_line, styled
 from .screen import Screen
-from .status import Status, short_path
+from .status import Status
 from .transcript import as_typed
 from .ui import StrayOutput, TerminalUI
 
@@ -88,7 +88,6 @@ class Conversation:
     def __init__(self, session: Session, ui: TerminalUI) -> None:
         self.session, self._ui, self.screen, self._transcript = session, ui, ui.screen, ui.transcript
         self.status = Status(session, ui)
-        self.shell_folder: Path | None = None  # set in shell mode
         session.approver = self._approvals = Approvals(ui, self.interrupt)
         session.events.subscribe(self._on_event)
         self._work: asyncio.Task[None] | None = None
@@ -102,6 +101,10 @@ class Conversation:
         buffer = self.screen.editor.buffer
         buffer.completer, buffer.complete_while_typing = Completions(self.session), to_filter(not self.screen.plain)
         self.screen.conversation = self
+        settings = self.session.settings
+        if opening := f"{settings[OPENING_PROMPT]} {settings[core_settings.PROMPT]}".strip():
+            self.screen.editor.remember(opening)
+            self.screen.waiting.insert(0, opening)
         await self._do(self._begin())
         while not self._leaving:
             if self.screen.waiting:
@@ -113,11 +116,14 @@ class Conversation:
     async def close(self) -> None:
         await cancel_and_wait(*self._aside, *filter(None, [self._work]))
         self.screen.conversation = None
+        await modes.record(self.session)
 
     async def _begin(self) -> None:
         session = self.session
+        await self._find_command_tool()
         self.status.update()
         self._replay()
+        modes.restore(session)
         try:
             _ = session.model
         except ConfigError as error:
@@ -127,6 +133,14 @@ class Conversation:
                 self._ui.print("No model is set up yet.")
                 await onboarding.set_up_model(session)
         await self._answer_pauses(RunResult(pending=session.pending))
+
+    async def _find_command_tool(self) -> None:
+        self._transcript.command_tool = ["", *await self.session.call_hook("command_tool")][-1]
+
+    def take_images(self, images: list[Path]) -> None:
+        """Dropping an image on the terminal is leave to read that one file. Deny rules still hold."""
+        for image in images:
+            self.session.rights.allow_reading(image)
 
     # What keys ask for
 
@@ -141,7 +155,7 @@ class Conversation:
             return True
         if self.screen.plain:
             self._ui.print(f"Queued: {one_line(line)}")
-        if not (steer and self.session.running) or command or line.startswith("!") or self.shell_folder:
+        if not (steer and self.session.running) or command or line.startswith("!"):
             return False
         if "@" in line:
             self._attaching.append(self._start_aside(self._steer_with_files(line)))
@@ -257,8 +271,8 @@ class Conversation:
     async def _handle(self, line: str) -> None:
         session = self.session
         self._echo(line)
-        if self.shell_folder and not (split_command(line) and line.split()[0][1:] in await session.commands()):
-            return await self._shell_line(line.strip(), self.shell_folder)
+        await modes.record(session)
+        await self._find_command_tool()  # a reload may have changed it
         if line.startswith("!"):
             return await self._run_typed(line.removeprefix("!").removeprefix("!"), share=not line.startswith("!!"))
         self._transcript.show_reasoning = session.settings[SHOW_REASONING]
@@ -280,25 +294,14 @@ class Conversation:
             result = await self.session.resume(answers)
         return None
 
-    async def _shell_line(self, line: str, folder: Path) -> None:
-        if line == "exit":
-            self.shell_folder = None
-            self._ui.print("Left shell mode.")
-        elif moving := re.fullmatch(r"""cd(?:\s+(["']?)([^;&|$`"']+)\1)?""", line):  # each line gets a new shell
-            target = (folder / Path(moving[2] or self.session.cwd).expanduser()).resolve()
-            if not target.is_dir():
-                raise AgentError(f"There is no folder {target}.")
-            self.shell_folder = target
-        else:
-            moved = "" if folder == self.session.cwd else f"cd {shlex.quote(str(folder))} || exit; "
-            await self._run_typed(line, share=False, before=moved)
-
-    async def _run_typed(self, command: str, *, share: bool, before: str = "") -> None:
+    async def _run_typed(self, command: str, *, share: bool) -> None:
         if not (command := command.strip()):
             raise ConfigError("Usage: !COMMAND runs it and shows the model; !!COMMAND keeps it private.")
+        if not (tool := self._transcript.command_tool):
+            raise ConfigError("No plugin here runs commands. `agent plugins list` shows which are loaded.")
         self._transcript.typed_command = one_line(command)
         try:
-            result = await self.session.call_tool("bash", {"command": before + command}, approved=True)
+            result = await self.session.call_tool(tool, {"command": command}, approved=True)
         finally:
             self._transcript.typed_command = ""
         if share:
@@ -310,7 +313,7 @@ class Conversation:
         secret = re.match(r"\s*/config\s+set\s+(\S+)\s", line, re.IGNORECASE)
         if secret and (setting := self.session.settings.declared.get(secret[1])) and setting.secret:
             line = f"{secret[0]}..."
-        self._transcript.echo(line, "shell> " if self.shell_folder else "> ")
+        self._transcript.echo(line)
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, RunStarted):
@@ -347,23 +350,13 @@ class Conversation:
             self._ui.print(f"({left_out:,} earlier messages are not shown.)", "dim")
         self._transcript.replay(messages[-REPLAYED_MESSAGES:])
         if messages:
-            self.status.window = self.status.window or self._known_window()
-
-    def _known_window(self) -> int:
-        """Without asking the server, which a mere resume must not do."""
-        with contextlib.suppress(AgentError):
-            return (
-                self.session.settings[core_settings.MODEL_CONTEXT_LENGTH]
-                or self.session.models.info().context_window
-                or 0
-            )
-        return 0
+            self.status.window = self.status.window or known_window(self.session)
 
     def heading(self) -> str:
         brief = time.monotonic() - self._started < 0.2 and not self.session.running  # a command must not flash it
         if brief or not self._work:
-            return f"shell in {short_path(self.shell_folder)} -- exit returns" if self.shell_folder else ""
-        return "stopping" if self._stopped else f"running, {duration(time.monotonic() - self._started)} -- Esc stops"
+            return ""
+        return "stopping" if self._stopped else f"running, {duration(time.monotonic() - self._started)} · Esc stops"
 
     def activity(self, width: int) -> list[str]:
         inbox = self.session.inbox

@@ -61,7 +61,7 @@ class Choice(Dialog):
         self, painter: Painter, question: str, keys: Mapping[str, str], body: Body | None = None, escape: str = "cancel"
     ) -> None:
         super().__init__(painter, question, body)
-        self.keys, self._escape = keys, escape
+        self.keys, self.escape = keys, escape
         self._spellings = [*keys, *(word for word in ("yes", "no") if word[0] in keys)]
 
     def begins_answer(self, typed: str) -> bool:
@@ -74,8 +74,8 @@ class Choice(Dialog):
         return super().whole(width) + self.options("", width, 0)
 
     def options(self, typed: str, width: int, room: int) -> list[str]:
-        labels = {**self.keys, "Esc": self._escape}
-        rows = [(styled(f"{key:<4}", "bold yellow"), styled(label)) for key, label in labels.items()]
+        labels = {**self.keys, "Esc": self.escape} if self.escape else self.keys
+        rows = [(styled(f"{key:<4}", "bold cyan"), styled(label)) for key, label in labels.items()]
         return ["", *hanging(self.painter, rows, width, 2)]
 
 

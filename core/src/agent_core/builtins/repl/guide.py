@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from agent_core import Session
+from agent_core import Session, core_settings
 
 from . import onboarding
 
 
 class OnboardingGuide:
+    def __init__(self) -> None:
+        self._served: dict[str, list[str]] = {}
+
+    async def served_models(self, session: Session) -> list[str]:
+        if (url := session.settings[core_settings.API_URL]) not in self._served:
+            self._served[url] = await onboarding.served_models(session)
+        return self._served[url]
+
     async def pick_model(self, session: Session, known: list[str]) -> str | None:
         served = await onboarding.served_models(session)
         return await onboarding.pick_model(session.ui, [*known[:1], *served, *known[1:]])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from prompt_toolkit.filters import Always, Condition
+from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.key_binding.key_processor import KeyProcessor
 from prompt_toolkit.keys import Keys
@@ -28,14 +29,24 @@ DEFAULT_KEYS = {
     "c-z": "suspend",
     "s-tab": "mode",
 }
-_SHIFT_ENTER = "\x1b[27;2;13~"
+_SHIFT_ENTER = ("\x1b[27;2;13~", "\x1b[13;2u")
 _TWICE = 1.0  # seconds in which a second Esc or Ctrl+C counts as a double press
 
 Handler = Callable[[KeyPressEvent], None]
 
 
+def _learn_csi_u() -> None:
+    """tmux, kitty and others can send a key as `ESC [ code ; modifiers u`, which prompt_toolkit would type out."""
+    known: dict[str, Keys | tuple[Keys, ...]] = {"9;2": Keys.BackTab, "13;3": (Keys.Escape, Keys.Enter)}
+    for code, key in {9: Keys.Tab, 13: Keys.Enter, 27: Keys.Escape, 127: Keys.Backspace}.items():
+        known = {f"{code}{modifiers}": key for modifiers in ("", ";1", ";2", ";5", ";6")} | known
+    known |= {f"{code};5": Keys(f"c-{code:c}") for code in range(ord("a"), ord("z") + 1)}
+    ANSI_SEQUENCES.update({f"\x1b[{codes}u": key for codes, key in known.items()})
+
+
 class Keyboard:
     def __init__(self, screen: Screen, custom: Mapping[str, object]) -> None:
+        _learn_csi_u()
         self._screen, self._editor, self._questions = screen, screen.editor, screen.questions
         self._draft = screen.editor.buffer
         self._pressed = {"escape": 0.0, "c-c": 0.0}
@@ -112,7 +123,7 @@ class Keyboard:
         # A line typed before the terminal was ours ends in a line feed too, but that one comes with its text.
         control_j = event.data == "\n" and not self._in_burst
         chosen = draft.complete_state and draft.complete_state.current_completion
-        if control_j or event.data == _SHIFT_ENTER or self._is_pasted(event):
+        if control_j or event.data in _SHIFT_ENTER or self._is_pasted(event):
             questions.release()
             draft.insert_text("\n")
         elif questions.focused:
@@ -140,8 +151,16 @@ class Keyboard:
             questions.answer(value)
 
     def _paste(self, event: KeyPressEvent) -> None:
+        from .dropping import dropped_images
+
         self._questions.release()
-        self._editor.paste(event.data)
+        images = [] if self._draft.text.startswith("!") else dropped_images(event.data, self._screen.folder)
+        before = self._draft.document.char_before_cursor if self._draft.cursor_position else " "
+        if not images or before in '@"':
+            return self._editor.paste(event.data)
+        if self._screen.conversation:
+            self._screen.conversation.take_images(images)
+        return self._draft.insert_text(("" if before.isspace() else " ") + "".join(f'@"{each}" ' for each in images))
 
     def _delete_paste(self, event: KeyPressEvent) -> None:
         self._draft.delete_before_cursor(len(self._editor.placeholder_before_cursor()))

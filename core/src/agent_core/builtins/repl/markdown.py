@@ -10,7 +10,9 @@ from typing import ClassVar
 from markdown_it import MarkdownIt
 from rich import markdown
 from rich.console import Console, ConsoleOptions, RenderableType
-from rich.syntax import Syntax
+from rich.segment import Segment
+from rich.style import Style
+from rich.syntax import ANSISyntaxTheme, Syntax
 from rich.text import Text
 
 from agent_core import printable
@@ -24,6 +26,22 @@ _STARTS_BLOCK = re.compile(r"[-*+] |\d{1,9}[.)] |#{1,6} ")
 _CODE_BATCH = (8, 60)  # lines held until a blank one, and at most
 _PREVIEW = 2000  # characters of an unfinished block that are shown
 _LONGEST_PARSED = 200_000
+_TOKEN_STYLES = {
+    "Comment": "dim italic",
+    "Keyword": "magenta",
+    "Operator.Word": "magenta",
+    "Literal.String": "green",
+    "Literal.Number": "cyan",
+    "Name.Builtin": "cyan",
+    "Name.Decorator": "cyan",
+    "Name.Tag": "cyan",
+    "Name.Function": "bold",
+    "Name.Class": "bold",
+    "Generic.Inserted": "green",
+    "Generic.Deleted": "red",
+    "Generic.Subheading": "dim",
+}
+_CODE_THEME = ANSISyntaxTheme({tuple(name.split(".")): Style.parse(style) for name, style in _TOKEN_STYLES.items()})
 
 
 class _Heading(markdown.Heading):
@@ -41,6 +59,20 @@ class _Table(markdown.TableElement):
 class _Code(markdown.CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         yield _highlighted(str(self.text).rstrip("\n"), self.lexer_name)
+
+
+class _Linked:
+    """A document in which each code span that names a file is clickable."""
+
+    def __init__(self, document: _Markdown, painter: Painter) -> None:
+        self._document, self._painter = document, painter
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType | Segment]:
+        spans = (child for token in self._document.parsed for child in token.children or ())
+        names = {span.content for span in spans if span.type == "code_inline" and re.search(r"\w[./]", span.content)}
+        for segment in console.render(self._document, options):
+            link = self._painter.link_to(segment.text) if segment.text in names else None
+            yield Segment(segment.text, link + segment.style) if link else segment
 
 
 class _Markdown(markdown.Markdown):
@@ -67,7 +99,10 @@ class _Markdown(markdown.Markdown):
 
 
 def _highlighted(code: str, language: str) -> Text:
-    text = Syntax("", language or "text", theme="ansi_dark", tab_size=0).highlight(code + "\n")
+    syntax = Syntax("", language or "text", theme=_CODE_THEME, tab_size=0)
+    if not syntax.lexer or syntax.lexer.name == "Text only":  # with no fence, colour is what tells it from prose
+        return Text.assemble((code, "cyan"))
+    text = syntax.highlight(code + "\n")
     text.remove_suffix("\n")
     return text
 
@@ -119,17 +154,21 @@ class MarkdownStream:
         self._blank = False
         if fence:
             self._fence, self._language = fence[2], fence[3]
-            return final + self._painter.unwrapped(styled(line, "dim"))
+            return final + self._edge(line, f"{fence[1]}╭─ {self._language}")
         self._block.append(line)
         return final
 
     def _code_line(self, line: str, width: int) -> list[str]:
         if line.strip().startswith(self._fence) and not line.strip().strip(self._fence[0]):
             final, self._fence = self._close_block(width), ""
-            return final + self._painter.unwrapped(styled(line, "dim"))
+            return final + self._edge(line, f"{line[: line.index(line.strip())]}╰─")
         self._block.append(line)
         pause = len(self._block) >= _CODE_BATCH[0] and not line and "".join(self._block).count('"""') % 2 == 0
         return self._close_block(width) if pause or len(self._block) >= _CODE_BATCH[1] else []
+
+    def _edge(self, fence: str, drawn: str) -> list[str]:
+        """The code itself gets no margin, so that it copies as it is."""
+        return self._painter.unwrapped(styled(fence if self._painter.plain else drawn.rstrip(), "dim"))
 
     def _close_block(self, width: int) -> list[str]:
         block, self._block = self._block, []
@@ -142,7 +181,7 @@ class MarkdownStream:
             lines = self._painter.unwrapped(_highlighted(source, self._language))
             return lines + [""] * (source.count("\n") + 1 - len(lines))
         self._document.parse(textwrap.dedent(source))
-        lines = self._painter.lines(self._document, width)
+        lines = self._painter.lines(_Linked(self._document, self._painter), width)
         return "\n".join(lines).strip("\n").split("\n")
 
 

@@ -13,8 +13,8 @@ import orjson
 from agent_core import UI, AgentError, Provider, Session, Settings, core_settings, wire
 
 from ..commands import configuration
+from ..commands.status import short_path
 from .paint import styled, visible
-from .status import short_path
 from .ui import TerminalUI
 
 _TRUST_ANSWERS = {

@@ -3,27 +3,37 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.cells import cell_len
 from rich.color import ColorSystem
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
+from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
 from agent_core import printable
 
-_THEME = {"markdown.code": "cyan", "markdown.block_quote": "dim", "markdown.link_url": "underline"}
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+# Only the terminal's own colours, and never as a background, so that all of it suits light and dark alike.
+_THEME = {
+    "markdown.code": "cyan",
+    "markdown.block_quote": "dim",
+    "markdown.link_url": "underline",
+    "markdown.hr": "dim",
+    "markdown.item.bullet": "cyan",
+    "markdown.item.number": "cyan",
+}
 
 
 class Painter:
-    def __init__(self, *, colour: bool = True, plain: bool = False) -> None:
-        self._colour, self.plain = colour, plain
+    def __init__(self, *, colour: bool = True, plain: bool = False, folder: Path | None = None) -> None:
+        self._colour, self.plain, self._folder = colour, plain, folder
         self._console = Console(file=io.StringIO(), theme=Theme(_THEME), markup=False, emoji=False, highlight=False)
 
     def lines(self, renderable: RenderableType, width: int, indent: int = 0) -> list[str]:
@@ -41,12 +51,30 @@ class Painter:
         """For code: the terminal folds long lines, so that they copy in one piece."""
         return [self._painted(row) for row in Segment.split_lines(text.render(self._console))]
 
+    def link_to(self, name: str) -> Style | None:
+        """The style that makes a file's name clickable, if there is such a file. The name may end in `:line`."""
+        path = re.sub(r"(:\d+(-\d+)?){1,2}$", "", name)
+        if self._folder and path and os.path.exists(self._folder / path):
+            return Style(link=(self._folder / path).as_uri())
+        return None
+
+    def linked(self, text: Text, names: Iterable[str]) -> Text:
+        """Make the names of files clickable where they stand in the text."""
+        for name in names:
+            if link := self.link_to(name):
+                for match in re.finditer(rf"(?<!\S){re.escape(name)}(?![^\s,])", text.plain):
+                    text.stylize(link, *match.span())
+        return text
+
     def _painted(self, segments: Iterable[Segment]) -> str:
         parts = []
         for text, style, _ in Segment.simplify(segments):
             text = printable(text)
-            if style and not self.plain and text.strip():
-                text = (style if self._colour else style.without_color).render(text, color_system=ColorSystem.STANDARD)
+            if style and not self.plain and (text.strip() or style.reverse):
+                drawn = style if self._colour else style.without_color
+                text = drawn.update_link().render(text, color_system=ColorSystem.STANDARD)
+                if style.link and self._colour:
+                    text = f"\x1b]8;;{style.link}\x1b\\{text}\x1b]8;;\x1b\\"
             parts.append(text)
         return "".join(parts)
 
@@ -64,37 +92,6 @@ def visible(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
-
-
-def is_diff(text: str) -> bool:
-    return text.startswith(("--- ", "diff ", "@@ ")) and bool(_HUNK.search(text))
-
-
-def diff_rows(diff: str, *, names: bool = True) -> Iterator[tuple[Text, Text]]:
-    """The gutter and text of each line of a unified diff."""
-    digits = len(str(max((int(m[n]) + int(m[n + 1] or 1) for m in _HUNK.finditer(diff) for n in (1, 3)), default=0)))
-    old = new = old_left = new_left = hunks = 0
-    for raw in diff.removesuffix("\n").split("\n"):
-        line = visible(raw.removesuffix("\r"))
-        mark, content = line[:1] or " ", line[1:]
-        if (old_left > 0 or new_left > 0) and mark in " +-":
-            style = {"+": "green", "-": "red", " ": "dim"}[mark]
-            yield styled(f"{old if mark == '-' else new:>{digits}} {mark} ", style), styled(content, style)
-            if mark != "+":
-                old, old_left = old + 1, old_left - 1
-            if mark != "-":
-                new, new_left = new + 1, new_left - 1
-        elif hunk := _HUNK.match(line):
-            old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
-            if hunks:
-                yield styled(f"{':':>{digits}}", "dim"), Text()
-            hunks += 1
-        elif line.startswith(("--- ", "+++ ", "diff ", "index ")):
-            hunks = 0
-            if names and line.startswith(("--- ", "+++ ")):
-                yield Text(), styled(line, "bold")
-        else:
-            yield Text(), styled(line, "dim")
 
 
 def hanging(painter: Painter, rows: Iterable[tuple[Text, Text]], width: int, indent: int = 0) -> list[str]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
+import re
 import sys
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any, cast
 
-from prompt_toolkit.application import Application
+from prompt_toolkit.application import Application, in_terminal
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import ANSI, AnyFormattedText
 from prompt_toolkit.layout import BufferControl, ConditionalContainer, FormattedTextControl, HSplit, Layout, Window
@@ -42,6 +44,8 @@ _ROWS_AROUND_A_QUESTION = 6
 GREETING = "Type a request, /help, or ? for keys."
 
 _SAVE_AND_SET_TITLE = "\x1b[22;2t\x1b]2;agent: waiting for you\x07"
+_LINK = r"\x1b\]8;;[^\x1b]*\x1b\\"  # which prompt_toolkit cannot draw
+_RULE = "─"
 _RESTORE_TITLE = "\x1b[23;2t"
 
 
@@ -49,6 +53,7 @@ class Screen:
     def __init__(self, agent: Agent) -> None:
         self.plain: bool = agent.settings[PLAIN] or os.environ.get("TERM") == "dumb"
         self.colour = not (self.plain or os.environ.get("NO_COLOR"))
+        self.folder = agent.cwd
         self.editor = Editor(agent)
         self.questions = Questions(self.editor.buffer, self._question_changed)
         self.conversation: Conversation | None = None  # None until the session is open
@@ -81,7 +86,8 @@ class Screen:
 
     async def run(self) -> None:
         # Keys typed during start-up were echoed on this line; they reappear in the draft.
-        self.output.write_raw(f"\r\x1b[K{GREETING}\r\n\r\n")
+        greeting = f"\x1b[1;36magent\x1b[0m  \x1b[2m{GREETING}\x1b[0m" if self.colour else GREETING
+        self.output.write_raw(f"\r\x1b[K{greeting}\r\n\r\n")
         await self.app.run_async(set_exception_handler=False)
 
     def close(self) -> None:
@@ -119,6 +125,14 @@ class Screen:
         self.output.write_raw(f"\x1b]52;c;{b64encode(text.encode()).decode()}\x07")
         self.refresh()
 
+    @contextlib.asynccontextmanager
+    async def lent(self) -> AsyncIterator[None]:
+        self.drawn.clear()
+        self.refresh()
+        await self.drawn.wait()  # so that what has been printed comes first
+        async with in_terminal():
+            yield
+
     def enter(self, line: str, *, steer: bool = True) -> None:
         if not (self.conversation and self.conversation.take_now(line, steer)):
             self.waiting.append(line)
@@ -140,7 +154,7 @@ class Screen:
         self._question = self._question_lines(width, rows - _ROWS_AROUND_A_QUESTION)
         room = min(rows // 2, rows - len(self._question) - _ROWS_AROUND_A_QUESTION)
         live = self.conversation.activity(width) if self.conversation and room > 0 and not self.plain else []
-        self._activity = [line.replace("\t", "    ") for line in live[-room:]]
+        self._activity = [re.sub(_LINK, "", line).replace("\t", "    ") for line in live[-room:]]
         after = self._activity + self._question
         # A row that is merely overwritten keeps its old length, and would fold at that length on a resize.
         shrunk = len(after) != len(before) or any(len(new) < len(old) for new, old in zip(after, before, strict=True))
@@ -171,33 +185,34 @@ class Screen:
         return (reminder if len(reminder) + len(options) <= room else []) + options
 
     def _heading(self) -> AnyFormattedText:
-        questions, style = self.questions, "fg:ansiyellow bold"
+        questions, style = self.questions, "fg:ansimagenta bold"
         if questions.current:
             title = questions.current.title
             if questions.count > 1:
-                title += f" -- {questions.count - 1} more waiting"
+                title += f" · {questions.count - 1} more waiting"
         else:
             title, style = self.conversation.heading() if self.conversation else "", "dim"
-        text = f"-- {' '.join(printable(title).split())} " if title else ""
-        return [(style, text), ("dim", "-" * (self.width - 1 - get_cwidth(text)))]
+        text = f" {' '.join(printable(title).split())} " if title else ""
+        return [("dim", _RULE * 2), (style, text), ("dim", _RULE * (self.width - 3 - get_cwidth(text)))]
 
     def _question_waits(self) -> bool:
         return bool(self.questions.current and not self.questions.focused)
 
     def _field_prompt(self, line: int, wrapped: int) -> AnyFormattedText:
         choosing = self.questions.focused and self.questions.focused.keys
-        return [("fg:ansiyellow bold", "  " if wrapped else "Letter, then Enter: " if choosing else "? ")]
+        return [("fg:ansimagenta bold", "  " if wrapped else "Letter, then Enter: " if choosing else "? ")]
 
     def _footer(self) -> AnyFormattedText:
         if self._question_waits():
-            return [("fg:ansiyellow bold", "Ctrl+T to answer"), ("", "; keys go to the draft")]
+            return [("fg:ansimagenta bold", "Ctrl+T to answer"), ("", "; keys go to the draft")]
         if self.questions.focused and (draft := self.editor.buffer.text.strip()):
             return [("dim", f'  draft kept: "{" ".join(printable(draft[:200]).split())}"')]
-        return [("dim", self.hint or (self.conversation.status.line(self.width - 1) if self.conversation else ""))]
+        if self.hint or not self.conversation:
+            return [("dim", self.hint)]
+        return [*self.conversation.status.line(self.width - 1)]
 
     def _prompt(self, line: int, wrapped: int) -> AnyFormattedText:
-        prompt = "shell> " if self.conversation and self.conversation.shell_folder else "> "
-        return [("fg:ansicyan bold", " " * len(prompt) if line or wrapped else prompt)]
+        return [("fg:ansicyan bold", "  " if line or wrapped else "> ")]
 
     def _layout(self) -> Container:
         def rows(text: Callable[[], AnyFormattedText], when: Callable[[], object]) -> Container:
@@ -209,7 +224,7 @@ class Screen:
             return ConditionalContainer(window, Condition(lambda: bool(when())))
 
         def rule() -> AnyFormattedText:
-            return [("dim", "-" * (self.width - 1))]
+            return [("dim", _RULE * (self.width - 1))]
 
         def has_footer() -> object:
             return self.hint or self._question_waits() or not (self.plain or self.editor.buffer.complete_state)

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
-from agent_core import AgentError, Session, estimate_tokens
+from agent_core import Session
 
 from ..commands.rights import current_mode
+from ..commands.status import context_used, git_branch, model_name
 from .paint import one_line
 
 if TYPE_CHECKING:
     from .ui import TerminalUI
 
 
-def short_path(path: Path) -> str:
-    home = Path.home().resolve()
-    return str(Path("~", path.relative_to(home)) if path.is_relative_to(home) else path)
+_SEPARATOR = " · "
+_MODE_STYLES = {"edits": "fg:ansigreen", "plan": "fg:ansicyan", "auto": "fg:ansired bold"}
 
 
 def short_count(count: int) -> str:
@@ -27,18 +25,6 @@ def short_count(count: int) -> str:
         if count >= size:
             return f"{count / size:.1f}{unit}"
     return str(count)
-
-
-def git_branch(folder: Path) -> str:
-    """Read from the files, since git itself may run a repository's hooks."""
-    for git in (each / ".git" for each in (folder, *folder.parents)):
-        with contextlib.suppress(OSError, UnicodeError):
-            if git.is_file():  # a worktree or submodule
-                git = git.parent / git.read_text("utf-8").removeprefix("gitdir:").strip()
-            if (git / "HEAD").is_file():
-                head = (git / "HEAD").read_text("utf-8").strip()
-                return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7]
-    return ""
 
 
 class Status:
@@ -53,22 +39,10 @@ class Status:
         branch = git_branch(session.cwd)
         folder = session.cwd.name or str(session.cwd)
         self._place = one_line(f"{folder} ({branch})" if branch else folder)
-        try:
-            self._model = one_line(session.model.name)
-        except AgentError:
-            self._model = "no model"
-        self._used = self._context_used()
+        self._model, self._used = one_line(model_name(session)), context_used(session)
 
-    def _context_used(self) -> int:
-        """What the provider last counted, unless a summary has replaced that history since."""
-        for entry in reversed(self._session.entries()):
-            if entry.kind == "summary":
-                return estimate_tokens(self._session.messages)
-            if entry.kind == "message" and entry.data.usage:
-                return int(entry.data.usage.total_tokens)
-        return 0
-
-    def line(self, width: int) -> str:
+    def line(self, width: int) -> list[tuple[str, str]]:
+        """Styles and texts."""
         usage = self._session.log.usage
         spent = f"{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out"
         cached = usage.cache_read_tokens / max(usage.input_tokens, 1)
@@ -81,10 +55,12 @@ class Status:
             "cache": f"cache {cached:.0%}" if cached else "",
             "cost": "" if usage.cost is None else f"${usage.cost:.{2 if usage.cost >= 0.1 else 3}f}",
         }
+        styles = {"mode": _MODE_STYLES.get(parts["mode"], "dim"), **dict.fromkeys(self._ui.statuses, "fg:ansimagenta")}
         parts |= {key: text for key, text in self._ui.statuses.items() if text}
         for least_needed in ("tokens", "place", "cache", "cost", "context", "model", ""):
-            line = " | ".join(filter(None, parts.values()))
+            line = _SEPARATOR.join(filter(None, parts.values()))
             if cell_len(line) <= width:
                 break
             parts.pop(least_needed, None)
-        return line
+        shown = [(styles.get(key, "dim"), text) for key, text in parts.items() if text]
+        return [fragment for part in shown for fragment in (("dim", _SEPARATOR), part)][1:]

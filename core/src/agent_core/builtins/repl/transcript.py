@@ -34,20 +34,22 @@ from agent_core import (
 
 from . import calls
 from .calls import Running
+from .diffs import diff_rows
 from .markdown import MarkdownStream, render_markdown
-from .paint import Painter, diff_rows, hanging, one_line, styled
+from .paint import Painter, hanging, one_line, styled
 
 if TYPE_CHECKING:
     from .screen import Screen
 
 PAGED_ITEMS = 200
 _STYLES = {"dim": "dim", "info": "dim", "warning": "yellow", "error": "red"}
+_QUOTED = r'\n\n<(?:file|folder) path="([^"\n]+)"(?: lines="([\d-]+)")?>\n'
 _ECHOED = (12, 2000)  # lines and characters of a prompt
 
 
 def as_typed(text: str) -> str:
     """A prompt without the files that its `@paths` put after it."""
-    attached = re.search(r'\n\n<(?:file|folder) path="(.+)">\n', text)
+    attached = re.search(_QUOTED, text)
     typed = text[: attached.start()] if attached else text
     return typed if attached and re.search(f'@"?{re.escape(attached[1])}', typed.replace("\\ ", " ")) else text
 
@@ -57,6 +59,7 @@ class Transcript:
         self._screen, self._painter = screen, painter
         self.running: dict[str, Running] = {}
         self.show_reasoning = False
+        self.command_tool = ""  # its calls are shown as the bare command
         self.typed_command = ""  # while one runs; its output is shown whole
         self._paged: deque[tuple[ToolCall, ToolResult]] = deque(maxlen=PAGED_ITEMS)
         self._stream: MarkdownStream | None = None
@@ -89,14 +92,28 @@ class Transcript:
             lines = painter.lines(styled(text.removesuffix("\n"), _STYLES.get(style, "")), width)
         self.write(lines, "note")
 
-    def echo(self, text: str, prompt: str = "> ") -> None:
+    def echo(self, text: str) -> None:
         rows = text.strip("\n").split("\n")
         shown = "\n".join(rows[: _ECHOED[0]])[: _ECHOED[1]]
         body = styled(shown, "bold")
         if left_out := len(text.strip("\n")) - len(shown):
             body.append(f"\n({left_out:,} more characters)", "dim")
         self._last_kind = ""
-        self.write(hanging(self._painter, [(styled(prompt, "bold cyan"), body)], self._screen.width), "prompt")
+        self.write(hanging(self._painter, [(styled("> ", "bold cyan"), body)], self._screen.width), "prompt")
+
+    def _attached(self, message: Message) -> None:
+        quoted = re.findall(_QUOTED, message.text[len(as_typed(message.text)) :])
+        files = {path + (lines and f":{lines}"): "" for path, lines in quoted}
+        files |= {each.name or each.media_type: f" ({each.media_type})" for each in message.attachments}
+        word = "Attached" if self._painter.plain else "  ↳ attached"
+        rows = [self._painter.linked(styled(f"{word} {name}{kind}", "dim"), [name]) for name, kind in files.items()]
+        self.write([self._painter.line(row, self._screen.width) for row in rows], "prompt")
+
+    def _begun(self, call: ToolCall, by: str = "") -> Running:
+        title = self.typed_command or by + calls.subject(call, self.command_tool)
+        running = Running(title, is_command=call.name == self.command_tool and not by)
+        running.files = [path] if isinstance(path := call.arguments.get("path"), str) else []
+        return running
 
     def replay(self, messages: Sequence[Message]) -> None:
         asked: dict[str, ToolCall] = {}
@@ -113,6 +130,7 @@ class Transcript:
                 )
             elif not message.origin:
                 self.echo(as_typed(message.text))
+                self._attached(message)
             elif message.origin == "summary":
                 self.say("(Earlier messages were summarised.)", "dim")
             elif message.origin == "interrupt":
@@ -137,7 +155,7 @@ class Transcript:
             case MessageAdded():
                 self._message(event.message)
             case ToolStarted():
-                self.running[event.call.id] = Running(self.typed_command or calls.subject(event.call))
+                self.running[event.call.id] = self._begun(event.call)
             case ToolProgress() if event.call_id in self.running:
                 self.running[event.call_id].add(event.text)
             case ToolEnded():
@@ -197,6 +215,7 @@ class Transcript:
         elif message.role == "user" and not message.origin:
             if not self._expect_prompt:  # the prompt was echoed as it was typed
                 self.echo(as_typed(message.text))
+            self._attached(message)
             self._expect_prompt = False
 
     def _retrying(self, event: Retrying) -> None:
@@ -209,13 +228,17 @@ class Transcript:
 
     def _tool_ended(self, call: ToolCall, result: ToolResult, by: str = "") -> None:
         known = None if by else self.running.pop(call.id, None)
-        running = known or Running(by + calls.subject(call))
+        running = known or self._begun(call, by)
         seconds = time.monotonic() - running.started if known and not known.asking else 0
-        if (result.details or {}).get("diff") and isinstance(path := call.arguments.get("path"), str):
-            self._changed[path] = None
+        if changed := calls.changed_files(call, result):
+            self._changed |= dict.fromkeys(changed)
+            running.title, running.files = one_line(f"{by}{call.name} {', '.join(changed)}"), changed
         self._paged.append((call, result))
         width, whole = self._screen.width, bool(self.typed_command)
-        self.write(calls.ended(self._painter, running, result, width, seconds=seconds, whole=whole), "tool")
+        lines = calls.ended(self._painter, running, result, width, seconds=seconds, whole=whole)
+        self.write(lines, "tool")
+        if lines[1:]:  # calls of one line stay together, and a longer one is followed by a gap
+            self._last_kind = ""
 
     def _child(self, outer: ChildEvent) -> None:
         event = outer.unwrapped
@@ -230,7 +253,7 @@ class Transcript:
         elif isinstance(event, ToolEnded) and (event.result.details or {}).get("diff"):
             self._tool_ended(event.call, event.result, f"{name}: ")
         elif running and isinstance(event, ToolStarted):
-            running.add(f"{name}: {calls.subject(event.call)}\n")
+            running.add(f"{name}: {calls.subject(event.call, self.command_tool)}\n")
         elif running and isinstance(event, Retrying):
             running.add(f"{name}: {_retry_text(event, event.delay)}\n")
 
@@ -238,7 +261,8 @@ class Transcript:
         self.settle()
         took = calls.duration(time.monotonic() - self._started)
         if self._changed:
-            self.say(f"Changed {', '.join(self._changed)} ({took})", "dim")
+            text = self._painter.linked(styled(f"Changed {', '.join(self._changed)} ({took})", "dim"), self._changed)
+            self.write(self._painter.lines(text, self._screen.width), "note")
         elif self._painter.plain and event.result.status == "done":
             self.say(f"Done in {took}.")
 

@@ -6,6 +6,7 @@ import asyncio
 import io
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 
 from agent_core import UI
 
@@ -21,7 +22,7 @@ class TerminalUI(UI):
     def __init__(self, screen: Screen) -> None:
         super().__init__()
         self.screen = screen
-        self.painter = Painter(colour=screen.colour, plain=screen.plain)
+        self.painter = Painter(colour=screen.colour, plain=screen.plain, folder=screen.folder)
         self.transcript = Transcript(screen, self.painter)
         self.statuses: dict[str, str] = {}
         self._thread, self._loop = threading.get_ident(), asyncio.get_running_loop()
@@ -52,6 +53,9 @@ class TerminalUI(UI):
         if not (options or other):
             return None
         return await self.screen.questions.ask(Picker(self.painter, question, options, other=other))
+
+    def lend_terminal(self) -> AbstractAsyncContextManager[None]:
+        return self.screen.lent()
 
     async def choose(
         self, question: str, keys: Mapping[str, str], body: Body | None = None, escape: str = "cancel"

@@ -1,0 +1,12 @@
+import pytest
+from agent_core import Agent, Flag
+from agent_plugin_manage.extras import WORDS
+
+
+@pytest.mark.parametrize("plugin", WORDS)
+async def test_the_words_of_each_extra_are_its_own(agent_workspace, plugin):
+    agent = Agent(plugins=[plugin])
+    given = agent.plugins.collect_now("register_cli")
+    words = {word for each in given for word in (each.names.split() if isinstance(each, Flag) else [each.name])}
+    async with agent.session() as session:
+        assert set(WORDS[plugin].split()) <= words | set(await session.toolbox.refresh())

@@ -2,7 +2,10 @@ import difflib
 import re
 
 import pytest
-from agent_plugin_github_review.findings import inert, numbered, render_diff, split_review
+from agent_core import Agent
+from agent_core.testing import ScriptedProvider
+from agent_plugin_git import numbered, show_changes
+from agent_plugin_github_review.findings import inert, split_review
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -49,8 +52,8 @@ def test_nothing_live_is_left_however_code_is_marked(text):
     assert not re.search("@ada|<img", re.sub("<code.*?</code>", "", page, flags=re.DOTALL))
 
 
-def test_files_that_do_not_fit_are_named():
-    diff, left_out = render_diff(
-        [{"filename": "big", "patch": "+x\n" * 999}, *FILES, {"filename": "huge", "changes": 9}], 500
-    )
+async def test_files_that_do_not_fit_are_named(agent_workspace):
+    files = [{"filename": "big", "patch": "+x\n" * 9999}, *FILES, {"filename": "huge", "changes": 9}]
+    async with Agent(ScriptedProvider([]), model_context_length=4000).session() as session:
+        diff, left_out = await show_changes(session, files)
     assert ("    5 +new" in diff, left_out) == (True, ["big", "huge"])

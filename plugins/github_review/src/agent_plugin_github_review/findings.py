@@ -1,17 +1,17 @@
-"""The diff as the model sees it, and the model's answer as a review."""
+"""The model's answer as a review."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from agent_core import Json
+from agent_plugin_git import numbered
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 MOST_COMMENTS = 50
 LONGEST_BODY = 60_000  # GitHub takes 65,536 characters
-_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 _FINDING = re.compile(r"(?:[-*] |\d+\. )?[*`]{0,3}([^\s:`*][^:`*\n]{0,500}):(\d{1,9})(?:-\d+)?[*`:]{0,4}\s+(?:[-–—] )?")
 # A line that is not indented begins a new block, unless it is inside a code fence.
 _BLOCK = re.compile(
@@ -19,33 +19,6 @@ _BLOCK = re.compile(
 )
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
 _LIVE = re.compile(r"[<@]|!(?=\[)|&(?=#|commat;)")
-
-
-def numbered(patch: str) -> Iterator[tuple[int | None, str]]:
-    """Each line of a patch, with its number in the new file if it has one."""
-    number = 0
-    for line in patch.removesuffix("\n").split("\n"):
-        if hunk := _HUNK.match(line):
-            number = int(hunk[1])
-        if number and not hunk and not line.startswith(("-", "\\")):
-            yield number, line
-            number += 1
-        else:
-            yield None, line
-
-
-def render_diff(files: Sequence[Json], budget: int) -> tuple[str, list[str]]:
-    """As many whole files as fit, and the names of the rest."""
-    shown, left_out = [], []
-    for file in files:
-        lines = (f"{number or '':>5} {line}" for number, line in numbered(file.get("patch") or "(no text diff)"))
-        text = "\n".join((f"=== {file['filename']} ({file.get('status', 'modified')})", *lines))
-        if len(text) > budget or (file.get("changes") and not file.get("patch")):
-            left_out.append(file["filename"])
-        else:
-            budget -= len(text)
-            shown.append(text)
-    return "\n\n".join(shown), left_out
 
 
 def inert(text: str) -> str:

@@ -9,8 +9,10 @@ from pathlib import Path
 from agent_core import (
     Command,
     ConfigError,
+    Effect,
     EntryKind,
     Flag,
+    Json,
     Message,
     PromptSection,
     RunResult,
@@ -52,9 +54,16 @@ def folders(session: Session) -> list[tuple[str, Path]]:
     return [(scope, folder) for scope, folder in every if os.path.isdir(folder)]
 
 
+def _with_isolation(arguments: Json) -> Json:
+    if arguments.get("isolation") != "worktree":
+        return arguments
+    return {name: value for name, value in arguments.items() if name != "isolation"} | {"worktree": True}
+
+
 @tool(
     parallel=True,
-    effects=lambda *_: (),
+    effects=lambda session, arguments: [Effect("state", "a git worktree")] if arguments["worktree"] else [],
+    adapt=_with_isolation,
     aliases=["agent", "spawn_agent"],
     argument_aliases={
         "subagent_type": "agent",
@@ -64,7 +73,12 @@ def folders(session: Session) -> list[tuple[str, Path]]:
     },
 )
 async def task(
-    context: ToolContext, prompt: str, description: str = "", agent: str = "", background: bool = False
+    context: ToolContext,
+    prompt: str,
+    description: str = "",
+    agent: str = "",
+    background: bool = False,
+    worktree: bool = False,
 ) -> ToolResult:
     """Hand a self-contained job to a sub-agent and get its report. It sees only `prompt`. Calls run in parallel.
 
@@ -72,10 +86,11 @@ async def task(
         description: A few words
         agent: A named agent
         background: Go on working; the report comes later
+        worktree: Give it its own git checkout of HEAD
     """
     from .tasks import start
 
-    return await start(context, prompt, description, agent, background)
+    return await start(context, prompt, description, agent, background, worktree)
 
 
 def _complete(session: Session, typed: str) -> list[str]:

@@ -22,6 +22,7 @@ from agent_core import (
 
 from . import DELEGATED, MAX_SUBAGENTS, REPORTS_ENTRY, SUBAGENT_MAX_STEPS, TEAM
 from .definitions import DEFAULT, Definition, find
+from .isolation import in_worktree, worktree_name
 from .roles import narrow, overrides
 
 ORIGIN = "subagents"
@@ -29,21 +30,26 @@ LONGEST_REPORT = 100_000
 _CANNOT_WAIT = "a background task cannot wait for an answer, so say in your report what is left to do"
 
 
-async def start(context: ToolContext, prompt: str, description: str, agent: str, background: bool) -> ToolResult:
+async def start(
+    context: ToolContext, prompt: str, description: str, agent: str, background: bool, worktree: bool
+) -> ToolResult:
     session = context.session
     if not prompt.strip():
         raise ToolError("The prompt is empty. Describe the whole job, since the sub-agent sees nothing else.")
     job = Job(session, find(session, agent) if agent else DEFAULT, description, prompt)
+    if worktree:
+        job.worktree = worktree_name(context, job.name)
     team: Team = session.state.get(TEAM) or session.state.setdefault(TEAM, Team(session))
     if background and session.running:  # outside a run, nobody would collect the report
         return team.launch(job)
     async with team.slots:
-        return await job.report(context.delegate(job.name, prompt, job.prepare, **job.settings))
+        return await job.report(lambda: context.delegate(job.name, prompt, job.prepare, **job.settings))
 
 
 class Job:
     def __init__(self, parent: Session, definition: Definition, description: str, prompt: str) -> None:
         self.parent, self.definition, self.prompt = parent, definition, prompt
+        self.worktree = ""  # its name, if the job has one
         self.name = " ".join(description.split())[:60] or ("task" if definition is DEFAULT else definition.name)
         steps = min(
             definition.max_steps or parent.settings[SUBAGENT_MAX_STEPS], parent.settings[core_settings.MAX_STEPS]
@@ -54,6 +60,8 @@ class Job:
         self.child = child
         child.state[DELEGATED] = True
         narrow(child, self.definition)
+        if self.worktree:  # the parent's rules name paths in the parent's checkout, and must hold for their copies too
+            child.restrict(*(str(rule) for each in self.parent.rights.restrictions for rule in each.deny))
 
     async def unattended(self) -> RunResult:
         self.prepare(self.parent.child(self.name, **self.settings))
@@ -63,10 +71,15 @@ class Job:
                 result = await child.resume({pending.call_id: _CANNOT_WAIT for pending in result.pending})
         return result
 
-    async def report(self, work: Awaitable[RunResult]) -> ToolResult:
+    async def report(self, work: Callable[[], Awaitable[RunResult]]) -> ToolResult:
+        if not self.worktree:
+            return await self._outcome(work)
+        return await in_worktree(self.parent, self.worktree, self.settings, lambda: self._outcome(work))
+
+    async def _outcome(self, work: Callable[[], Awaitable[RunResult]]) -> ToolResult:
         """A limit of the shared budget needs no passing on: the parent meets it with its own next request."""
         try:
-            result = await work
+            result = await work()
         except StoreError:
             raise
         except LimitExceeded as error:
@@ -100,7 +113,7 @@ class Team:
 
         async def work() -> None:
             async with self.slots:
-                result = await job.report(job.unattended())
+                result = await job.report(job.unattended)
             self.session.steer(self.session.mask(f"{label} reports:\n{result.text[:LONGEST_REPORT]}"), ORIGIN)
 
         self._tasks[asyncio.create_task(work())] = label

@@ -1,10 +1,11 @@
+import asyncio
 import json
 from pathlib import Path
 
 import pytest
 from agent_core import Agent, tool
 from agent_core._contracts import hookspecs
-from agent_core.testing import ScriptedProvider, call
+from agent_core.testing import Reply, ScriptedProvider, call
 
 EXAMPLES = Path(__file__).parents[2] / "examples/plugins"
 
@@ -53,6 +54,13 @@ def test_per_folder(run, agent_cli, model_server):
     model_server.add("one", "two")
     first, second = (json.loads(run("per_folder.py", "-p", "go", "-o", "json").stdout) for _ in range(2))
     assert first["session_id"] == second["session_id"] and len(model_server.requests[1].body["messages"]) == 4
+
+
+async def test_patient():
+    model = ScriptedProvider(lambda request: Reply("ok", delay=0.05))
+    agent = Agent(model, plugin_paths=[EXAMPLES / "patient.py"])
+    await asyncio.gather(agent.run("one", id="chat"), agent.run("two", id="chat"))
+    assert [len(request.messages) for request in model.requests] == [1, 3]
 
 
 def test_double_check_and_hide_emails(run, model_server):

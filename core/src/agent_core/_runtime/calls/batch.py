@@ -124,7 +124,11 @@ class Batch:
             if not tool.read_only:  # after a crash, this tells a call that may have run from one that has not
                 await session.log._record(INTENT, {"call_id": call.id})
 
-        return await seen_through(tool, lambda cleared: self._carry_out(context, paused, cleared), cleared)
+        return await seen_through(
+            tool or session.toolbox.meant_by(call.name),
+            lambda cleared: self._carry_out(context, paused, cleared),
+            cleared,
+        )
 
     async def _only_reads(self, call: ToolCall) -> bool:
         """Such a call is worth its result whatever the person has said since."""

@@ -14,7 +14,7 @@ from contextlib import closing
 from itertools import pairwise
 from typing import Any
 
-__all__ = ["Index", "excerpt", "match_expression", "rank"]
+__all__ = ["Index", "excerpt", "indexed_terms", "match_expression", "rank", "required_terms"]
 
 _MAX_QUERY_CHARS = 20_000
 _MAX_QUERY_TERMS = 128
@@ -70,8 +70,7 @@ class Index:
             rowid: The id of the row in the caller's table.
             text: What searches should find it by.
         """
-        words = _terms(text)
-        stored = " ".join(words + _inner_starts(words))
+        stored = " ".join(indexed_terms(text))
         db.execute(f"INSERT OR REPLACE INTO {self.table}(rowid, terms) VALUES (?, ?)", (rowid, stored))
 
     def remove(self, db: sqlite3.Connection, rowids: Iterable[int]) -> None:
@@ -164,13 +163,24 @@ def match_expression(query: str, *, every_word: bool = False) -> str:
     Returns:
         The right-hand side of `MATCH`, for the table of an `Index`.
     """
-    words = _query_terms(query)
     if every_word:
-        return " AND ".join(f'"{word}"' for word in words if not re.fullmatch(_ACCENTED_SYLLABLE, word))
+        return " AND ".join(f'"{word}"' for word in required_terms(query))
+    words = _query_terms(query)
     prefixes = dict.fromkeys(f'"{prefix}"*' for prefix in map(_prefix, words) if prefix)
     # A word counts once more through its prefix. One too short for that, such as "DNA", must not weigh less.
     again = [word for word in words if not _prefix(word) and word[0] < "\u0e00"]  # not the runs of unspaced scripts
     return " OR ".join([*(f'"{word}"' for word in words + again), *prefixes, *_syllable_pairs(query[:1000])])
+
+
+def indexed_terms(text: str) -> list[str]:
+    """What an `Index` keeps of a text, before English endings are cut. It is for an index in another database."""
+    words = _terms(text)
+    return words + _inner_starts(words)
+
+
+def required_terms(query: str) -> list[str]:
+    """Which `indexed_terms` a text must have to hold every word of `query`."""
+    return [word for word in _query_terms(query) if not re.fullmatch(_ACCENTED_SYLLABLE, word)]
 
 
 def _syllable_pairs(query: str) -> list[str]:

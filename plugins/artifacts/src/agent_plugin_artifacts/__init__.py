@@ -64,9 +64,9 @@ def register_services() -> list[Service]:
 
 
 def _open_store(agent: Agent) -> ArtifactStore:
-    from .store import SqliteArtifacts
+    from .store import Artifacts
 
-    return SqliteArtifacts(agent.settings.state_dir)
+    return Artifacts(agent)
 
 
 @hookimpl

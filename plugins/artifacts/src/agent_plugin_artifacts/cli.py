@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from agent_core import AgentError, ConfigError, format_table, printable, suggestion
 
-from .store import SqliteArtifacts
+from .store import Artifacts
 
 USER = "local"
 
@@ -21,7 +21,7 @@ Conversation = Annotated[str | None, typer.Option("--session", help="The convers
 @app.command("list")
 def list_artifacts(ctx: typer.Context, conversation: Conversation = None) -> None:
     """List artifacts, each with its newest version."""
-    with closing(SqliteArtifacts(ctx.obj.settings.state_dir)) as store:
+    with closing(Artifacts(ctx.obj)) as store:
         rows = store.listing(USER, conversation)
     print(format_table(("session", "name", "version", "type", "bytes"), rows) if rows else "No artifacts.")
 
@@ -35,7 +35,7 @@ def get(
     to: Annotated[Path | None, typer.Option(help="Write it to this new file, and not to standard output.")] = None,
 ) -> None:
     """Fetch an artifact."""
-    with closing(SqliteArtifacts(ctx.obj.settings.state_dir)) as store:
+    with closing(Artifacts(ctx.obj)) as store:
         data, _ = store.read(USER, _holder(store, name, conversation), name, version)
     if to:
         try:
@@ -52,12 +52,12 @@ def get(
 @app.command()
 def rm(ctx: typer.Context, name: str, conversation: Conversation = None) -> None:
     """Remove an artifact with all its versions."""
-    with closing(SqliteArtifacts(ctx.obj.settings.state_dir)) as store:
+    with closing(Artifacts(ctx.obj)) as store:
         store.remove(USER, _holder(store, name, conversation), name)
     print(printable(f"Removed {name}."))
 
 
-def _holder(store: SqliteArtifacts, name: str, conversation: str | None) -> str:
+def _holder(store: Artifacts, name: str, conversation: str | None) -> str:
     known = store.listing(USER, conversation)
     holders = [each.conversation for each in known if each.name == name]
     if not holders:

@@ -1,27 +1,27 @@
-"""Artifacts in one SQLite file. A version is never changed once it is saved."""
+"""Artifacts in a SQLite file, or in the shared database. A version is never changed once it is saved."""
 
 from __future__ import annotations
 
 import asyncio
 import mimetypes
 import time
-from pathlib import Path
 from typing import NamedTuple
 
-from agent_core import Session, ToolError, suggestion
+from agent_core import Agent, Session, ToolError, suggestion
+from agent_core.kit.sql import SharedDatabase, Sql
 from agent_core.kit.sqlite import open_database
 
 from . import USER_PREFIX
 
 LARGEST = 100_000_000
 LONGEST_NAME = 255
-_MIGRATIONS = [
-    """CREATE TABLE artifacts (
-        user TEXT NOT NULL, conversation TEXT NOT NULL, name TEXT NOT NULL, version INTEGER NOT NULL,
-        media_type TEXT NOT NULL, saved REAL NOT NULL, data BLOB NOT NULL,
-        PRIMARY KEY (user, conversation, name, version))"""
-]
-_ONE = "user = ?1 AND conversation = ?2 AND name = ?3"
+_TABLE = """CREATE TABLE artifacts (
+    "user" TEXT NOT NULL, conversation TEXT NOT NULL, name TEXT NOT NULL, version INTEGER NOT NULL,
+    media_type TEXT NOT NULL, saved FLOAT8 NOT NULL, data {bytes} NOT NULL,
+    PRIMARY KEY ("user", conversation, name, version))"""
+_ONE = '"user" = ?1 AND conversation = ?2 AND name = ?3'
+_INSERT = f"""INSERT INTO artifacts SELECT ?1, ?2, ?3, coalesce(max(version) + 1, 0), ?4, ?5, ?6
+FROM artifacts WHERE {_ONE} ON CONFLICT DO NOTHING RETURNING version"""
 
 
 class Listed(NamedTuple):
@@ -48,20 +48,31 @@ def _key(user: str, conversation: str, name: str) -> tuple[str, str, str]:
     return user, "" if name.startswith(USER_PREFIX) else conversation, name
 
 
-class SqliteArtifacts:
-    def __init__(self, folder: Path) -> None:
-        self._db = open_database(folder / "artifacts.db", _MIGRATIONS)
+class Artifacts:
+    def __init__(self, agent: Agent) -> None:
+        self._shared = agent.find_service(SharedDatabase)
+        path = agent.settings.state_dir / "artifacts.db"
+        self._file = None if self._shared else open_database(path, [_TABLE.format(bytes="BLOB")])
+
+    @property
+    def _db(self) -> Sql:
+        if self._file:
+            return self._file
+        assert self._shared
+        self._shared.migrate("artifacts", [_TABLE.format(bytes="BYTEA")])
+        return self._shared
 
     async def save(self, session: Session, name: str, data: bytes, media_type: str = "") -> int:
         key = _key(session.user, _conversation(session), name)
         check_size(len(data))
         guessed, encoding = mimetypes.guess_type(f"/{name}")
         media_type = media_type or (not encoding and guessed) or "application/octet-stream"
-        insert = (
-            "INSERT INTO artifacts SELECT ?1, ?2, ?3, coalesce(max(version) + 1, 0), ?4, ?5, ?6"
-            f" FROM artifacts WHERE {_ONE} RETURNING version"
-        )
-        return int((await asyncio.to_thread(self._db.rows, insert, (*key, media_type, time.time(), data)))[0][0])
+        return await asyncio.to_thread(self._insert, (*key, media_type, time.time(), data))
+
+    def _insert(self, row: tuple[object, ...]) -> int:
+        while not (added := self._db.rows(_INSERT, row)):  # another machine has just taken that version
+            pass
+        return int(added[0][0])
 
     async def load(self, session: Session, name: str, version: int | None = None) -> tuple[bytes, str]:
         return await asyncio.to_thread(self.read, session.user, _conversation(session), name, version)
@@ -84,14 +95,15 @@ class SqliteArtifacts:
     def listing(self, user: str, conversation: str | None = None) -> list[Listed]:
         """What one conversation can see, or all that the user has."""
         where, values = ("", ()) if conversation is None else ("AND conversation IN ('', ?)", (conversation,))
-        select = (
-            "SELECT conversation, name, max(version), media_type, length(data) FROM artifacts"
-            f" WHERE user = ? {where} GROUP BY conversation, name"
-        )
+        select = f"""SELECT conversation, name, version, media_type, length(data) FROM artifacts a
+        WHERE "user" = ? {where} AND version = (SELECT max(version) FROM artifacts
+            WHERE "user" = a."user" AND conversation = a.conversation AND name = a.name)
+        ORDER BY conversation, name"""
         return [Listed(*row) for row in self._db.rows(select, (user, *values))]
 
     def remove(self, user: str, conversation: str, name: str) -> None:
         self._db.rows(f"DELETE FROM artifacts WHERE {_ONE}", _key(user, conversation, name))
 
     def close(self) -> None:
-        self._db.close()
+        if self._file:
+            self._file.close()

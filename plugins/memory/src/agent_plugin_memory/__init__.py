@@ -14,6 +14,7 @@ from agent_core import (
     Tool,
     command,
     hookimpl,
+    in_thread,
     tool,
 )
 
@@ -110,17 +111,23 @@ def register_settings() -> list[Setting[object]]:
     return [MEMORY_PROMPT_BYTES]
 
 
+def _has_database(session: Session) -> bool:
+    from agent_core.kit.sql import SharedDatabase
+
+    return bool(session.agent.find_service(SharedDatabase)) or (session.settings.state_dir / FILE_NAME).exists()
+
+
 @hookimpl
-def register_prompt_sections(session: Session) -> list[PromptSection]:
+async def register_prompt_sections(session: Session) -> list[PromptSection]:
     budget = session.settings[MEMORY_PROMPT_BYTES]
-    if not (budget and (session.settings.state_dir / FILE_NAME).exists() and session.rights.offers(memory_search.name)):
+    if not (budget and _has_database(session) and session.rights.offers(memory_search.name)):
         return []
-    return [PromptSection("memory", _memories(session).digest(budget), 70)]
+    return [PromptSection("memory", await in_thread(lambda: _memories(session).digest(budget)), 70)]
 
 
 @hookimpl(optionalhook=True)
 def project_moved(session: Session, old: str) -> None:
-    if (session.settings.state_dir / FILE_NAME).exists():
+    if _has_database(session):
         from .store import move_project
 
         move_project(session, old)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import threading
 import time
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_core import Agent, Session, ToolError
-from agent_core.kit.search import Index
+from agent_core.kit.search import Index, rank
+from agent_core.kit.sql import SharedDatabase, Sql
 from agent_core.kit.sqlite import Database, open_database
 
 from . import FILE_NAME
@@ -27,8 +29,18 @@ _MIGRATIONS = [
     {_INDEX.schema}
     """
 ]
+_SHARED_MIGRATIONS = [
+    """
+    CREATE TABLE memories(
+        id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, "user" TEXT NOT NULL, project TEXT NOT NULL,
+        type TEXT NOT NULL, text TEXT NOT NULL, updated FLOAT8 NOT NULL
+    );
+    CREATE INDEX memories_by_owner ON memories("user", project, updated);
+    """
+]
+_ALL = 2**63 - 1  # the largest integer that either database takes
 _COLUMNS = "id, CASE project WHEN '' THEN 'user' ELSE 'project' END, type, text"
-_VISIBLE = "user = ? AND project IN (?, ?) AND ? IN ('', type)"
+_VISIBLE = """"user" = ? AND project IN (?, ?) AND ? IN ('', type)"""
 
 
 class Memory(NamedTuple):
@@ -64,52 +76,63 @@ class Memories:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._db = session.shared(_Databases).at(session.settings.state_dir)
+        self._db = _database(session, session.settings.state_dir)
+        self._file = self._db if isinstance(self._db, Database) else None  # only that has an index
+
+    def _changing(self) -> AbstractContextManager[Sql]:
+        if isinstance(self._db, Database):
+            return self._db.transaction()
+        return self._db.exclusively("memory", self._session.user)
 
     def add(self, text: str, scope: str, type: str = "fact") -> Memory:
         text, project = self._checked(text), "" if scope == "user" else str(self._session.project)
         owner = (self._session.user, project)
-        with self._db.transaction() as db:
-            same = "SELECT id FROM memories WHERE user = ? AND project = ? AND text = ? COLLATE NOCASE"
+        with self._changing() as db:
+            same = 'SELECT id FROM memories WHERE "user" = ? AND project = ? AND lower(text) = lower(?)'
             if rows := db.rows(same, (*owner, text)):
                 return self.get(rows[0][0])
             label = " ".join(type.lower().split())[:40] or "fact"
-            added = db.execute("INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?)", (*owner, label, text, time.time()))
-            memory = self.get(added.lastrowid or 0)
-            _INDEX.add(db, memory.id, text)
-        return memory
+            insert = 'INSERT INTO memories ("user", project, type, text, updated) VALUES (?, ?, ?, ?, ?) RETURNING id'
+            ((memory_id,),) = db.rows(insert, (*owner, label, text, time.time()))
+            if self._file:
+                _INDEX.add(self._file, memory_id, text)
+            return self.get(memory_id)
 
     def get(self, memory_id: int) -> Memory:
-        # As text, because SQLite cannot take an integer past 64 bits.
         sql = f"SELECT {_COLUMNS} FROM memories WHERE id = ? AND {_VISIBLE}"
-        if not (rows := self._db.rows(sql, (str(memory_id), *self._filter()))):
+        if not (rows := self._db.rows(sql, (min(max(memory_id, 0), _ALL), *self._filter()))):
             raise ToolError(f"There is no memory {memory_id}. Search the memories to see their ids.")
         return Memory(*rows[0])
 
     def update(self, memory_id: int, text: str) -> Memory:
         """Returns the memory as it was."""
         text = self._checked(text)
-        with self._db.transaction() as db:
+        with self._changing() as db:
             old = self.get(memory_id)
-            db.execute("UPDATE memories SET text = ?, updated = ? WHERE id = ?", (text, time.time(), memory_id))
-            _INDEX.add(db, memory_id, text)
+            db.rows("UPDATE memories SET text = ?, updated = ? WHERE id = ?", (text, time.time(), memory_id))
+            if self._file:
+                _INDEX.add(self._file, memory_id, text)
         return old
 
     def delete(self, memory_id: int) -> Memory:
-        with self._db.transaction() as db:
+        with self._changing() as db:
             old = self.get(memory_id)
-            db.execute("DELETE FROM memories WHERE id = ?", (memory_id,))
-            _INDEX.remove(db, [memory_id])
+            db.rows("DELETE FROM memories WHERE id = ?", (memory_id,))
+            if self._file:
+                _INDEX.remove(self._file, [memory_id])
         return old
 
-    def search(self, query: str = "", scope: str = "all", type: str = "", limit: int = -1) -> list[Memory]:
+    def search(self, query: str = "", scope: str = "all", type: str = "", limit: int = _ALL) -> list[Memory]:
         """Best first, or newest first if there is no query."""
         values = self._filter(scope, type)
         if not query.strip(" *"):
             sql = f"SELECT {_COLUMNS} FROM memories WHERE {_VISIBLE} ORDER BY updated DESC, id DESC LIMIT ?"
             return [Memory(*row) for row in self._db.rows(sql, (*values, limit))]
+        if not self._file:  # one user's memories are few, and ranking them here gives the same order as in a file
+            memories = self.search("", scope, type)[::-1]
+            return [memories[found] for found in rank(query, [memory.text for memory in memories], limit)]
         visible = f"SELECT id FROM memories WHERE {_VISIBLE}"
-        return [self.get(found) for found in _INDEX.search(self._db, query, limit, within=visible, parameters=values)]
+        return [self.get(id) for id in _INDEX.search(self._file, query, limit, within=visible, parameters=values)]
 
     def digest(self, budget: int) -> str:
         """The newest memories that fit in `budget` bytes, for the system prompt."""
@@ -129,14 +152,19 @@ class Memories:
         return (self._session.user, *projects, type.strip().lower())
 
     def _checked(self, text: str) -> str:
-        text = " ".join(self._session.mask(text).split())
+        text = " ".join(self._session.mask(text).replace("\0", " ").split())
         if not 0 < len(text) <= MAX_CHARS:
             raise ToolError(f"A memory takes 1 to {MAX_CHARS:,} characters, not {len(text):,}. Keep one fact in each.")
         return text
 
 
+def _database(owner: Agent | Session, folder: Path) -> Database | SharedDatabase:
+    if shared := owner.find_service(SharedDatabase):
+        shared.migrate("memory", _SHARED_MIGRATIONS)
+        return shared
+    return owner.shared(_Databases).at(folder)
+
+
 def move_project(session: Session, old: str) -> None:
-    database = session.agent.shared(_Databases).at(session.settings.state_dir)
-    with database.transaction() as db:
-        sql = "UPDATE memories SET project = ? WHERE user = ? AND project = ?"
-        db.execute(sql, (str(session.project), session.user, old))
+    sql = 'UPDATE memories SET project = ? WHERE "user" = ? AND project = ?'
+    _database(session.agent, session.settings.state_dir).rows(sql, (str(session.project), session.user, old))

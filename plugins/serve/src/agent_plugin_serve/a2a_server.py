@@ -22,13 +22,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from . import SERVE_DRAIN_SECONDS
-from .a2a_tasks import LiveTask, TaskStore, Update, set_status
+from .a2a_store import TaskStore
+from .a2a_tasks import LiveTask, Update, set_status, snapshot
 from .access import USER, Rejected
 from .content import Part, answer_for, encoded, file_part, prompt_of
 from .host import Host, while_connected
 
 CARD_PATH = "/.well-known/agent-card.json"
 RPC_PATH = "/a2a"
+_NOT_WAITING = "This task waits for no input. Start a new one."
 _PAGE = 50
 
 
@@ -80,7 +82,7 @@ class Handler(RequestHandler):
 
     @cached_property
     def _store(self) -> TaskStore:
-        return TaskStore(self._host.saves)
+        return TaskStore(self._host.saves, self._host.database)
 
     async def aclose(self) -> None:
         if self._live:
@@ -88,27 +90,32 @@ class Handler(RequestHandler):
         if store := vars(self).pop("_store", None):
             store.close()
 
-    def _find(self, user: str, task_id: str) -> a2a.Task:
+    async def _find(self, user: str, task_id: str) -> a2a.Task:
         if live := self._live.get((user, task_id)):
             return live.current()
-        if not (task := self._store.get(user, task_id)):
+        if not (task := await self._store.get(user, task_id)):
             raise errors.TaskNotFoundError
-        if task.status.state == a2a.TASK_STATE_WORKING:
+        if task.status.state == a2a.TASK_STATE_WORKING and not await self._store.is_vouched_for(user, task_id):
             set_status(task, a2a.TASK_STATE_FAILED, "The server stopped while it worked on this task.")
-            self._store.save(user, task)
+            if not await self._store.replace(user, task, a2a.TASK_STATE_WORKING):
+                return await self._find(user, task_id)
         return task
 
-    def _start(self, request: a2a.SendMessageRequest, user: str) -> LiveTask:
+    async def _start(self, request: a2a.SendMessageRequest, user: str) -> LiveTask:
         validate_history_length(request.configuration)
         message, parts, asked = request.message, _parts(self._host.agent, request.message), ""
         if message.task_id:
-            task = self._find(user, message.task_id)
+            task = await self._find(user, message.task_id)
             if task.status.state != a2a.TASK_STATE_INPUT_REQUIRED:
-                raise errors.UnsupportedOperationError(message="This task waits for no input. Start a new one.")
+                raise errors.UnsupportedOperationError(message=_NOT_WAITING)
             if message.context_id not in ("", task.context_id):
                 raise errors.InvalidParamsError(message="This task belongs to another context.")
             asked = get_data_parts(task.status.message.parts)[0]["id"]
+            waiting = snapshot(task)
             task.history.append(task.status.message)
+            set_status(task, a2a.TASK_STATE_WORKING)
+            if not await self._store.replace(user, task, a2a.TASK_STATE_INPUT_REQUIRED):  # another answer was first
+                raise errors.UnsupportedOperationError(message=_NOT_WAITING)
         else:
             task = a2a.Task(id=new_id(), context_id=message.context_id or new_id())
         message.task_id, message.context_id = task.id, task.context_id
@@ -126,16 +133,24 @@ class Handler(RequestHandler):
         try:
             run = self._host.start(user, task.context_id, work)
         except Rejected as rejection:
+            if message.task_id:
+                await self._store.save(user, waiting)
             kind = errors.InvalidParamsError if rejection.status == 400 else errors.InternalError
             raise kind(message=str(rejection)) from None
         live = self._live[user, task.id] = LiveTask(task, run, self._store)
-        live.following.add_done_callback(lambda _: self._live.pop((user, task.id)))
+        live.following.add_done_callback(lambda _: self._forget((user, task.id), live))
         return live
+
+    def _forget(self, key: tuple[str, str], live: LiveTask) -> None:
+        if self._live.get(key) is live:
+            del self._live[key]
 
     @validate_request_params
     async def on_message_send(self, params: a2a.SendMessageRequest, context: ServerCallContext) -> a2a.Task:
-        live = self._start(params, context.state[USER])
-        if not params.configuration.return_immediately:
+        live = await self._start(params, context.state[USER])
+        if params.configuration.return_immediately:
+            await live.saved.wait()
+        else:
             try:
                 await while_connected(context.state["receive"], asyncio.shield(live.following))
             finally:
@@ -146,7 +161,7 @@ class Handler(RequestHandler):
     async def on_message_send_stream(
         self, params: a2a.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Update, None]:
-        live = self._start(params, context.state[USER])
+        live = await self._start(params, context.state[USER])
         try:
             async for update in live.watch():
                 yield update
@@ -160,15 +175,30 @@ class Handler(RequestHandler):
         if live := self._live.get((context.state[USER], params.id)):
             async for update in live.watch():
                 yield update
-        elif (task := self._find(context.state[USER], params.id)).status.state == a2a.TASK_STATE_INPUT_REQUIRED:
+        elif (task := await self._find(context.state[USER], params.id)).status.state == a2a.TASK_STATE_INPUT_REQUIRED:
             yield task
+        elif task.status.state == a2a.TASK_STATE_WORKING:
+            async for update in self._watch_from_afar(context.state[USER], task):
+                yield update
         else:
             raise errors.UnsupportedOperationError(message="This task has ended. Get it instead.")
+
+    async def _watch_from_afar(self, user: str, task: a2a.Task) -> AsyncGenerator[Update, None]:
+        """Another server works on it, and saves only how it ends."""
+        yield task
+        while task.status.state == a2a.TASK_STATE_WORKING:
+            await asyncio.sleep(0.25)
+            task = await self._find(user, task.id)
+        for artifact in task.artifacts:
+            yield a2a.TaskArtifactUpdateEvent(
+                task_id=task.id, context_id=task.context_id, artifact=artifact, last_chunk=True
+            )
+        yield a2a.TaskStatusUpdateEvent(task_id=task.id, context_id=task.context_id, status=task.status)
 
     @validate_request_params
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
         validate_history_length(params)
-        return apply_history_length(self._find(context.state[USER], params.id), params)
+        return apply_history_length(await self._find(context.state[USER], params.id), params)
 
     async def on_list_tasks(self, params: a2a.ListTasksRequest, context: ServerCallContext) -> a2a.ListTasksResponse:
         validate_history_length(params)
@@ -176,8 +206,8 @@ class Handler(RequestHandler):
         if params.page_token and not (params.page_token.isdecimal() and len(params.page_token) < 10):
             raise errors.InvalidParamsError(message="This page token did not come from this server.")
         user, skip = context.state[USER], int(params.page_token or 0)
-        ids, total = self._store.search(user, params, skip, size)
-        tasks = [apply_history_length(self._find(user, id), params) for id in ids]
+        ids, total = await self._store.search(user, params, skip, size)
+        tasks = [apply_history_length(await self._find(user, id), params) for id in ids]
         more = str(skip + size) if skip + size < total else ""
         return a2a.ListTasksResponse(tasks=tasks, next_page_token=more, page_size=size, total_size=total)
 
@@ -188,10 +218,11 @@ class Handler(RequestHandler):
             live.run.cancel()
             await asyncio.shield(live.following)
             return live.current()
-        if (task := self._find(user, params.id)).status.state != a2a.TASK_STATE_INPUT_REQUIRED:
-            raise errors.TaskNotCancelableError
+        if (task := await self._find(user, params.id)).status.state == a2a.TASK_STATE_WORKING:
+            raise errors.TaskNotCancelableError(message="Another server works on this task. Cancel it there.")
         set_status(task, a2a.TASK_STATE_CANCELED)
-        self._store.save(user, task)
+        if not await self._store.replace(user, task, a2a.TASK_STATE_INPUT_REQUIRED):
+            raise errors.TaskNotCancelableError
         return task
 
     async def _no_push(self, params: Any, context: ServerCallContext) -> NoReturn:

@@ -1,4 +1,4 @@
-"""A2A tasks: their store, and a run told as a task's updates."""
+"""A2A tasks: a run told as a task's updates."""
 
 from __future__ import annotations
 
@@ -8,49 +8,19 @@ from typing import Any
 
 from a2a.helpers import new_data_part
 from a2a.types import a2a_pb2 as a2a
-from agent_core import Event, Pending, Retrying, StepStarted, TextDelta, ToolStarted, data_dir, new_id
-from agent_core.kit.sqlite import open_database
+from agent_core import Event, Pending, Retrying, StepStarted, TextDelta, ToolStarted, new_id
 
+from .a2a_store import TaskStore
 from .content import encoded, preview_of, question_of, sendable
 from .host import Run
 
 Update = a2a.Task | a2a.TaskStatusUpdateEvent | a2a.TaskArtifactUpdateEvent
 ANSWER = "answer"
-_SCHEMA = """
-CREATE TABLE tasks (
-    user TEXT NOT NULL, id TEXT NOT NULL, context TEXT NOT NULL, state INTEGER NOT NULL, updated INTEGER NOT NULL,
-    task BLOB NOT NULL, PRIMARY KEY (user, id)
-);
-CREATE INDEX recent ON tasks (user, updated);
-"""
-_MATCHING = "FROM tasks WHERE user = ? AND ? IN ('', context) AND ? IN (0, state) AND updated >= ?"
 _STATES = {
     "done": a2a.TASK_STATE_COMPLETED,
     "paused": a2a.TASK_STATE_INPUT_REQUIRED,
     "cancelled": a2a.TASK_STATE_CANCELED,
 }
-
-
-class TaskStore:
-    def __init__(self, on_disk: bool) -> None:
-        self._db = open_database(data_dir() / "serve/tasks.db" if on_disk else ":memory:", [_SCHEMA])
-
-    def save(self, user: str, task: a2a.Task) -> None:
-        row = (user, task.id, task.context_id, task.status.state, task.status.timestamp.ToMicroseconds())
-        self._db.rows("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?)", (*row, task.SerializeToString()))
-
-    def get(self, user: str, task_id: str) -> a2a.Task | None:
-        rows = self._db.rows("SELECT task FROM tasks WHERE user = ? AND id = ?", (user, task_id))
-        return a2a.Task.FromString(rows[0][0]) if rows else None
-
-    def search(self, user: str, query: a2a.ListTasksRequest, skip: int, limit: int) -> tuple[list[str], int]:
-        """One page of ids, newest first, and how many tasks match."""
-        values = (user, query.context_id, query.status, query.status_timestamp_after.ToMicroseconds())
-        page = self._db.rows(f"SELECT id {_MATCHING} ORDER BY updated DESC LIMIT ? OFFSET ?", (*values, limit, skip))
-        return [id for (id,) in page], self._db.rows(f"SELECT count(*) {_MATCHING}", values)[0][0]
-
-    def close(self) -> None:
-        self._db.close()
 
 
 def set_status(task: a2a.Task, state: Any, text: str = "", data: Any = None) -> a2a.TaskStatusUpdateEvent:
@@ -78,6 +48,7 @@ class LiveTask:
         self._watchers: list[asyncio.Queue[Update | None]] = []
         self._streamed: list[str] = []  # the text of the current step
         set_status(task, a2a.TASK_STATE_WORKING)
+        self.saved = asyncio.Event()  # from then on, other servers know of it
         self.following = asyncio.create_task(self._follow())
 
     async def watch(self) -> AsyncGenerator[Update, None]:
@@ -101,15 +72,19 @@ class LiveTask:
 
     async def _follow(self) -> None:
         user = self.run.session.user
+        vouching = asyncio.create_task(self._store.vouch_for(user, self.task.id))
         try:
-            self._store.save(user, self.task)
+            await self._store.save(user, self.task)
+            self.saved.set()
             async for batch in self.run.batches():
                 for event in batch:
                     self._translate(event)
             self._finish()
-            self._store.save(user, self.current())
+            await self._store.save(user, self.current())
         finally:
             self.run.cancel()
+            self.saved.set()
+            vouching.cancel()
             self._publish(None)
 
     def _translate(self, event: Event) -> None:

@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from . import SERVE_ASK, SERVE_NO_AUTH, SERVE_ORIGINS, a2a_server, agui
+from . import SERVE_ASK, SERVE_DRAIN_SECONDS, SERVE_NO_AUTH, SERVE_ORIGINS, a2a_server, agui
 from .access import Authenticate, Guard, Rejected, Tokens, origins_in
 from .host import Host
 from .rights import Rights
@@ -48,7 +48,8 @@ def create_app(agent: Any, *, authenticate: Authenticate | None = None, **settin
         ConfigError: `agent` cannot be served, or a setting is unknown or not valid.
     """
     served = as_agent(agent)
-    own = Agent(plugins=["serve", "sessions"], cwd=served.cwd).settings
+    installed = [info.name for info in served.plugins.infos if info.name == "postgres"]
+    own = Agent(plugins=["serve", "sessions", *installed], cwd=served.cwd).settings
     inherited = {name: value for name, value in served.settings.arguments.items() if name.startswith("serve_")}
     own.apply(inherited | {name: value for name, value in settings.items() if name not in served.settings.declared})
     own.apply({name: value for name, value in settings.items() if name in own.declared})
@@ -78,8 +79,9 @@ def build_app(
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         host.draining = False
         yield
-        await host.aclose()
+        await host.drain(settings[SERVE_DRAIN_SECONDS])
         await handler.aclose()
+        await host.aclose()
 
     async def health(request: Request) -> Response:
         return JSONResponse({"status": "draining" if host.draining else "ok"}, 503 if host.draining else 200)

@@ -13,10 +13,12 @@ from agent_core import (
     Event,
     RunResult,
     Session,
+    SessionStore,
     Settings,
     cancel_and_wait,
     describe_error,
 )
+from agent_core.kit.sql import SharedDatabase
 from agent_plugin_sessions import NO_SESSION, SqliteStore
 
 from . import SERVE_DRAIN_SECONDS, SERVE_MAX_RUNS
@@ -79,6 +81,10 @@ class Run:
         await asyncio.wait([self.task])
 
 
+def _database_url(settings: Settings) -> str:
+    return str(settings["database_url"]) if "database_url" in settings.declared else ""
+
+
 class Host:
     def __init__(self, agent: Agent, settings: Settings, rights: Rights) -> None:
         self.agent, self.settings, self._rights = agent, settings, rights
@@ -86,18 +92,33 @@ class Host:
         self.draining = False
         self.saves = not (settings.get(NO_SESSION) or agent.settings.get(NO_SESSION))
         self._store = SqliteStore()
+        # The server's database also serves an agent that was built without one.
+        url = "" if _database_url(agent.settings) else _database_url(settings)
+        self._keeper = Agent(plugins=["postgres"], database_url=url, cwd=agent.cwd) if url else agent
+
+    @property
+    def database(self) -> SharedDatabase | None:
+        """What this process shares with the other servers, if anything."""
+        return self._keeper.find_service(SharedDatabase) if self.saves else None
+
+    def _replacement_store(self) -> SessionStore | None:
+        if not self.saves or SessionStore in self.agent.given_services:
+            return None
+        is_local = not self.agent.has_store or isinstance(self.agent.service(SessionStore), SqliteStore)
+        if is_local and self._keeper is not self.agent:
+            return self._keeper.service(SessionStore)
+        # An agent with no store of its own would forget its pending approvals, and grow without end.
+        return None if self.agent.has_store else self._store
 
     def session(self, user: str, conversation: str) -> Session:
         if not _CONVERSATION_ID.fullmatch(conversation):
             raise Rejected(400, "A conversation's id takes up to 128 letters, digits and the signs - _ . : @.")
-        # An agent with no store of its own would forget its pending approvals, and grow without end.
-        forgetful = self.saves and not self.agent.has_store
         session = self.agent.session(
             conversation,
             user=user,
             approver=self._rights.approve,
             attended=self.saves,  # an answer comes with a later request
-            store=self._store if forgetful else None,
+            store=self._replacement_store(),
             **self._rights.settings,
         )
         return self._rights.confine(session)
@@ -124,6 +145,7 @@ class Host:
     async def aclose(self) -> None:
         await self.drain(self.settings[SERVE_DRAIN_SECONDS])
         await self.agent.aclose()
+        await self._keeper.aclose()
         self._store.close()
 
 

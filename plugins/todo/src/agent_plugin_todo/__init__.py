@@ -52,7 +52,7 @@ async def todo(session: Session, **arguments: Any) -> ToolResult:
     """Track multi-step work. Send the whole list each time, or nothing to read it."""
     if unknown := arguments.keys() - {"todos"}:
         return ToolResult(f"todo has no argument {unknown.pop()}. Send the whole list as todos.", is_error=True)
-    items = await save(session, arguments["todos"]) if "todos" in arguments else load(session)
+    items = await save(session, arguments["todos"]) if "todos" in arguments else await load(session)
     done = sum(item["status"] == "completed" for item in items)
     return ToolResult(describe(items), details={"checklist": items, "summary": f"{done} of {len(items)} done"})
 
@@ -62,7 +62,7 @@ async def todo_command(session: Session, args: str) -> None:
     """Show or change the todo list."""
     from .editing import edited
 
-    items = load(session)
+    items = await load(session)
     if args:
         items = await save(session, edited(items, args), by_person=True)
         session.inform(f"The user changed the todo list:\n{describe(items)}", "todo")
@@ -80,18 +80,18 @@ def register_commands() -> list[Command]:
 
 
 @hookimpl
-def register_prompt_sections(session: Session) -> list[PromptSection]:
+async def register_prompt_sections(session: Session) -> list[PromptSection]:
     if "todo" not in session.state:  # asked once: later changes are in the conversation already
-        session.state["todo"] = any(item["status"] in OPEN for item in load(session))
+        session.state["todo"] = any(item["status"] in OPEN for item in await load(session))
     hint = "An unfinished todo list exists; read it with `todo` if the user refers to it."
     return [PromptSection("todo", hint)] if session.state["todo"] else []
 
 
 @hookimpl(optionalhook=True)
-def working_state(session: Session, dropped: Sequence[Message]) -> str | None:
+async def working_state(session: Session, dropped: Sequence[Message]) -> str | None:
     """Only for a conversation that has used the list: another's is none of its work."""
     is_used = any(todo.name in (message.tool, message.origin) for message in dropped)
-    items = load(session) if is_used else []
+    items = await load(session) if is_used else []
     is_open = any(item["status"] in OPEN for item in items)
     return f"Your todo list:\n{describe(items)}" if is_open else None
 

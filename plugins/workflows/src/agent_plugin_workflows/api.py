@@ -1,6 +1,6 @@
 """The public names."""
 
-from .checkpoints import Checkpointer, MemoryCheckpointer, SqliteCheckpointer
+from .checkpoints import Checkpointer, DatabaseCheckpointer, MemoryCheckpointer, SqliteCheckpointer
 from .compiled import CompiledGraph
 from .context import NodeContext, interrupt
 from .events import NodeEnded, NodeProgress, NodeStarted, WorkflowEnded
@@ -23,6 +23,7 @@ __all__ = [
     "Checkpointer",
     "Command",
     "CompiledGraph",
+    "DatabaseCheckpointer",
     "Graph",
     "Interrupt",
     "Loop",

@@ -1,4 +1,4 @@
-"""Where the records of a thread are kept: in memory, in SQLite, or in a conversation's log."""
+"""Where the records of a thread are kept: in memory, in a database, or in a conversation's log."""
 
 from __future__ import annotations
 
@@ -8,18 +8,19 @@ from collections.abc import Awaitable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
-from agent_core import Entry, Session, SessionInfo, StoreError, data_dir, resolve
+from agent_core import Entry, Session, SessionInfo, StoreError, data_dir, in_thread, resolve
 
 from . import CHECKPOINT_ENTRY
 
 if TYPE_CHECKING:
+    from agent_core.kit.sql import SharedDatabase, Sql
     from agent_core.kit.sqlite import Database
 
 Rows = Sequence[tuple[int, str]]
-_MIGRATIONS = [
-    "CREATE TABLE records (user TEXT, thread TEXT, position INTEGER, record TEXT NOT NULL,"
-    " PRIMARY KEY (user, thread, position)) WITHOUT ROWID"
-]
+_TABLE = """CREATE TABLE IF NOT EXISTS records (
+    "user" TEXT, thread TEXT {}, position INTEGER, record TEXT NOT NULL, PRIMARY KEY ("user", thread, position))"""
+_MIGRATIONS = [_TABLE.format("") + " WITHOUT ROWID"]
+_SHARED_MIGRATIONS = [_TABLE.format('COLLATE "C"')]
 
 
 class Checkpointer(Protocol):
@@ -76,6 +77,22 @@ class MemoryCheckpointer:
             del self._threads[key]
 
 
+def _append(db: Sql, user: str, thread: str, position: int, record: str) -> None:
+    insert = "INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1"
+    if not db.rows(insert, (user, thread, position, record)):
+        raise _overtaken(thread)
+
+
+def _load(db: Sql, user: str, thread: str) -> Rows:
+    select = 'SELECT position, record FROM records WHERE "user" = ? AND thread = ? ORDER BY position'
+    return db.rows(select, (user, thread))
+
+
+def _delete(db: Sql, user: str, thread: str) -> None:
+    delete = 'DELETE FROM records WHERE "user" = ? AND (thread = ? OR thread > ? AND thread < ?)'
+    db.rows(delete, (user, thread, f"{thread}/", f"{thread}0"))
+
+
 class SqliteCheckpointer:
     """A `Checkpointer` on a SQLite file that any number of processes may share. It opens on first use.
 
@@ -101,24 +118,56 @@ class SqliteCheckpointer:
         Raises:
             StoreError: The position is taken by another run, or the file cannot be written.
         """
-        insert = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?) RETURNING 1"
-        if not self._db.rows(insert, (user, thread, position, record)):
-            raise _overtaken(thread)
+        _append(self._db, user, thread, position, record)
 
     def load(self, user: str, thread: str) -> Rows:
         """Return the `(position, record)` pairs of a user's thread in order, or none if it is unknown."""
-        select = "SELECT position, record FROM records WHERE user = ? AND thread = ? ORDER BY position"
-        return self._db.rows(select, (user, thread))
+        return _load(self._db, user, thread)
 
     def delete(self, thread_id: str, *, user: str = "local") -> None:
         """Forget a thread of `user`, with its subgraphs and conversations. An unknown id is ignored."""
-        delete = "DELETE FROM records WHERE user = ?1 AND (thread = ?2 OR thread > ?2 || '/' AND thread < ?2 || '0')"
-        self._db.rows(delete, (user, thread_id))
+        _delete(self._db, user, thread_id)
 
     def close(self) -> None:
         """Close the file. The next use opens it again."""
         if db := vars(self).pop("_db", None):
             db.close()
+
+
+class DatabaseCheckpointer:
+    """A `Checkpointer` in a database that is open already, and that any number of machines may share.
+
+    Args:
+        database: A `Postgres`, an agent's `SharedDatabase` service, or a `kit.sqlite.Database`. It is not closed.
+    """
+
+    def __init__(self, database: SharedDatabase | Database) -> None:
+        self._database = database
+
+    @cached_property
+    def db(self) -> Sql:
+        """The database, which has the table `records` from the first use on."""
+        if hasattr(self._database, "migrate"):
+            self._database.migrate("workflows", _SHARED_MIGRATIONS)
+        else:  # the file's version is its owner's
+            self._database.rows(_MIGRATIONS[0])
+        return self._database
+
+    async def append(self, user: str, thread: str, position: int, record: str) -> None:
+        """Save `record` at `position` in a user's thread.
+
+        Raises:
+            StoreError: The position is taken by another run, or the database cannot be used.
+        """
+        await in_thread(lambda: _append(self.db, user, thread, position, record))
+
+    async def load(self, user: str, thread: str) -> Rows:
+        """Return the `(position, record)` pairs of a user's thread in order, or none if it is unknown."""
+        return await in_thread(lambda: _load(self.db, user, thread))
+
+    def delete(self, thread_id: str, *, user: str = "local") -> None:
+        """Forget a thread of `user`, with its subgraphs and conversations. An unknown id is ignored."""
+        _delete(self.db, user, thread_id)
 
 
 class LogCheckpointer:

@@ -25,9 +25,10 @@ from agent_core import (
     printable,
     to_json,
 )
+from agent_core.kit.sql import SharedDatabase
 from agent_core.kit.terminal import aside
 
-from .checkpoints import MemoryCheckpointer, SqliteCheckpointer
+from .checkpoints import DatabaseCheckpointer, MemoryCheckpointer, SqliteCheckpointer
 from .compiled import CompiledGraph, RunOptions
 from .events import NodeStarted, WorkflowEnded
 from .host import WorkflowAgent, state_from_text, thread_session
@@ -130,7 +131,10 @@ def _graph(agent: Agent, target: str, db: str) -> CompiledGraph[Any]:
     if isinstance(graph, Agent):
         raise ConfigError(f"{target} is an agent, not a workflow. Put it in a Chain or a graph.")
     if db or isinstance(graph.checkpointer, MemoryCheckpointer | None):  # the next command is another process
-        graph.checkpointer = SqliteCheckpointer(db or agent.settings.state_dir / "workflows.db")
+        if not db and (shared := agent.find_service(SharedDatabase)):
+            graph.checkpointer = DatabaseCheckpointer(shared)
+        else:
+            graph.checkpointer = SqliteCheckpointer(db or agent.settings.state_dir / "workflows.db")
     return graph
 
 

@@ -79,6 +79,15 @@ async def ask_about_url(settings: Settings, ui: UI) -> None:
         settings.trust.give_consent(wire.URL_CONSENT, url)
 
 
+def _key_headers(session: Session, url: str) -> dict[str, str]:
+    """A URL that was given for another provider's model gets that model's key or none, and never OpenAI's."""
+    if wire.meant_for("api_url", lambda name: "/" in name and not name.startswith("openai/"), session.settings):
+        model = session.model
+        return model.headers if isinstance(model, wire.WireModel) and model.endpoint.url == url else {}
+    key = wire.custom_url_key(session.settings)
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
 async def served_models(session: Session) -> list[str]:
     """What the configured server lists, if there is one and it answers soon."""
     import aiohttp
@@ -87,9 +96,8 @@ async def served_models(session: Session) -> list[str]:
 
     with contextlib.suppress(AgentError, aiohttp.ClientError, OSError, ValueError, LookupError, TypeError):
         if url := wire.base_url(session.settings):
-            key = wire.custom_url_key(session.settings)
-            options = {"headers": {"Authorization": f"Bearer {key}"} if key else {}, "allow_redirects": False}
-            request = session.shared(Http).request("GET", wire.join_url(url, "/models"), **options)
+            headers = _key_headers(session, url)
+            request = session.shared(Http).request("GET", wire.join_url(url, "/models"), headers=headers)
             async with asyncio.timeout(3), request as reply:
                 return [str(each["id"]) for each in orjson.loads(await read_limited(reply, 10_000_000))["data"]]
     return []

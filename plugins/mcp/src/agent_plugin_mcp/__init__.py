@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from agent_core import (
     Command,
@@ -20,6 +20,7 @@ from agent_core import (
     command,
     core_settings,
     hookimpl,
+    hookspec,
 )
 
 if TYPE_CHECKING:
@@ -39,6 +40,25 @@ MCP_TIMEOUT = Setting("mcp_timeout", float, 300.0, "Seconds that an MCP call may
 MCP_INLINE_BYTES = Setting(
     "mcp_inline_bytes", int, 3000, "MCP tools are deferred once their schemas together exceed this."
 )
+
+
+OTHERS = "mcp.others"  # in `session.state`: what `register_mcp_servers` gave
+
+
+class Hooks:
+    @staticmethod
+    @hookspec
+    def register_mcp_servers(session: Session) -> Iterable[tuple[str, str, Any, bool]]:
+        """More servers, strongest first: a name, where from, an entry as in `.mcp.json`, and whether it is a project's.
+
+        Give only those that the user has agreed to. Ours win a clash. Asked when a conversation opens.
+        """
+        return ()
+
+
+@hookimpl
+def register_hookspecs() -> list[type]:
+    return [Hooks]
 
 
 def roster_of(session: Session) -> Roster:
@@ -83,8 +103,9 @@ def register_cli() -> list[Subcommand]:
 @hookimpl
 def lifespan(session: Session) -> None:
     settings = session.settings
+    session.state[OTHERS] = others = session.agent.plugins.collect_now("register_mcp_servers", session=session)
     context7 = settings[MCP_CONTEXT7] == "on" or (settings[MCP_CONTEXT7] == "ask" and session.ui.interactive)
-    if context7 or (os.path.exists(session.project / ".mcp.json") and settings.trust.trusted):
+    if context7 or others or (os.path.exists(session.project / ".mcp.json") and settings.trust.trusted):
         roster_of(session)
     if session.ui.interactive and (servers := _in_use(session)):
         servers.begin_first_looks()  # while the user types

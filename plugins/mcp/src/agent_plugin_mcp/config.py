@@ -14,7 +14,8 @@ from agent_core.kit.files import read_json
 
 CONTEXT7 = {"command": "npx -y @upstash/context7-mcp", "description": "current documentation of libraries"}
 _TRANSPORTS = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
-_VARIABLE = r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}"
+_OPENING = re.compile(r"\$\{(?:(input:[^}]*)|(?:env:)?(\w+|/))(\}|:?-)")
+_DEEPEST_DEFAULT = 20
 
 
 class Config(NamedTuple):
@@ -35,12 +36,7 @@ def parse(entry: Any, environ: Mapping[str, str]) -> Config:
         raise ValueError('it needs either a "command" or a "url"')
 
     def expand(value: Any) -> str:
-        def fill(match: re.Match[str]) -> str:
-            if (found := environ.get(match[1]) or match[2]) is None:
-                raise ValueError(f"the variable {match[1]} is not set, or is a key that pass_env does not name")
-            return str(found)
-
-        return re.sub(_VARIABLE, fill, str(value)) if "${" in str(value) else str(value)
+        return _expand(str(value), environ)
 
     def typed(key: str, kind: type) -> Any:
         if not isinstance(value := entry.get(key) or kind(), kind):
@@ -54,6 +50,8 @@ def parse(entry: Any, environ: Mapping[str, str]) -> Config:
     url = expand(entry.get("url") or "")
     if transport != "stdio" and not url.lower().startswith(("http://", "https://")):
         raise ValueError("its url must start with http:// or https://")
+    for key in ("enabled_tools", "disabled_tools"):
+        typed(key, list)
     words = [*_words(entry.get("command") or [], "args" in entry), *typed("args", list)]
     if transport == "stdio" and not words:
         raise ValueError("its command is empty")
@@ -67,6 +65,42 @@ def parse(entry: Any, environ: Mapping[str, str]) -> Config:
         {name: expand(value) for name, value in typed("headers", dict).items()},
         {key: expand(value) if isinstance(value, str) else value for key, value in oauth.items()},
     )
+
+
+def folder_variables(project: Path) -> dict[str, str]:
+    """What Claude Code and editors fill in besides the environment."""
+    names = ("AGENT_PROJECT_DIR", "CLAUDE_PROJECT_DIR", "workspaceFolder", "workspaceRoot")
+    others = {"workspaceFolderBasename": project.name, "userHome": str(Path.home()), "pathSeparator": os.sep}
+    return dict.fromkeys(names, str(project)) | others | {"/": os.sep}
+
+
+def _expand(text: str, environ: Mapping[str, str]) -> str:
+    """`${NAME}`, `${NAME:-default}` and `${NAME-default}`. A default may hold variables, and values are not scanned."""
+    done = []
+    while match := _OPENING.search(text):
+        if match[1]:
+            raise ValueError(f"only an editor can ask for {match[0]}; name an environment variable in its place")
+        value, end = environ.get(match[2]), match.end()
+        if match[3] != "}":
+            end = _after_closing_brace(text, end)
+            if value is None or (not value and match[3] == ":-"):
+                value = _expand(text[match.end() : end - 1], environ)
+        if value is None:
+            raise ValueError(f"the variable {match[2]} is not set, or is a key that pass_env does not name")
+        done += [text[: match.start()], value]
+        text = text[end:]
+    return "".join([*done, text])
+
+
+def _after_closing_brace(text: str, start: int) -> int:
+    depth = 1
+    for place in range(start, len(text)):
+        depth += {"{": 1, "}": -1}.get(text[place], 0)
+        if depth == 0:
+            return place + 1
+        if depth > _DEEPEST_DEFAULT:
+            break
+    raise ValueError("a ${ in it is never closed, or nests too deep")
 
 
 def _words(command: Any, has_args: bool) -> list[Any]:

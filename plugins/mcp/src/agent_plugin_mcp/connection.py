@@ -35,6 +35,8 @@ from .server import Server
 T = TypeVar("T")
 MOST_ITEMS = 10_000
 _ATTEMPTS = 3
+_REFRESH_SECONDS = 2.0
+_deadline: contextvars.ContextVar[asyncio.Timeout | None] = contextvars.ContextVar("deadline", default=None)
 
 # Failures reach the user as errors of the call. Without a handler, the SDK would also print its tracebacks.
 for _logger in ("mcp", "client"):
@@ -119,8 +121,8 @@ class Connection:
                     while not self._stopping:
                         await self._wake.wait()
                         self._wake.clear()
-                        with contextlib.suppress(MCPError):  # the old list stays
-                            await self.refresh()
+                        with contextlib.suppress(MCPError, TimeoutError):  # the old list stays
+                            await asyncio.wait_for(self.refresh(), self._session.settings[MCP_START_TIMEOUT])
                 finally:
                     await cancel_and_wait(following)
         except Exception as error:
@@ -216,6 +218,7 @@ class Connection:
         try:
             async with deadline:
                 self._deadlines.add(deadline)
+                _deadline.set(deadline)
                 return await action(self)
         except TimeoutError:
             raise ToolError(
@@ -250,8 +253,11 @@ class Connection:
             context.progress(f"{message or (f'{progress:g} of {total:g}' if total else f'{progress:g}')}\n")
 
         result = await self._live.call_tool(name, arguments, progress_callback=progress)
-        with contextlib.suppress(MCPError):  # tools that this call has added are there for the next step
-            await self.refresh()
+        if (deadline := _deadline.get()) and not deadline.expired():
+            deadline.reschedule(None)  # the answer is in, and nothing may lose it now
+            self._deadlines.discard(deadline)
+        with contextlib.suppress(Exception):  # tools that this call has added are there for the next step
+            await asyncio.wait_for(self.refresh(), _REFRESH_SECONDS)
         return content.tool_result(context.session, result)
 
     async def list_resources(self) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 import orjson
 from agent_core import Json, Notice, Session, Tool, ToolCall, ToolError, core_settings
 
-from . import MCP_CONTEXT7, MCP_DISABLED, MCP_FIRST_WAIT, MCP_INLINE_BYTES, MCP_SERVERS
-from .config import CONTEXT7, Config, is_context7, parse
+from . import MCP_CONTEXT7, MCP_DISABLED, MCP_FIRST_WAIT, MCP_INLINE_BYTES, MCP_SERVERS, OTHERS
+from .config import CONTEXT7, Config, folder_variables, is_context7, parse
 from .server import CONNECT, Pool, Server
 from .tools import overview, tools_of
 
@@ -29,10 +29,12 @@ class Roster:
         self._catalogs_seen: object = None
         self._tools: list[Tool] = []
         self._instructed: set[str] = set()
+        self._project_sources = {"project", ".mcp.json"}
 
     def follow_settings(self) -> None:
         settings = self._session.settings
-        now = (settings[MCP_SERVERS], settings[MCP_DISABLED], settings[MCP_CONTEXT7], settings.trust.trusted)
+        others = self._session.state.get(OTHERS)
+        now = (settings[MCP_SERVERS], settings[MCP_DISABLED], settings[MCP_CONTEXT7], settings.trust.trusted, others)
         if now == self._settings_seen:
             return
         self.entries = self._declared()
@@ -47,7 +49,7 @@ class Roster:
         self._session.refresh()
 
     def _declared(self) -> dict[str, tuple[str, Any]]:
-        """Later sources win: the preconfigured server, the user's file, `.mcp.json`, then other settings."""
+        """Later sources win: the preconfigured server, plugins', the user's file, `.mcp.json`, then other settings."""
         settings = self._session.settings
         stored = {scope: settings.stored(scope).get("mcp_servers") for scope in ("project", "user")}
         entries: dict[str, tuple[str, Any]] = {}
@@ -57,6 +59,10 @@ class Roster:
         for name, entry in self._pool.project_entries().items():
             if entries.get(name, ("user",))[0] == "user":
                 entries[name] = (".mcp.json", entry)
+        for name, source, entry, from_project in self._session.state.get(OTHERS, ()):
+            entries.setdefault(name, (source, entry))
+            if from_project:
+                self._project_sources.add(source)
         if settings[MCP_CONTEXT7] != "off":
             entries.setdefault("context7", ("built in", CONTEXT7))
         return entries
@@ -68,9 +74,10 @@ class Roster:
         return isinstance(entry, dict) and (entry.get("disabled") is True or entry.get("enabled") is False)
 
     def _admit(self, name: str, source: str, entry: Any) -> None:
-        session, from_project = self._session, source in ("project", ".mcp.json")
+        session, from_project = self._session, source in self._project_sources
         try:  # a project's entry cannot name the user's provider keys
-            config = parse(entry, session.workspace.child_env() if from_project else session.settings.environ)
+            environ = session.workspace.child_env() if from_project else session.settings.environ
+            config = parse(entry, {**environ, **folder_variables(session.project)})
         except ValueError as error:
             self.problems[name] = str(error)
             session.warn(f"The MCP server {name} ({source}) cannot be used: {error}.")

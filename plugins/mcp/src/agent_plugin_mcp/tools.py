@@ -27,8 +27,15 @@ def tools_of(server: Server, deferred: bool, on_use: Callable[[Server], None]) -
     if server.catalog is None:
         return [_connect(server)]
     helpers = _resource_tools(server) if server.catalog["resources"] else []
-    own = [_tool(server, listed, deferred, on_use) for listed in server.catalog["tools"]]
+    own = [_tool(server, listed, deferred, on_use) for listed in _wanted(server)]
     return list({tool.name: tool for tool in (*helpers, *own)}.values())
+
+
+def _wanted(server: Server) -> list[Json]:
+    """An entry may choose among its server's tools, as codex's do."""
+    listed: list[Json] = server.catalog["tools"] if server.catalog else []
+    enabled, disabled = server.entry.get("enabled_tools"), server.entry.get("disabled_tools") or ()
+    return [each for each in listed if (enabled is None or each["name"] in enabled) and each["name"] not in disabled]
 
 
 def _tool(server: Server, listed: Json, deferred: bool, on_use: Callable[[Server], None]) -> Tool:
@@ -49,7 +56,7 @@ def _tool(server: Server, listed: Json, deferred: bool, on_use: Callable[[Server
 
 
 def overview(server: Server) -> str:
-    listed = server.catalog["tools"] if server.catalog else []
+    listed = _wanted(server)
     room = max(0, min(120, 8_000 // (len(listed) or 1) - 40))
     lines = (f"\n{alias(server.prefix, t['name'])}: {' '.join(t['description'].split())[:room]}" for t in listed)
     return f"{server.name} has {len(listed)} tools; tool_search gives their arguments.{''.join(lines)}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from agent_core import (
@@ -16,6 +16,7 @@ from agent_core import (
     TrustedFile,
     command,
     hookimpl,
+    hookspec,
 )
 
 if TYPE_CHECKING:
@@ -26,6 +27,25 @@ if TYPE_CHECKING:
 HOOKS = Setting(
     "hooks", dict, None, "Shell commands to run at events such as PreToolUse.", restricts=lambda settings: False
 )
+
+
+_OTHERS = "hooks.others"  # in `session.state`: what `register_shell_hooks` gave
+
+
+class Hooks:
+    @staticmethod
+    @hookspec
+    def register_shell_hooks(session: Session) -> Iterable[tuple[str, Any, Mapping[str, str]]]:
+        """Hooks written for Claude Code: where from, a value like the setting `hooks`, and variables for them.
+
+        Give only those that the user has agreed to. Asked when a conversation opens.
+        """
+        return ()
+
+
+@hookimpl
+def register_hookspecs() -> list[type]:
+    return [Hooks]
 
 
 def _declared(session: Session) -> list[tuple[str, Any]]:
@@ -39,11 +59,12 @@ def _declared(session: Session) -> list[tuple[str, Any]]:
 
 def _events(session: Session) -> Events | None:
     """Asked each time, so that hooks which cannot be read stop all work, even after a failed reload."""
-    if "hooks" not in session.state and (declared := _declared(session)):
-        from .config import parse
+    if "hooks" not in session.state and ((declared := _declared(session)) or session.state.get(_OTHERS)):
+        from .config import parse, parse_others
         from .events import Events
 
-        session.state["hooks"] = Events(session, parse(session, declared))
+        own = parse(session, declared)
+        session.state["hooks"] = Events(session, own + parse_others(session, session.state.get(_OTHERS, ()), own))
     return session.state.get("hooks")
 
 
@@ -69,6 +90,10 @@ def register_commands() -> list[Command]:
 
 @hookimpl
 async def lifespan(session: Session) -> AsyncIterator[None]:
+    given = await session.call_hook("register_shell_hooks")
+    if others := [each for listed in given for each in listed]:
+        session.state[_OTHERS] = others
+        session.state.pop("hooks", None)  # an earlier plugin's set-up may have made a call
     if not (events := _events(session)):
         yield
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from agent_core import ConfigError, Effect, Session, suggestion
@@ -45,6 +45,8 @@ class Hook(NamedTuple):
     in_background: bool
     once: bool
     asks_on_error: bool
+    variables: tuple[tuple[str, str], ...] = ()
+    borrowed: bool = False  # it is in another program's file, and may be about tools that only that has
 
     @property
     def is_about_tools(self) -> bool:
@@ -95,6 +97,49 @@ def parse(session: Session, declared: Iterable[tuple[str, Any]]) -> list[Hook]:
             except ValueError as error:
                 raise ConfigError(f"The {event} hooks ({where}) cannot be used: {error}.") from None
     return hooks
+
+
+def parse_others(
+    session: Session, declared: Iterable[tuple[str, Any, Mapping[str, str]]], own: list[Hook]
+) -> list[Hook]:
+    """What another program's file gets wrong, or has beyond ours, is reported and stops nothing."""
+    hooks: list[Hook] = []
+    for source, value, variables in declared:
+        if unknown := [event for event in value if event not in EVENTS and value[event]]:
+            session.warn(f"The {', '.join(unknown)} hooks of {source} never run: there is no such event here.")
+        for event in (event for event in value if event in EVENTS):
+            for group in _one_by_one(value[event]):
+                try:
+                    read = list(_read(session, event, [group], source))
+                except (ValueError, ConfigError) as error:
+                    session.warn(f"A {event} hook of {source} never runs: {str(error).rstrip('.')}.")
+                    continue
+                hooks += (_borrowed(session, hook, variables) for hook in read)
+    unique = {_identity(hook): hook for hook in hooks}
+    return [hook for identity, hook in unique.items() if identity not in map(_identity, own)]
+
+
+def _one_by_one(groups: Any) -> Iterator[Any]:
+    for group in groups if isinstance(groups, list) else [groups]:
+        if isinstance(group, dict) and isinstance(group.get("hooks"), list):
+            yield from (group | {"hooks": [entry]} for entry in group["hooks"])
+        else:
+            yield group
+
+
+def _borrowed(session: Session, hook: Hook, variables: Mapping[str, str]) -> Hook:
+    text = source_text(with_variables(hook.shown, variables), session.project)
+    return hook._replace(
+        claude=True, borrowed=True, variables=tuple(variables.items()), wants_transcript="transcript_path" in text
+    )
+
+
+def _identity(hook: Hook) -> tuple[object, ...]:
+    return hook.event, hook.matcher, hook.shown, hook.condition, hook.variables
+
+
+def with_variables(text: str, variables: Mapping[str, str]) -> str:
+    return re.sub(r"\$\{(\w+)\}|\$(\w+)", lambda match: variables.get(match[1] or match[2], match[0]), text)
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:
@@ -171,6 +216,7 @@ def _hook(session: Session, event: str, matcher: str, entry: dict[str, Any], sou
 
 async def check_matchers(session: Session, hooks: list[Hook]) -> None:
     """A guard whose matcher names no tool would never run."""
+    hooks = [hook for hook in hooks if not hook.borrowed]
     theirs = {name.lower() for names in CLAUDE_TOOLS.values() for name in names}
     names = {name for hook in hooks for name in hook.tool_names or ()}
     names |= {match[1] for hook in hooks if (match := re.match(r"([\w-]+)(\(|$)", hook.condition))}

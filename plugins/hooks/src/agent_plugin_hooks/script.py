@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from agent_core import Json, Notice, Session, ToolError, core_settings
 from agent_core.kit import process
 
-from .config import Hook
+from .config import Hook, with_variables
 from .dialects import CLAUDE_TOOLS, PROJECT_VARIABLES, write_transcript
 
 LARGEST_OUTPUT = 1024 * 1024
@@ -62,11 +62,14 @@ async def _adopt_variables(session: Session, hook: Hook, file: Path) -> None:
     session.workspace.variables |= {name: value for name, _, value in pairs if name not in ("_", "SHLVL")}
 
 
+def _places(session: Session, hook: Hook) -> dict[str, str]:
+    return dict.fromkeys(PROJECT_VARIABLES, str(session.project)) | dict(hook.variables)
+
+
 def _argv(session: Session, hook: Hook) -> list[str]:
     if hook.args is None:
         return process.shell_argv(hook.command)
-    placeholder = rf"\$\{{?({'|'.join(PROJECT_VARIABLES)})\b\}}?"
-    program, *args = (re.sub(placeholder, lambda _: str(session.project), word) for word in (hook.command, *hook.args))
+    program, *args = (with_variables(word, _places(session, hook)) for word in (hook.command, *hook.args))
     return [os.path.expanduser(program), *args]
 
 
@@ -130,7 +133,7 @@ def _environment(session: Session, hook: Hook) -> dict[str, str]:
     }
     for prefix in ("AGENT", "PIGO"):
         env |= {f"{prefix}_SESSION_ID": session.id, f"{prefix}_EVENT_TYPE": hook.event}
-    return env | dict.fromkeys(PROJECT_VARIABLES, str(session.project))
+    return env | _places(session, hook)
 
 
 def _json_object(stdout: str) -> Json | None:

@@ -11,17 +11,18 @@ def commands_for(session: Session) -> list[Command]:
     templates = find_templates(session)
 
     def named(name: str) -> Template:
-        if template := templates.get(name.lower().removeprefix("/")):
+        by_alias = {alias: each for each in templates.values() for alias in each.file.aliases}
+        if template := (by_alias | templates).get(name.lower().removeprefix("/")):
             return template
         raise ConfigError(f"There is no template {name!r}.{suggestion(name, templates)} /template list shows them.")
 
     async def template_command(session: Session, args: str) -> str | None:
         action, rest = first_word(args)
         if action == "show":
-            session.ui.print(str(named(rest).path), "dim")
+            session.ui.print(str(named(rest).file.path), "dim")
             session.ui.print(named(rest).body)
         elif action not in ("", "list"):
-            return await named(action).fill(rest)
+            return await named(action).fill(session, rest)
         elif templates:
             rows = [(f"/{each.name} {each.hint}", each.description[:100]) for each in templates.values()]
             session.ui.table(("TEMPLATE", "DESCRIPTION"), rows)
@@ -40,4 +41,4 @@ def commands_for(session: Session) -> list[Command]:
 
 
 def _command(template: Template) -> Command:
-    return Command(template.name, lambda session, args: template.fill(args), template.description, template.hint)
+    return Command(template.name, template.fill, template.description, template.hint, aliases=template.file.aliases)

@@ -135,6 +135,8 @@ class Catalog:
                 session.rights.allow_reading(root)
             for file in files:
                 name = slug(file.rsplit(os.sep, 2)[-2]) or "skill"
+                if name in self.skills and os.path.samefile(self.skills[name].file, file):
+                    continue  # installers link one skill into the folders of several agents
                 skill = Skill(session, file, source, name)
                 qualified, number = f"{label}:{name}", 1
                 while qualified in self._qualified:

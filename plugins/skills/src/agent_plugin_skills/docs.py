@@ -18,8 +18,10 @@ _NO_ARGUMENTS = "[no arguments were given; go by the request]"
 
 
 def instructions(session: Session, skill: Skill, arguments: str = "") -> str:
-    """The body is prose and scripts, not a template: `$ARGUMENTS` is the only thing replaced in it."""
-    body = skill.document.body
+    """The body is prose and scripts, not a template: only `$ARGUMENTS` and the names of folders are replaced."""
+    body = _with_folders(session, skill)
+    if unmet := [key for key in ("hooks", "disallowed-tools") if skill.document.get(key)]:
+        session.warn(f"The {' and '.join(unmet)} of the skill {skill.name} do not hold. Put them in a settings file.")
     if skill.may_read(skill.folder):
         session.rights.allow_reading(skill.folder)  # it may be a link that leads out of its root
     body, used = re.subn(r"\$ARGUMENTS\b|\$\{ARGUMENTS\}", lambda _: arguments or _NO_ARGUMENTS, body)
@@ -29,6 +31,16 @@ def instructions(session: Session, skill: Skill, arguments: str = "") -> str:
         names = ", ".join(others[:MAX_LISTED]) + " and more" * (len(others) > MAX_LISTED)
         parts.append(f"Its files: {names}. Get documents with skill_load's docs. {_how_to_run(session)}")
     return "\n\n".join(parts + [arguments] * bool(arguments and not used))
+
+
+def _with_folders(session: Session, skill: Skill) -> str:
+    body = skill.document.body
+    if "${CLAUDE_" not in body:
+        return body
+    values = {"SKILL_DIR": skill.folder, "PROJECT_DIR": session.project, "SESSION_ID": session.id}
+    plugins = (folder for folder in (skill.folder, *skill.folder.parents) if (folder / ".claude-plugin").is_dir())
+    values["PLUGIN_ROOT"] = next(plugins, skill.folder.parent.parent)
+    return re.sub(r"\$\{CLAUDE_(\w+)\}", lambda match: str(values.get(match[1], match[0])), body)
 
 
 def _how_to_run(session: Session) -> str:

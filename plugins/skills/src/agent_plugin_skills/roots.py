@@ -45,6 +45,7 @@ async def find_roots(session: Session) -> dict[str, str]:
         else:
             session.warn(f"The skill root {folder} does not exist. Check the setting skill_roots.")
     for given in await session.call_hook("register_skill_roots"):
-        for folder in map(session.resolve, given):
-            roots.setdefault(str(folder), "plugin")
+        for label, place in (each if isinstance(each, tuple) else ("plugin", each) for each in given):
+            # Left unresolved, a project's link to a folder outside is seen for what it is.
+            roots.setdefault(str(session.cwd / place if label == "project" else session.resolve(place)), label)
     return roots | {BUILT_IN: "builtin"}

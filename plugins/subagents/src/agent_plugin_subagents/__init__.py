@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from agent_core import (
     Command,
@@ -24,8 +25,11 @@ from agent_core import (
     config_dir,
     core_settings,
     hookimpl,
+    hookspec,
     tool,
 )
+
+__all__ = ["AgentFile"]
 
 # Keys of `session.state`.
 ROLE = "subagents.role"  # the definition that the session runs as
@@ -45,6 +49,41 @@ MAX_SUBAGENTS = Setting(
 ACTIVE_AGENT = Setting("active_agent", str, "", "Run as this named agent.")
 AGENT_DIRS = Setting("agent_dirs", list, None, "More folders of agent files.", merge=True, path=True)
 AGENT_MODELS = Setting("agent_models", dict, None, "Models for the aliases in agent files, such as sonnet.", merge=True)
+
+
+class AgentFile(NamedTuple):
+    """An agent's file, as the hook `register_agent_files` gives it. It is never changed or removed.
+
+    Attributes:
+        path: A Markdown file.
+        source: Where it is from, as `/agent list` shows.
+        prefix: Put before its name, such as "deploy:".
+        in_project: The project supplies it, so it changes no setting without trust, and must not link outside.
+        variables: Values for `${NAME}` in its prompt.
+    """
+
+    path: Path
+    source: str
+    prefix: str = ""
+    in_project: bool = False
+    variables: Mapping[str, str] = {}
+
+
+class Hooks:
+    @staticmethod
+    @hookspec
+    def register_agent_files(session: Session) -> Iterable[AgentFile]:
+        """More agents, strongest first. The user's and the project's own win a clash."""
+        return ()
+
+
+@hookimpl
+def register_hookspecs() -> list[type]:
+    return [Hooks]
+
+
+def other_files(session: Session) -> list[AgentFile]:
+    return session.agent.plugins.collect_now("register_agent_files", session=session)
 
 
 def folders(session: Session) -> list[tuple[str, Path]]:
@@ -155,7 +194,8 @@ def register_prompt_sections(session: Session) -> Iterator[PromptSection]:
     if DELEGATED in session.state:
         brief = "You are a sub-agent. Nobody can answer questions, and only your last message is passed on: "
         yield PromptSection("subagent", brief + "make it a complete report.", 6)
-    if "task" in session.toolbox.offered and not session.settings[core_settings.NO_TOOLS] and folders(session):
+    is_offered = "task" in session.toolbox.offered and not session.settings[core_settings.NO_TOOLS]
+    if is_offered and (folders(session) or other_files(session)):
         from .definitions import listing
 
         yield PromptSection("agents", listing(session), 60)

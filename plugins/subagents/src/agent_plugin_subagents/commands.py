@@ -63,6 +63,8 @@ async def _use(session: Session, definition: Definition) -> None:
 async def _remove(session: Session, definition: Definition) -> None:
     if definition.path is None:
         raise ConfigError("The default agent is built in and cannot be deleted.")
+    if definition.scope not in ("user", "project", "extra"):
+        raise ConfigError(f"{definition.path} belongs to {definition.scope}, so it is left alone. Remove it there.")
     kept = private_dir(data_dir() / "removed-agents") / f"{new_id()}-{definition.path.name}"
     shutil.move(definition.path, kept)
     session.ui.print(f"Removed {definition.name}. Its file is now {kept}")

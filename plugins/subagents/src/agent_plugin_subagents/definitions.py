@@ -11,11 +11,13 @@ from agent_core import ConfigError, Effect, Session, check_version, suggestion
 from agent_core.kit import frontmatter
 from agent_core.kit.files import read_json, read_text
 
-from . import folders
+from . import AgentFile, folders, other_files
+from .dialects import as_our_rules, permission_denials
 
 LARGEST_FILE = 1_000_000
 LISTING_CHARS = 2_000
 NAME = r"\w[\w.-]{0,79}"
+_UNUSABLE = (OSError, ValueError, RecursionError, ConfigError)
 
 
 class Definition(NamedTuple):
@@ -28,6 +30,8 @@ class Definition(NamedTuple):
     max_steps: int | None = None
     tools: tuple[str, ...] | None = None  # None stands for all of the caller's
     denied_tools: tuple[str, ...] = ()
+    read_only: bool = False
+    unmet: tuple[str, ...] = ()  # what its file asks for in vain
     scope: str = "built-in"
     path: Path | None = None
 
@@ -50,28 +54,56 @@ def load_all(session: Session) -> dict[str, Definition]:
                 earlier = found.get(key := definition.name.lower())
                 if earlier and (earlier is DEFAULT or untrusted or (earlier.path and earlier.scope == scope)):
                     raise ValueError(f"the name {definition.name} is taken by {earlier.path or 'the built-in agent'}")
-            except (OSError, ValueError, RecursionError, ConfigError) as error:
-                why = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else str(error)
-                session.warn(f"The agent file {path} is left out: {why.rstrip('.')}.")
+            except _UNUSABLE as error:
+                _leave_out(session, path, error)
                 continue
-            if untrusted:  # it may supply text and give up tools, but it changes no setting
-                definition = definition._replace(model="", temperature=None, max_tokens=None, max_steps=None)
-            found[key] = definition
+            found[key] = _without_settings(definition) if untrusted else definition
+    for file in other_files(session):
+        try:
+            definition = _read_other(session, file)
+        except _UNUSABLE as error:
+            _leave_out(session, file.path, error)
+            continue
+        found.setdefault(definition.name.lower(), definition)
     return found
 
 
+def _leave_out(session: Session, path: Path, error: Exception) -> None:
+    why = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else str(error)
+    session.warn(f"The agent file {path} is left out: {why.rstrip('.')}.")
+
+
+def _without_settings(definition: Definition) -> Definition:
+    """An untrusted project may supply text and give up tools, but it changes no setting."""
+    return definition._replace(model="", temperature=None, max_tokens=None, max_steps=None)
+
+
+def _read_other(session: Session, file: AgentFile) -> Definition:
+    if file.in_project:
+        _check_readable(session, file.path)
+    definition = read(file.path)
+    prompt = definition.prompt
+    for name, value in file.variables.items():
+        prompt = prompt.replace(f"${{{name}}}", value)
+    definition = definition._replace(name=file.prefix + definition.name, prompt=prompt, scope=file.source)
+    return _without_settings(definition) if file.in_project and not session.settings.trust.trusted else definition
+
+
 def _check_readable(session: Session, path: Path) -> None:
-    verdict = session.rights.judge(Effect("read", str(path)), readable=[str(session.project)])
+    verdict = session.rights.judge(Effect("read", str(path)), readable=[str(session.settings.repository)])
     if verdict.action != "run":
         raise ValueError(verdict.reason)
 
 
 def find(session: Session, name: str) -> Definition:
-    """By its name, or else by the name of its file."""
+    """By its name, or else by its file's, or by what follows a plugin's name if that is unique."""
     known = load_all(session)
-    by_file = {each.path.stem.lower(): each for each in known.values() if each.path}
-    if definition := (by_file | known).get("-".join(name.lower().split())):
+    wanted = "-".join(name.lower().split())
+    by_file = {each.path.stem.lower(): each for each in known.values() if each.path and ":" not in each.name}
+    if definition := (by_file | known).get(wanted):
         return definition
+    if len(qualified := [each for key, each in known.items() if key.endswith(f":{wanted}")]) == 1:
+        return qualified[0]
     raise ConfigError(f"There is no agent called {name}.{suggestion(name, known)} Agents: {', '.join(known):.2000}.")
 
 
@@ -114,6 +146,8 @@ def from_document(document: frontmatter.Document, stem: str) -> Definition:
         allowed, off = "", [name for name, wanted in switches.items() if not wanted]
     else:
         off = []
+    refused, unmet = permission_denials(document.get("permission"))
+    unmet += [f"its {key} are not used" for key in ("hooks", "mcpServers") if document.get(key)]
     return Definition(
         name,
         " ".join(document.text("description").split()),
@@ -122,8 +156,10 @@ def from_document(document: frontmatter.Document, stem: str) -> Definition:
         number(float, 0, "temperature", "temp"),
         number(int, 1, "max_tokens"),
         number(int, 1, "max_steps", "maxTurns"),
-        tuple(document.items(allowed)) if allowed and switches != "" else None,
-        (*document.items(denied), *off),
+        as_our_rules(document.items(allowed)) if allowed and switches != "" else None,
+        as_our_rules([*document.items(denied), *off, *refused]),
+        document.flag("read_only") or document.flag("readonly") or document.text("permissionMode") == "plan",
+        tuple(unmet),
     )
 
 
@@ -132,7 +168,9 @@ def to_markdown(definition: Definition) -> str:
     header = {
         key: list(value) if isinstance(value, tuple) else value
         for key, value in fields.items()
-        if key not in ("prompt", "scope", "path") and (value not in (None, "", ()) or (key, value) == ("tools", ()))
+        if key not in ("prompt", "scope", "path", "unmet")
+        and value is not False
+        and (value not in (None, "", ()) or (key, value) == ("tools", ()))
     }
     return frontmatter.dump(header, definition.prompt)
 

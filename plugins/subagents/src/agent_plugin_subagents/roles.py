@@ -37,6 +37,7 @@ def narrow(session: Session, definition: Definition) -> Callable[[], None]:
         return session.restrict(
             *_rules(session, definition.denied_tools),
             allow=None if definition.tools is None else list(_rules(session, definition.tools)),
+            read_only=definition.read_only,
             reason=f"the agent {definition.name} may not do this",
         )
     except ConfigError as error:
@@ -45,6 +46,8 @@ def narrow(session: Session, definition: Definition) -> Callable[[], None]:
 
 def warn_of_unknown_tools(session: Session, definition: Definition) -> None:
     """A slip would silently leave a right in place, or take one away. Files for other programs have such names too."""
+    if definition.unmet:
+        session.warn(f"The agent {definition.name} differs from its file: {'; '.join(definition.unmet)}.")
     known = [*map(str.lower, session.toolbox.known), "tool_search", "tool_call"]
     for rule in _rules(session, (*definition.denied_tools, *(definition.tools or ()))):
         if "*" not in rule and "(" not in rule and "__" not in rule and rule.lower() not in known:

@@ -17,12 +17,18 @@ TrustState = Literal["trusted", "untrusted", "unknown", "changed"]
 _CORE_FILES = (".agent/config.json", ".agent/plugins")
 # Version 1 kept one fingerprint, of these in this order. Version 2 keeps one for each, since plugins add their own.
 _VERSION_1_FILES = (*_CORE_FILES, ".agent/hooks", ".mcp.json")
+_CONTAINING = "//"  # which no normalised path holds
 
 
 def digest(content: bytes) -> str:
     import hashlib
 
     return hashlib.sha256(content).hexdigest()
+
+
+def watched_name(path: str, containing: str) -> str:
+    """The condition is stored with the path, so that an agent without that plugin watches the same files."""
+    return f"{path}{_CONTAINING}{containing.lower()}" if containing else path
 
 
 class Trust:
@@ -143,9 +149,11 @@ class Trust:
 
     def _files_in(self, names: Iterable[str]) -> list[Path]:
         found: list[Path] = []
-        for path in (self.project / name for name in names):
-            found += sorted(path.rglob("*")) if path.is_dir() else [path]
-        return [path for path in found if path.is_file() and "__pycache__" not in path.parts]
+        for name, _, text in (each.partition(_CONTAINING) for each in names):
+            paths = sorted(place.rglob("*")) if (place := self.project / name).is_dir() else [place]
+            files = (path for path in paths if path.is_file() and "__pycache__" not in path.parts)
+            found += (path for path in files if not text or text.encode() in path.read_bytes().lower())
+        return found
 
     def _fingerprints(self, names: Iterable[str]) -> dict[str, str]:
         return {name: self._fingerprint([name]) for name in names}

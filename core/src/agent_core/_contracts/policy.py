@@ -16,9 +16,11 @@ class TrustedFile(NamedTuple):
 
     Attributes:
         path: From the project's root, with forward slashes.
+        containing: Only files that hold this text count, in any letter case.
     """
 
     path: str
+    containing: str = ""
 
 
 class SensitivePath(NamedTuple):

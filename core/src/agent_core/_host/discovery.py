@@ -199,7 +199,16 @@ def _is_plugin(path: Path) -> bool:
 
 def _in_folder(folder: Path, source: str) -> list[Candidate]:
     inside = (folder / name for name in sorted(_listing(folder)) if not name.startswith((".", "_")))
-    return [Candidate(plugin_name(path.stem), source, path) for path in inside if _is_plugin(path)]
+    modules = (path for path in inside if _is_plugin(path) and not _is_program(path))
+    return [Candidate(plugin_name(path.stem), source, path) for path in modules]
+
+
+def _is_program(path: Path) -> bool:
+    """Importing a script that is meant to be run could wait for input for ever."""
+    if not (path.is_file() and os.access(path, os.X_OK | os.R_OK)):
+        return False
+    source = path.read_bytes()
+    return source.startswith(b"#!") and b"agent_core" not in source
 
 
 def _import_path(path: Path) -> Any:

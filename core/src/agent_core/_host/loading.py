@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .._config import core_settings
 from .._config.settings import Settings
+from .._config.trust import watched_name
 from .._contracts.policy import TrustedFile, normalised
 from .._permissions.catalog import PolicyCatalog
 from .plugins import Plugins
@@ -36,7 +37,7 @@ def load(
     settings = Settings(cwd, arguments, trusted_files)
     plugins = Plugins(settings, objects, import_timeout)
     policy = [normalised(plugin, item) for plugin, item in plugins._collect_now("register_policy", {})]
-    named = [item.path for item in policy if isinstance(item, TrustedFile)]
+    named = [watched_name(*item) for item in policy if isinstance(item, TrustedFile)]
     if settings.trust._watch(named):  # what was loaded on the strength of that trust must go
         return load(cwd, arguments, objects, import_timeout, optional, [*trusted_files, *named])
     _declare_settings(settings, plugins)

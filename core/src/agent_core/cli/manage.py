@@ -21,8 +21,9 @@ plugins = typer.Typer()
 def list_plugins(ctx: typer.Context) -> None:
     """List every plugin, where it comes from and whether it loaded."""
     agent: Agent = ctx.obj
-    rows = [(each.name, each.version, each.source, f"{each.status} {each.error}") for each in agent.plugins.infos]
-    print(format_table(("PLUGIN", "VERSION", "SOURCE", "STATUS"), rows))
+    infos = [*agent.plugins.infos, *agent.plugins.collect_now("register_plugin_infos", settings=agent.settings)]
+    rows = [(each.name, each.version, each.source, f"{each.status} {each.error}") for each in infos]
+    print(printable(format_table(("PLUGIN", "VERSION", "SOURCE", "STATUS"), rows)))
 
 
 def trust(

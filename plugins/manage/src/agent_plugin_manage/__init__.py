@@ -8,6 +8,10 @@ from collections.abc import Iterable
 
 from agent_core import Agent, Command, Session, Subcommand, command, data_dir, hookimpl, hookspec
 
+from .formats import Installer
+
+__all__ = ["Installer"]
+
 STARTED = time.time()
 RECORD_NAME = "installed-plugins.json"
 
@@ -19,6 +23,10 @@ class Hooks:
 
         Start no program and contact no server unless `connect` is true.
         """
+
+    @hookspec
+    def register_installers(self) -> Iterable[Installer] | None:
+        """What installs plugins that are no Python packages. Each is asked before the package installer."""
 
 
 @command

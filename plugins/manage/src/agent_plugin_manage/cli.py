@@ -15,6 +15,7 @@ from agent_core import Agent, ConfigError, PluginInfo, core_settings, format_tab
 from agent_core.kit.terminal import aside
 
 from . import record
+from .formats import Installer
 
 plugins = typer.Typer()
 InProject = Annotated[bool, typer.Option("--project", help="Change this project's settings, not your own.")]
@@ -39,14 +40,42 @@ def new(
 
 @plugins.command()
 def install(
-    targets: Annotated[list[str], typer.Argument(help="A folder, wheel, git+URL, one of our plugins, or 'name>=1'.")],
+    ctx: typer.Context,
+    targets: Annotated[
+        list[str], typer.Argument(help="A folder, wheel, git URL, one of our plugins, 'name>=1' or NAME@MARKETPLACE.")
+    ],
     editable: Annotated[bool, typer.Option("-e", "--editable", help="Run a folder's code where it lies.")] = False,
 ) -> None:
-    """Install plugins into this program's environment. Installing one again upgrades it."""
+    """Install plugins, ours or Claude Code's. Installing one again upgrades it."""
     from . import installing
 
     aside("Installing...")
-    _say(f"Installed {', '.join(installing.install(targets, editable))}. In a running conversation, type /reload.")
+    installers, packages = [] if editable else _installers(ctx.obj), []
+    for target in targets:
+        if done := next(filter(None, (installer.install(target) for installer in installers)), None):
+            _say(f"Installed {done}.")
+        else:
+            packages.append(target)
+    if packages:
+        _say(f"Installed {', '.join(installing.install(packages, editable))}.")
+    _say("In a running conversation, type /reload.")
+
+
+@plugins.command("update")
+def update_plugins(ctx: typer.Context, names: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Install plugins again from where they came. With no name, all that you installed."""
+    from . import installing
+
+    others, recorded = _installed_by_others(ctx.obj), {plugin_name(name): name for name in record.read()}
+    wanted = [plugin_name(name) for name in names or (*others, *recorded)]
+    for name in (name for name in wanted if name not in others and name not in recorded):
+        if plugin_name(package := _find(ctx.obj, name).distribution) not in recorded:
+            raise ConfigError(f"{name} did not come from `agent plugins install`. `agent update` upgrades our own.")
+        recorded[name] = record.normal(package)
+    for name in wanted:
+        _say(f"Updated {others[name].update(name) if name in others else installing.reinstall(recorded[name])}.")
+    if not wanted:
+        _say("You have installed no plugin. `agent update` upgrades our own.")
 
 
 @plugins.command()
@@ -62,9 +91,12 @@ def uninstall(ctx: typer.Context, names: list[str]) -> None:
     """Remove installed plugins. Their settings and data stay."""
     from . import installing
 
-    packages = sorted({_package_to_remove(ctx.obj, name) for name in names})
+    others = {name: each for name, each in _installed_by_others(ctx.obj).items() if name in _names(names)}
+    packages = sorted({_package_to_remove(ctx.obj, name) for name in names if plugin_name(name) not in others})
     installing.uninstall(packages)
-    _say(f"Uninstalled {', '.join(packages)}.")
+    for name, installer in others.items():
+        installer.uninstall(name)
+    _say(f"Uninstalled {', '.join([*packages, *(name for name in names if plugin_name(name) in others)])}.")
 
 
 @plugins.command()
@@ -148,6 +180,14 @@ def _say(text: str) -> None:
     print(printable(text))
 
 
+def _installers(agent: Agent) -> list[Installer]:
+    return agent.plugins.collect_now("register_installers")
+
+
+def _installed_by_others(agent: Agent) -> dict[str, Installer]:
+    return {name: installer for installer in _installers(agent) for name in installer.names()}
+
+
 def _names(texts: Iterable[str]) -> set[str]:
     return set(map(plugin_name, texts))
 
@@ -162,7 +202,8 @@ def _stored(agent: Agent, name: str, scope: Literal["user", "project"]) -> list[
 
 def _find(agent: Agent, name: str) -> PluginInfo:
     """By the plugin's name or its package's."""
-    infos = agent.plugins.infos
+    others = agent.plugins.collect_now("register_plugin_infos", settings=agent.settings)
+    infos: list[PluginInfo] = [*(each._replace(name=plugin_name(each.name)) for each in others), *agent.plugins.infos]
     known = {plugin_name(info.distribution): info for info in infos if info.distribution}
     known |= {info.name: info for info in infos}
     if (name := plugin_name(name)) not in known:

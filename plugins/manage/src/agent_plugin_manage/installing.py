@@ -27,6 +27,10 @@ def install(targets: Sequence[str], editable: bool = False) -> list[str]:
     return _install([_arguments(target, editable) for target in targets])
 
 
+def reinstall(name: str) -> str:
+    return _install([record.read()[name]])[0]
+
+
 def restore() -> list[str]:
     return _install(lost) if (lost := _lost()) else []
 

@@ -4,7 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 
-from agent_core import Command, EntryKind, PromptSection, RunResult, Session, Setting, Subcommand, hookimpl, hookspec
+from agent_core import (
+    Command,
+    EntryKind,
+    PluginInfo,
+    PromptSection,
+    RunResult,
+    Session,
+    Setting,
+    Settings,
+    Subcommand,
+    hookimpl,
+    hookspec,
+)
 
 from . import modes, planning
 
@@ -13,6 +25,10 @@ class Hooks:
     @hookspec
     def status_rows(self, session: Session) -> Iterable[tuple[str, str]] | None:
         """Labels and values for `/status`. It may be async, and may be asked during a run."""
+
+    @hookspec
+    def register_plugin_infos(self, settings: Settings) -> Iterable[PluginInfo] | None:
+        """Plugins of other kinds that this one loads, for `agent plugins` to list, disable and enable."""
 
 
 @hookimpl

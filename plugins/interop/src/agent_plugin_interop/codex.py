@@ -1,0 +1,89 @@
+"""codex's folders."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from agent_core import Json, Settings
+from agent_core.kit.files import read_text
+
+from . import places
+from .source import Owner, Source, existing
+
+
+def sources(settings: Settings) -> Iterator[Source]:
+    for folder in places.project_folders(settings):
+        if os.path.isdir(root := folder / ".codex"):
+            yield _folder(root, "project" if folder == settings.project else "nearby", settings.project)
+    if os.path.isdir(home := places.codex_home()):
+        source = _folder(home, "user", None)
+        source.instructions = existing(home / "AGENTS.override.md", home / "AGENTS.md")[:1]
+        yield source
+
+
+def _folder(root: Path, owner: Owner, project: Path | None) -> Source:
+    source = Source(places.shown(root, project), owner, "codex")
+    source.commands = existing(root / "prompts")
+    source.skills = sorted(root.glob("skills/[!.]*"))  # `.system` holds codex's own, which need its tools
+    config = source.read(root / "config.toml", _read_toml)
+    for name in (servers := source.table(config, "mcp_servers")):
+        _add_server(source, name, source.table(servers, name))
+    if config.get("sandbox_mode") == "read-only":
+        source.unmet.append("sandbox_mode read-only is not used; set plan_mode")
+    if others := sorted(config.keys() - {"mcp_servers", "projects", "notice"}):
+        source.left.append(f"the settings {', '.join(others)}")
+    source.left += [path.name for path in existing(root / "hooks.json", root / "agents")]
+    for file in sorted(root.glob("rules/*.rules")):
+        rules = source.read(file, _read_rules)
+        source.deny += rules.get("forbidden", ())
+        source.ask += rules.get("prompt", ())
+        if rules.get("allow"):
+            source.left.append(f"the allow rules of {file.name}")
+    return source
+
+
+def _read_toml(file: Path) -> Json:
+    import tomllib
+
+    return tomllib.loads(read_text(file))
+
+
+def _add_server(source: Source, name: str, given: Json) -> None:
+    same = ("command", "args", "cwd", "url", "enabled", "enabled_tools", "disabled_tools")
+    entry = {key: given[key] for key in same if key in given}
+    if "command" in entry:
+        passed = {each: f"${{{each}:-}}" for each in given.get("env_vars") or () if isinstance(each, str)}
+        entry = {"args": []} | entry | {"env": passed | source.table(given, "env")}
+    else:
+        headers = {header: f"${{{each}:-}}" for header, each in source.table(given, "env_http_headers").items()}
+        if variable := given.get("bearer_token_env_var"):
+            headers["Authorization"] = f"Bearer ${{{variable}}}"
+        entry["headers"] = source.table(given, "http_headers") | headers
+    source.add_servers({name: entry})
+
+
+def _read_rules(file: Path) -> dict[str, list[str]]:
+    """By decision. The file is Starlark, whose plain calls Python can parse without running them."""
+    import ast
+    import itertools
+
+    rules: dict[str, list[str]] = {}
+    try:
+        for statement in ast.parse(read_text(file)).body:
+            call: Any = getattr(statement, "value", None)
+            if not (isinstance(statement, ast.Expr) and isinstance(call, ast.Call | ast.Constant)):
+                raise ValueError(f"line {statement.lineno} is no plain call")
+            if isinstance(call, ast.Call) and (name := ast.unparse(call.func)) != "host_executable":
+                if name != "prefix_rule":
+                    raise ValueError(f"{name} is not supported")
+                given = dict(zip(("pattern", "decision"), map(ast.literal_eval, call.args), strict=False))
+                given |= {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
+                choices = (each if isinstance(each, list) else [each] for each in given["pattern"])
+                lines = (" ".join(words) for words in itertools.islice(itertools.product(*choices), 1000))
+                rules.setdefault(given.get("decision", "allow"), []).extend(f"bash({line} *)" for line in lines)
+    except (SyntaxError, KeyError, TypeError) as error:
+        raise ValueError(repr(error)) from None
+    return rules

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from agent_core import Agent, ConfigError
+from agent_core import Agent, Command, ConfigError, hookimpl
 from agent_core.testing import ScriptedProvider, call
 
 
@@ -79,3 +79,15 @@ def test_a_template_called_review_wins_without_a_warning(git, agent_cli, model_s
     model_server.add("ok")
     assert agent_cli("-p", "/review").stderr == ""
     assert model_server.requests[0].body["messages"][-1]["content"] == "My own review"
+
+
+async def test_an_alias_called_review_wins_too(git):
+    class Own:
+        @hookimpl
+        def register_commands(self):
+            return [Command("acme:review", lambda session, args: "Acme's review", aliases=("review",))]
+
+    model = ScriptedProvider(["Fine."])
+    async with Agent(model, plugins=["git", Own()]).session() as session:
+        await session.submit("/review")
+    assert model.requests[0].messages[-1].text == "Acme's review"

@@ -61,3 +61,13 @@ async def test_a_sub_agent_works_in_its_own_worktree_within_its_parents_rights(g
     (folder,) = Path(".worktrees").glob("task-*")
     assert {path.name for path in folder.iterdir()} == {".git", "cart.py", "new.py"} and not Path("new.py").exists()
     assert f"Its work is in {folder}" in model.requests[-1].messages[-1].text
+
+
+async def test_undo_leaves_the_work_of_other_agents_alone(git):
+    theirs = (await Worktree.enter(Agent(), "w")).folder / "theirs"
+    model = ScriptedProvider([call("bash", command=f"touch ours {theirs}"), "Done."])
+    agent = Agent(model, plugins=["shell", "checkpoints"], approver=lambda request: True)
+    async with agent.session() as session:
+        await session.run("go")
+        await session.submit("/undo --force")
+    assert theirs.exists() and not Path("ours").exists()

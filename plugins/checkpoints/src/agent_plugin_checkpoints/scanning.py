@@ -22,8 +22,8 @@ MOST_NEW_FILES = 200_000
 MOST_NEW_BYTES = 2_000_000_000
 # Nobody misses a change to these.
 CACHES = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"))
-# Ignored even where no .gitignore says so.
-DEPENDENCIES = ("node_modules", ".venv")
+# Ignored even where no .gitignore says so. The last holds the work of other agents, which is not ours to undo.
+ALWAYS_IGNORED = ("node_modules", ".venv", ".worktrees")
 IGNORED, SECRET = "ignored", "may hold secrets"
 _RESHAPING = (".gitignore", ".git", "HEAD")  # a change to one of these may change what counts in other paths
 _TELLING = frozenset((*_RESHAPING, "commondir"))  # these say what kind of folder they are in
@@ -240,11 +240,11 @@ class _Walk:
                 folders.append(entry)
         start = len(root) + 1 if root else 0
         asked = [
-            path[start:] for path, _ in undecided if not path.endswith(("/.git", *DEPENDENCIES)) and path != ".git"
+            path[start:] for path, _ in undecided if not path.endswith(("/.git", *ALWAYS_IGNORED)) and path != ".git"
         ]
         ignored = self._store.ignored(self._store.file(root), asked) if asked and self._has_rules else set()
         for path, info in undecided:
-            if path[start:] in ignored or path.rpartition("/")[2] in DEPENDENCIES:
+            if path[start:] in ignored or path.rpartition("/")[2] in ALWAYS_IGNORED:
                 self._ignore(path, info)
             elif self._admit(path, info):
                 folders.append((path, info))

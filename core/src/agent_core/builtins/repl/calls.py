@@ -33,6 +33,7 @@ _CHECKS = {
 _SYMBOLS = {"ok": "✓", "warn": "!", "FAIL": "✗", "no": "⊘", "stop": "■", "...": "●"}
 _WHY = {"no": "refused", "stop": "stopped"}
 _MARGIN = 4
+_LAST_WORDS = 6  # lines: a test runner's summary, and the notes that a tool adds after it
 
 
 def subject(call: ToolCall, command_tool: str = "") -> str:
@@ -143,7 +144,7 @@ def _outcome(result: ToolResult) -> tuple[str, str]:
 
 
 def _reports_failure(output: str) -> bool:
-    return any(_COUNTED_FAILURES.search(row[:300]) for row in output.rsplit("\n", TAIL_LINES)[-TAIL_LINES:])
+    return any(_COUNTED_FAILURES.search(row[:300]) for row in output.rsplit("\n", _LAST_WORDS)[-_LAST_WORDS:])
 
 
 def _telling(rows: list[str]) -> list[str]:

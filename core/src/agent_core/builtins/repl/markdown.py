@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import textwrap
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from markdown_it import MarkdownIt
 from rich import markdown
@@ -98,11 +99,16 @@ class _Markdown(markdown.Markdown):
                 before = child.content[-1:] if child.type == "text" else ""
 
 
+@functools.lru_cache(32)
+def _lexer(language: str) -> Any:
+    lexer = Syntax("", language or "text", tab_size=0).lexer
+    return lexer if lexer and lexer.name != "Text only" else None
+
+
 def _highlighted(code: str, language: str) -> Text:
-    syntax = Syntax("", language or "text", theme=_CODE_THEME, tab_size=0)
-    if not syntax.lexer or syntax.lexer.name == "Text only":  # with no fence, colour is what tells it from prose
+    if not (lexer := _lexer(language)):  # with no fence, colour is what tells it from prose
         return Text.assemble((code, "cyan"))
-    text = syntax.highlight(code + "\n")
+    text = Syntax("", lexer, theme=_CODE_THEME, tab_size=0).highlight(code + "\n")
     text.remove_suffix("\n")
     return text
 

@@ -14,6 +14,7 @@ from tests.e2e.test_docs import blocks, execute
         ("workflows", 0, "", ""),
         ("workflows", 1, "", ""),
         ("workflows", 2, "Tea, always", "TEA, ALWAYS"),
+        ("workflows", 3, "", ""),
         ("planner", 0, "", ""),
         ("artifacts", 0, "", ""),
         ("jobs", 0, "Hello", "Hello"),

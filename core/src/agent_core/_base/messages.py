@@ -115,6 +115,7 @@ class Message(SelfEncoding):
         is_error: Of a result: whether the call did not succeed.
         details: Of a result: `ToolResult.details`, never sent to a model.
         outcome: Of a result: how the call ended.
+        id: A name for whoever keeps a list of messages, never sent to a model. It plays no part in `==`.
         wire: Where providers keep their encoding, so that it is encoded once however often it is sent. Never stored.
     """
 
@@ -133,6 +134,7 @@ class Message(SelfEncoding):
     is_error: bool = False
     details: Json | None = None
     outcome: Outcome = "ok"
+    id: str = field(default="", compare=False)
     wire: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -1,8 +1,9 @@
 """The public names."""
 
 from .checkpoints import Checkpointer, DatabaseCheckpointer, MemoryCheckpointer, SqliteCheckpointer
-from .compiled import CompiledGraph
+from .compiled import CompiledGraph, RunOptions
 from .context import NodeContext, interrupt
+from .edges import Arrow
 from .events import NodeEnded, NodeProgress, NodeStarted, WorkflowEnded
 from .graph import Graph, runnable
 from .host import WorkflowAgent
@@ -10,7 +11,18 @@ from .loading import load
 from .nodes import Prompt
 from .state import AgentState, add_messages, append, last, merge
 from .teams import Chain, Loop, Parallel
-from .values import END, START, CachePolicy, Command, Interrupt, RetryPolicy, Send, Snapshot, WorkflowResult
+from .values import (
+    END,
+    START,
+    CachePolicy,
+    Command,
+    Interrupt,
+    RemoveMessage,
+    RetryPolicy,
+    Send,
+    Snapshot,
+    WorkflowResult,
+)
 
 StateGraph = Graph
 
@@ -18,6 +30,7 @@ __all__ = [
     "END",
     "START",
     "AgentState",
+    "Arrow",
     "CachePolicy",
     "Chain",
     "Checkpointer",
@@ -34,7 +47,9 @@ __all__ = [
     "NodeStarted",
     "Parallel",
     "Prompt",
+    "RemoveMessage",
     "RetryPolicy",
+    "RunOptions",
     "Send",
     "Snapshot",
     "SqliteCheckpointer",

@@ -14,16 +14,32 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from agent_core import StoreError
 
 _PLAIN = frozenset((str, int, float, bool, type(None)))
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except ZoneInfoNotFoundError:
+        raise StoreError(f"The saved state uses the time zone {name}, which is unknown here. Install tzdata.") from None
+
+
+def _zone_name(zone: datetime.tzinfo | None) -> str:
+    """Of a `ZoneInfo`, or of dateutil's zone, which knows only its file."""
+    return getattr(zone, "key", None) or str(getattr(zone, "_filename", "")).partition("zoneinfo/")[2]
+
+
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "bytes": (bytes, lambda data: base64.b64encode(data).decode(), base64.b64decode),
     "datetime": (datetime.datetime, datetime.datetime.isoformat, datetime.datetime.fromisoformat),
     "date": (datetime.date, str, datetime.date.fromisoformat),
     "time": (datetime.time, str, datetime.time.fromisoformat),
     "timedelta": (datetime.timedelta, datetime.timedelta.total_seconds, lambda s: datetime.timedelta(seconds=s)),
+    "zone": (ZoneInfo, _zone_name, _zone),
     "decimal": (Decimal, str, Decimal),
     "uuid": (UUID, str, UUID),
     "path": (Path, str, Path),
@@ -66,7 +82,7 @@ class Codec:
             return {"$": f"{kind.__module__}:{kind.__qualname__}", "value": self.encode(_contents(value))}
         for tag, (base, write, _) in _AS_TEXT.items():
             if isinstance(value, base):
-                return {"$": tag, "value": write(value)}
+                return {"$": tag, "value": write(value), **_clock_of(value)}
         raise StoreError(
             f"A value of type {kind.__name__} cannot be saved. Keep JSON data, dataclasses or pydantic models "
             "in a workflow's state."
@@ -83,7 +99,10 @@ class Codec:
         if tag in _COLLECTIONS:
             return _COLLECTIONS[tag](value)
         if tag in _AS_TEXT:
-            return _AS_TEXT[tag][2](value)
+            value = _AS_TEXT[tag][2](value)
+            if "zone" in data:
+                value = value.replace(tzinfo=_zone(data["zone"]))
+            return value.replace(fold=1) if "fold" in data else value
         kind = self._find(*tag.split(":"))
         try:
             return _rebuilt(kind, value)
@@ -98,6 +117,14 @@ class Codec:
                 self._classes[module, name] = kind
                 return kind
         raise StoreError(f"The saved state holds a {name}, which is not defined here. Import {module} first.")
+
+
+def _clock_of(value: Any) -> dict[str, Any]:
+    """What ISO 8601 leaves out. With only an offset, a time would not follow its zone across a clock change."""
+    if not isinstance(value, datetime.datetime | datetime.time):
+        return {}
+    clock = {"zone": _zone_name(value.tzinfo), "fold": value.fold}
+    return {name: part for name, part in clock.items() if part}
 
 
 def _member(module: str, name: str) -> Any:

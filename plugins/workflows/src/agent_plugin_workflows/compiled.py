@@ -34,6 +34,7 @@ class RunOptions(TypedDict, total=False):
         max_concurrency: The most nodes of one step that run at once.
         user: Whose thread it is; by default the session's user, or "local".
         session: Whose rights, budget, plugins and listeners the nodes get.
+        deps: What nodes, and their agents and tools, get as `context.deps`. It is never saved.
         on_event: Called with each event of the run.
         checkpointer: Used in place of the graph's.
     """
@@ -42,6 +43,7 @@ class RunOptions(TypedDict, total=False):
     max_concurrency: int
     user: str
     session: Session
+    deps: Any
     on_event: Callable[[Event], Any]
     checkpointer: Checkpointer
 
@@ -63,9 +65,6 @@ class CompiledGraph(Generic[S]):
         edges: The targets of plain edges, by source.
         branches: The conditional edges, by source.
         joins: The joins, under each of their sources.
-        needs_session: Whether a node needs a session. A run that is given none then opens its own.
-        loopless: The sync nodes whose whole step can be taken in a thread.
-        codec: Turns states into the JSON of checkpoints, and back.
     """
 
     def __init__(
@@ -93,15 +92,16 @@ class CompiledGraph(Generic[S]):
             for source in join.sources:
                 self.joins.setdefault(source, []).append(join)
         nodes = self.nodes.values()
-        self.needs_session = any(node.needs_session for node in nodes)
-        self.loopless = {  # the nodes whose whole step can be taken in a thread
+        self._needs_session = any(node.needs_session for node in nodes)
+        self._deferred = {node.name for node in nodes if node.defer}
+        self._loopless = {  # the nodes whose whole step can be taken in a thread
             node.name
             for node in nodes
             if node.idempotent is not False and not (node.is_async or node.retry or node.timeout)
             if not any(branch.is_async for branch in self.branches.get(node.name, ()))
         }
         modules = {getattr(each, "__module__", "") for each in (self.schema.kind, *(node.source for node in nodes))}
-        self.codec = Codec(self.schema.types.values(), sorted(filter(None, modules)))
+        self._codec = Codec(self.schema.types.values(), sorted(filter(None, modules)))
         self._host: Agent | None = None
 
     # Running
@@ -118,7 +118,7 @@ class CompiledGraph(Generic[S]):
                 None goes on and `Command(resume=answer)` answers its interrupt.
             thread_id: The name to save the run under, with no slash; by default a new one. Without a checkpointer it is
                 ignored.
-            **options: `max_steps`, `max_concurrency`, `user`, `session`, `on_event` and `checkpointer`.
+            **options: `max_steps`, `max_concurrency`, `user`, `session`, `deps`, `on_event` and `checkpointer`.
 
         Returns:
             The state that was reached and, if the run paused, what it waits for.
@@ -129,12 +129,12 @@ class CompiledGraph(Generic[S]):
             StoreError: Another run has moved the thread on.
         """
         if isinstance(state, Command):
-            if state.update or state.goto:
+            if state.update or state.goto or state.graph:
                 raise ConfigError("A Command given to run() can only resume. Change the state with update_state().")
             return await self.resume(thread_id or "", state.resume, **options)
         saved = options.get("checkpointer", self.checkpointer) is not None
         async with self._open(thread_id if thread_id and saved else new_id(), options) as run:
-            earlier = await self.reopen(run) if thread_id else None
+            earlier = await self._reopen(run) if thread_id else None
             if earlier and earlier.tasks:
                 if state is None:
                     return await self._finish(run)
@@ -225,9 +225,12 @@ class CompiledGraph(Generic[S]):
         store = options.get("checkpointer", self.checkpointer)
         session, emit = options.get("session"), options.get("on_event")
         user = options.get("user", session.user if session else "local")
+        deps = options.get("deps")
+        if session and deps is not None and deps is not session.deps:
+            raise ConfigError("A run in a session has that session's deps. Give them to agent.session(deps=...).")
         async with contextlib.AsyncExitStack() as stack:
-            if session is None and self.needs_session:
-                session = await stack.enter_async_context(self._own_session(store, thread, user))
+            if session is None and self._needs_session:
+                session = await stack.enter_async_context(self._own_session(store, thread, user, deps))
                 stack.callback(session.agent.forget, session)
             if session:
                 stack.enter_context(session.one_budget())
@@ -236,18 +239,18 @@ class CompiledGraph(Generic[S]):
             steps = options.get("max_steps")
             yield Run(self, Scope(store, user, session, session.emit if session else emit, steps, concurrency), thread)
 
-    def _own_session(self, store: Checkpointer | None, thread: str, user: str) -> Session:
+    def _own_session(self, store: Checkpointer | None, thread: str, user: str, deps: Any) -> Session:
         """With a checkpointer, the conversations of agent nodes are kept beside the checkpoints."""
         self._host = self._host or Agent(**host_options(self, {}))
         if store is None:
-            return self._host.session(user=user, approver=pause_for_approval)
-        return thread_session(self._host, store, thread, user=user)
+            return self._host.session(user=user, deps=deps, approver=pause_for_approval)
+        return thread_session(self._host, store, thread, user=user, deps=deps)
 
     async def _finish(self, run: Run) -> WorkflowResult[S]:
         result, session = await run.finish(), run.scope.session
         return replace(result, usage=session.log.usage) if session else result
 
-    async def reopen(self, run: Run) -> Checkpoint | None:
+    async def _reopen(self, run: Run) -> Checkpoint | None:
         """Bring a run to the newest checkpoint of its thread. Subgraphs and `WorkflowAgent` start with this.
 
         Returns:
@@ -265,7 +268,7 @@ class CompiledGraph(Generic[S]):
     async def _existing(self, run: Run) -> Checkpoint:
         if run.scope.checkpointer is None:
             raise ConfigError("Nothing was saved. Compile with a checkpointer, such as SqliteCheckpointer(path).")
-        if not (head := await self.reopen(run)):
+        if not (head := await self._reopen(run)):
             raise AgentError(f"There is no thread {run.journal.thread} for the user {run.scope.user}.")
         return head
 

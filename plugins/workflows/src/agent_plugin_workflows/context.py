@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from agent_core import (
     AgentError,
@@ -22,8 +22,14 @@ from .events import NodeProgress
 from .values import UNSET, Interrupt
 
 if TYPE_CHECKING:
+    import typing_extensions
+
     from .engine import Run
     from .journal import Task
+
+    Deps = typing_extensions.TypeVar("Deps", default=Any)
+else:
+    Deps = TypeVar("Deps")
 
 current_node: ContextVar[NodeContext] = ContextVar("current_node")
 UNKNOWN_OUTCOME = "was cut off while it ran, so its outcome is unknown. Check before repeating it."
@@ -55,43 +61,47 @@ def interrupt(value: Any = "") -> Any:
     return context.interrupt(value)
 
 
-class NodeContext:
+class NodeContext(Generic[Deps]):
     """What a running node can do besides returning an update. A function `(state, context)` gets one.
 
     Attributes:
         attempt: Which try this is under the node's `RetryPolicy`; the first is 1.
-        run: The engine's record of the run.
-        task: The engine's record of this execution of the node.
     """
 
     def __init__(self, run: Run, task: Task, attempt: int) -> None:
-        self.run, self.task, self.attempt = run, task, attempt
+        self._graph_run, self._graph_task, self.attempt = run, task, attempt
         self._questions = self._calls = 0
 
     @property
     def node(self) -> str:
         """The node's name."""
-        return self.task.node
+        return self._graph_task.node
 
     @property
     def step(self) -> int:
         """The number of this step, counted from the thread's latest input; the first is 1."""
-        return self.run.head.step + 1
+        return self._graph_run.head.step + 1
 
     @property
     def key(self) -> str:
         """The same for every attempt at this task and for no other task: an idempotency key."""
-        return f"{self.run.journal.thread}/{self.task.id}"
+        return f"{self._graph_run.journal.thread}/{self._graph_task.id}"
 
     @property
     def session(self) -> Session:
         """The session that the workflow runs in, whose model, rights and budget the node shares."""
-        assert self.run.scope.session, "a graph whose nodes take a context always has a session"
-        return self.run.scope.session
+        assert self._graph_run.scope.session, "a graph whose nodes take a context always has a session"
+        return self._graph_run.scope.session
+
+    @property
+    def deps(self) -> Deps:
+        """What the run was given as `deps=`. Write `NodeContext[Shop]` to give it a type."""
+        deps: Deps = self.session.deps
+        return deps
 
     def progress(self, data: Any) -> None:
         """Send a `NodeProgress` event that carries `data`. Safe to call from any thread."""
-        self.session.emit(NodeProgress(self.node, self.run.path_of(self.task), data))
+        self.session.emit(NodeProgress(self.node, self._graph_run.path_of(self._graph_task), data))
 
     def interrupt(self, value: Any = "") -> Any:
         """Pause and show `value` to a person. On resuming, the node starts again and this returns the answer.
@@ -99,17 +109,17 @@ class NodeContext:
         Answers are matched to a node's questions by the order in which it asks them.
         """
         self._questions += 1
-        return self.wait_for(str(self._questions), value)
+        return self._wait_for(str(self._questions), value)
 
-    def answer_to(self, name: str) -> Any:
+    def _answer_to(self, name: str) -> Any:
         """Return the saved answer to this task's question `name`, or the marker `UNSET`. It never pauses."""
-        return self.run.journal.read(self.task.id, f"answer {self.task.id}/{name}", UNSET)
+        return self._graph_run.journal.read(self._graph_task.id, f"answer {self._graph_task.id}/{name}", UNSET)
 
-    def question(self, name: str, value: Any, kind: str = "question", data: Any = None) -> Interrupt:
+    def _question(self, name: str, value: Any, kind: str = "question", data: Any = None) -> Interrupt:
         """Build the `Interrupt` that `wait_for` would pause with for these arguments, without pausing."""
-        return Interrupt(f"{self.task.id}/{name}", self.node, value, kind, data)
+        return Interrupt(f"{self._graph_task.id}/{name}", self.node, value, kind, data)
 
-    def wait_for(self, name: str, value: Any, kind: str = "question", data: Any = None) -> Any:
+    def _wait_for(self, name: str, value: Any, kind: str = "question", data: Any = None) -> Any:
         """Like `interrupt`, for a question that is known by its name and not by its order.
 
         Args:
@@ -121,11 +131,11 @@ class NodeContext:
         Returns:
             The answer. Until there is one, the workflow pauses here.
         """
-        if (answer := self.answer_to(name)) is UNSET:
-            raise Paused(self.question(name, value, kind, data))
+        if (answer := self._answer_to(name)) is UNSET:
+            raise Paused(self._question(name, value, kind, data))
         return answer
 
-    async def may_repeat(self, what: str, *, ask: bool = False) -> bool:
+    async def _may_repeat(self, what: str, *, ask: bool = False) -> bool:
         """Decide whether work that was cut off, with an unknown outcome, may run again.
 
         A durable job pauses to ask a person, whose answer holds for one try. Other runs get False; they have
@@ -135,11 +145,11 @@ class NodeContext:
             what: The work, as the subject of a sentence, such as "The call to deploy".
             ask: Pause to ask in any run.
         """
-        if not (ask or self.run.is_job):
+        if not (ask or self._graph_run.is_job):
             return False
-        asked = self.run.journal.read(self.task.id, "repeats", 0)
-        answer = self.wait_for(f"again{asked}", f"{what} {UNKNOWN_OUTCOME} Run it again?", "approval")
-        await self.run.journal.note(self.task.id, "repeats", asked + 1)
+        asked = self._graph_run.journal.read(self._graph_task.id, "repeats", 0)
+        answer = self._wait_for(f"again{asked}", f"{what} {UNKNOWN_OUTCOME} Run it again?", "approval")
+        await self._graph_run.journal.note(self._graph_task.id, "repeats", asked + 1)
         return Approval.of(answer).allowed
 
     async def call_tool(self, tool: Any, arguments: Json | None = None) -> ToolResult:
@@ -166,8 +176,8 @@ class NodeContext:
             return await self._call(child, key, tool.name, arguments)
 
     async def _call(self, session: Session, key: str, name: str, arguments: Json) -> ToolResult:
-        journal, call = self.run.journal, [name, to_json(arguments)]
-        memo: Json = journal.read(self.task.id, key) or {"pauses": 0, "state": "new"}
+        journal, call = self._graph_run.journal, [name, to_json(arguments)]
+        memo: Json = journal.read(self._graph_task.id, key) or {"pauses": 0, "state": "new"}
         if memo["state"] == "new":
             memo = {"call": call, "pauses": memo["pauses"], "approved": []}
         elif memo["call"] != call:
@@ -179,17 +189,17 @@ class NodeContext:
             return ToolResult(**memo["result"])
         elif memo["state"] == "started":
             idempotent = getattr((await session.toolbox.refresh()).get(name), "idempotent", False)
-            if not (idempotent or await self.may_repeat(f"The call to {name}")):
+            if not (idempotent or await self._may_repeat(f"The call to {name}")):
                 return ToolResult(f"The call to {name} {UNKNOWN_OUTCOME}", is_error=True)
 
         async def record(state: str, **more: Any) -> None:
             memo.update(more, state=state)
-            await journal.note(self.task.id, key, dict(memo))
+            await journal.note(self._graph_task.id, key, dict(memo))
 
         while True:
             resumed = answer = None
             if pause := memo.get("pause"):
-                answer = self.wait_for(f"{key}.{memo['pauses']}", pause["prompt"], pause["kind"], pause["data"])
+                answer = self._wait_for(f"{key}.{memo['pauses']}", pause["prompt"], pause["kind"], pause["data"])
                 if not pause["asked"]:
                     resumed = Pending("", name, arguments, pause["kind"], pause["prompt"], pause["data"])
                 elif (approval := Approval.of(answer)).allowed:
@@ -210,12 +220,12 @@ class NodeContext:
         await record("done", result=vars(result))
         return result
 
-    async def forget_failed_calls(self) -> None:
+    async def _forget_failed_calls(self) -> None:
         """Drop the saved results of failed calls, so that the next attempt makes them again.
 
         The engine calls this when the node raises an error.
         """
         for key in (f"call{number + 1}" for number in range(self._calls)):
-            memo = self.run.journal.read(self.task.id, key)
+            memo = self._graph_run.journal.read(self._graph_task.id, key)
             if memo and memo["state"] == "done" and memo["result"]["is_error"]:
-                await self.run.journal.note(self.task.id, key, {"state": "new", "pauses": memo["pauses"]})
+                await self._graph_run.journal.note(self._graph_task.id, key, {"state": "new", "pauses": memo["pauses"]})

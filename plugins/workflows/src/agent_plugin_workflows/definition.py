@@ -63,6 +63,7 @@ class NodeSpec(Strict):
     timeout: float | None = None
     cache: bool = False
     idempotent: bool | None = None
+    defer: bool = False
 
 
 class EdgeSpec(Strict):

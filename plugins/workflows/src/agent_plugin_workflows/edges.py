@@ -37,7 +37,14 @@ class Join(NamedTuple):
 
 
 class Arrow(NamedTuple):
-    """An edge as it is checked and drawn."""
+    """An edge as it is checked and drawn.
+
+    Attributes:
+        source: A node or START.
+        target: A node or END.
+        label: The router's label for it, "join", or empty.
+        conditional: Whether a router or a `Command` decides if it is taken.
+    """
 
     source: str
     target: str

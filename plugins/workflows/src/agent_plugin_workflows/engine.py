@@ -31,13 +31,14 @@ from .context import UNKNOWN_OUTCOME, NodeContext, Paused, current_node
 from .events import NodeEnded, NodeStarted, NodeStatus
 from .journal import Checkpoint, Journal, Task
 from .state import add_messages
-from .values import END, START, UNSET, Command, Interrupt, Send, WorkflowResult
+from .values import END, START, UNSET, Command, Interrupt, Send, ToParent, WorkflowResult
 
 if TYPE_CHECKING:
     from .compiled import CompiledGraph
     from .nodes import Node
 
-Outcome = tuple[Json, Sequence[str | Send]]  # a node's update, and where it said to go
+Outcome = tuple[Json, Sequence[str | Send | ToParent]]  # a node's update, and where it said to go
+_DEFERRED = "__deferred__"  # among a checkpoint's joins: the nodes that wait for all others
 MAX_CONCURRENCY = 1000
 MOST_THREADS = 64
 _STEPS_BETWEEN_BREATHS = 16
@@ -65,8 +66,9 @@ class Scope(NamedTuple):
 class Run:
     def __init__(self, graph: CompiledGraph[Any], scope: Scope, thread: str, parent: str = "") -> None:
         self.graph, self.scope, self.parent = graph, scope, parent
-        self.journal = Journal(scope.checkpointer, graph.codec, scope.user, thread)
+        self.journal = Journal(scope.checkpointer, graph._codec, scope.user, thread)
         self.head: Checkpoint
+        self.for_parent: list[ToParent] = []  # any of these ends the run
         self._steps = 0
         self._waiting: list[Interrupt] = []
         self._abandoned = False
@@ -99,7 +101,7 @@ class Run:
     async def finish(self) -> WorkflowResult[Any]:
         """Take steps until nothing is left to run, or something waits for a person."""
         try:
-            while self.head.tasks and not self._waiting:
+            while self.head.tasks and not (self._waiting or self.for_parent):
                 if self._fits_a_thread():
                     await in_thread(self._step_in_this_thread)
                 else:
@@ -108,7 +110,7 @@ class Run:
                         await asyncio.sleep(0)  # nodes that never wait must not shut out other tasks, or a cancel
         finally:
             self._abandoned = True
-        if not self._waiting:
+        if not (self._waiting or self.for_parent):
             self._warn_of_unfinished_joins()
         state = self.graph.schema.view(self.head.values)
         status: Any = "paused" if self._waiting else "done"
@@ -123,11 +125,11 @@ class Run:
         tasks = self.head.tasks
         if self._is_resumed:
             return False
-        return len(tasks) == 1 and not self._needs_loop and tasks[0].node in self.graph.loopless
+        return len(tasks) == 1 and not self._needs_loop and tasks[0].node in self.graph._loopless
 
     def _step_in_this_thread(self) -> None:
         """A sync node may block, so it needs a thread. Staying there for the next one saves most of a step's cost."""
-        while self._fits_a_thread() and not (self._waiting or self._abandoned):
+        while self._fits_a_thread() and not (self._waiting or self._abandoned or self.for_parent):
             _run_without_loop(self._step(inline=True))
 
     async def _step(self, inline: bool) -> None:
@@ -148,7 +150,16 @@ class Run:
         for task, outcome in zip(head.tasks, outcomes, strict=True):
             assert outcome
             updates.append((task.node, outcome[0]))
-            finished.setdefault(task.node, []).extend(outcome[1])
+            targets = finished.setdefault(task.node, [])
+            for target in outcome[1]:
+                if isinstance(target, ToParent):
+                    self.for_parent.append(target)
+                else:
+                    targets.append(target)
+        if self.for_parent:  # the step stays open, so that after a crash its notes give the same commands again
+            if alone:
+                await self.journal.note(head.tasks[0].id, "done", outcomes[0])
+            return
         values = schema.apply(head.values, updates)
         try:
             tasks, joins = await self.plan(values, finished, head.joins)
@@ -202,15 +213,16 @@ class Run:
         outcome, problem = None, ""
         try:
             if task.held:
-                NodeContext(self, task, 0).wait_for("break", f"Go on with {task.node}?", "breakpoint")
+                NodeContext(self, task, 0)._wait_for("break", f"Go on with {task.node}?", "breakpoint")
             state = self.graph.schema.view(self.head.values) if task.arg is UNSET else task.arg
-            key = node.cache.key(self.scope.user, state, self.graph.codec) if node.cache else ""
-            if node.cache and (outcome := node.cache.get(key, self.graph.codec)):
+            key = node.cache.key(self.scope.user, state, self.graph._codec) if node.cache else ""
+            deps = self.scope.session.deps if node.needs_session and self.scope.session else None
+            if node.cache and (outcome := node.cache.get(key, deps, self.graph._codec)):
                 status = "cached"
             else:
                 outcome = await self._attempt(node, task, state, inline)
                 if node.cache and not journal.read(task.id, "waits"):  # a person's answer is for one run only
-                    node.cache.put(key, outcome, self.graph.codec)
+                    node.cache.put(key, deps, outcome, self.graph._codec)
                 status = "done"
             if keep:
                 await journal.note(task.id, "done", outcome)
@@ -247,8 +259,7 @@ class Run:
                     value = await (self._call if repeatable else self._call_once)(node, state, context)
                 goto: Any = ()
                 if type(value) is Command:
-                    value, goto = value.update, value.goto
-                    goto = [goto] if isinstance(goto, str | Send) else list(goto)
+                    value, goto = self._read_command(node, value)
                 update = self.graph.schema.fields_of(value, f"The update from {node.name}")
                 for name, length in lengths.items():
                     if (items := update.get(name)) is self.head.values[name]:  # as by `return state`: add what is new
@@ -260,24 +271,34 @@ class Run:
                     f"The node {node.name} raised Suspend. In a node, use interrupt() or context.call_tool()."
                 ) from error
             except Exception as error:
-                await context.forget_failed_calls()
+                await context._forget_failed_calls()
                 if not node.retry or (delay := node.retry.delay(attempt, error)) is None:
                     raise
             finally:
                 current_node.reset(token)
             await asyncio.sleep(delay)
 
+    def _read_command(self, node: Node, command: Command[Any]) -> tuple[Any, Sequence[str | Send | ToParent]]:
+        goto = [command.goto] if isinstance(command.goto, str | Send) else list(command.goto)
+        if command.graph is None:
+            return command.update, goto
+        if command.graph != Command.PARENT:
+            raise ConfigError(f"The node {node.name} gave graph={command.graph!r}. It takes only Command.PARENT.")
+        if not self.parent:
+            raise ConfigError(f"The node {node.name} used Command.PARENT, but {self.graph.name} is no subgraph here.")
+        return None, [ToParent(command.update, goto)]
+
     def _is_unmarked(self, task: Task) -> bool:
         return self.journal.read(task.id, "running") is None
 
     async def _call_once(self, node: Node, state: Any, context: NodeContext) -> Any:
-        task = context.task.id
+        task = context._graph_task.id
         # To save a write for each step, a first try is not marked. So a resumed task that has left no word was running.
-        unmarked = node.idempotent is None and not self.is_job and self._is_unmarked(context.task)
-        if unmarked and self.journal.was_due(context.task) and not self.journal.read(task, "waits"):
+        unmarked = node.idempotent is None and not self.is_job and self._is_unmarked(context._graph_task)
+        if unmarked and self.journal.was_due(context._graph_task) and not self.journal.read(task, "waits"):
             await self.journal.note(task, "running", True)
         what, ask = f"The node {node.name}", node.idempotent is None
-        if self.journal.read(task, "running") and not await context.may_repeat(what, ask=ask):
+        if self.journal.read(task, "running") and not await context._may_repeat(what, ask=ask):
             raise ConfigError(f"The node {node.name} {UNKNOWN_OUTCOME}")
         await self.journal.note(task, "running", True)
         try:
@@ -319,6 +340,12 @@ class Run:
                 if len(waiting[join.name]) == len(join.sources):
                     del waiting[join.name]
                     targets.append(join.target)
+        if deferred := self._deferred(targets, waiting.pop(_DEFERRED, [])):
+            targets = [target for target in targets if target != END and target not in deferred]
+            if targets:
+                waiting[_DEFERRED] = deferred
+            else:
+                targets += deferred
         tasks: list[Task] = []
         named = {END}
         stop = not graph.interrupt_after.isdisjoint(finished)
@@ -335,6 +362,12 @@ class Run:
                 Task(f"{self.journal.position}.{len(tasks)}", name, stop or name in graph.interrupt_before, arg)
             )
         return tasks, waiting
+
+    def _deferred(self, targets: list[str | Send], earlier: list[str]) -> list[str]:
+        if not (earlier or self.graph._deferred):
+            return []
+        due = [target for target in targets if isinstance(target, str) and target in self.graph._deferred]
+        return list(dict.fromkeys([*earlier, *due]))
 
     def _warn_of_unfinished_joins(self) -> None:
         for name, arrived in self.head.joins.items():

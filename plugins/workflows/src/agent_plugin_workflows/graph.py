@@ -60,6 +60,7 @@ class Graph(Generic[S]):
         cache: bool | CachePolicy = False,
         idempotent: bool | None = None,
         destinations: Iterable[str] = (),
+        defer: bool = False,
     ) -> Self:
         """Add a node, and return the graph.
 
@@ -77,7 +78,8 @@ class Graph(Generic[S]):
             idempotent: Whether the node may run again after it was cut off. By default a person is asked, if it is
                 a function with no `retry` or `cache`.
             destinations: The nodes that it may go to by `Command`, for checks and drawings. By default they are read
-                from a return type such as `Command[Literal["a", "b"]]`.
+                from a return type such as `Command[Literal["a", "b"]]`. A subgraph names those of `Command.PARENT`.
+            defer: Once it is due, wait until no other node is, and then run once. A `Send` to it does not wait.
 
         Raises:
             ConfigError: The name is taken or not allowed, or the action and options do not fit each other or the state.
@@ -99,6 +101,7 @@ class Graph(Generic[S]):
             timeout=timeout,
             cache=Cache(CachePolicy() if cache is True else cache) if cache else None,
             idempotent=idempotent,
+            defer=defer,
             destinations=tuple(destinations) or (_promised(action, inside=Command) if node.kind == "function" else ()),
         )
         return self

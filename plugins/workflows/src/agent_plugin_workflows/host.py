@@ -99,9 +99,15 @@ class GraphRunner:
             session.approver = pause_for_approval
         scope = Scope(LogCheckpointer(session), session.user, session, session.emit, None, MAX_CONCURRENCY)
         run = Run(self._graph, scope, session.id)
-        head = await self._graph.reopen(run)
+        head = await self._graph._reopen(run)
+        position = run.journal.position
         if turn.prompt:
-            await run.start(self._state_for(session, turn.prompt), head)
+            try:
+                await run.start(self._state_for(session, turn.prompt), head)
+            except Exception:
+                if turn.asked and run.journal.position == position:
+                    await _back_to_questions(session, turn.asked)
+                raise
         elif head:
             await run.answer(turn.answers)
         elif session.messages:  # cut off before its first checkpoint
@@ -132,6 +138,13 @@ class GraphRunner:
         if self._graph.schema.is_record and "last_response" in fields(state):
             return as_text(fields(state)["last_response"])
         return as_text(state)
+
+
+async def _back_to_questions(session: Session, asked: tuple[Pending, ...]) -> None:
+    """Take back a prompt that started nothing, and with it the abandoning of the questions that waited."""
+    calls = {each.call_id for each in asked}
+    results = [each for each in session.entries("message") if each.data.call_id in calls]
+    await session.move_to(results[-len(calls)].parent)
 
 
 def _is_state(text: str, schema: Schema, settable: set[str]) -> bool:

@@ -32,7 +32,7 @@ from .codec import Codec, dumps
 from .context import NodeContext, Paused
 from .engine import Outcome, Run
 from .state import Schema
-from .values import UNSET, CachePolicy, RetryPolicy
+from .values import UNSET, CachePolicy, Command, RemoveMessage, RetryPolicy, ToParent
 
 if TYPE_CHECKING:
     from .compiled import CompiledGraph
@@ -61,22 +61,22 @@ class Prompt:
 
 
 class Cache:
-    """Results are kept encoded, so that no run can change another's."""
+    """Results are kept encoded, so that no run can change another's. Each holds only for equal `deps`."""
 
     def __init__(self, policy: CachePolicy) -> None:
         self._policy = policy
-        self._entries: dict[str, tuple[float, Any]] = {}
+        self._entries: dict[str, tuple[float, Any, Any]] = {}
 
     def key(self, user: str, state: Any, codec: Codec) -> str:
         return digest(dumps([user, codec.encode(self._policy.key(state) if self._policy.key else state)]))
 
-    def get(self, key: str, codec: Codec) -> Outcome | None:
-        saved, outcome = self._entries.get(key, (0.0, None))
+    def get(self, key: str, deps: Any, codec: Codec) -> Outcome | None:
+        saved, made_with, outcome = self._entries.get(key, (0.0, None, None))
         expired = self._policy.ttl is not None and time.monotonic() - saved >= self._policy.ttl
-        return None if expired else codec.decode(outcome)
+        return None if expired or made_with != deps else codec.decode(outcome)
 
-    def put(self, key: str, outcome: Outcome, codec: Codec) -> None:
-        self._entries[key] = (time.monotonic(), codec.encode(outcome))
+    def put(self, key: str, deps: Any, outcome: Outcome, codec: Codec) -> None:
+        self._entries[key] = (time.monotonic(), deps, codec.encode(outcome))
         if len(self._entries) > CACHE_ENTRIES:
             self._entries.pop(next(iter(self._entries)), None)
 
@@ -94,6 +94,7 @@ class Node:
     cache: Cache | None = None
     idempotent: bool | None = True  # None where nobody has said
     destinations: tuple[str, ...] = ()
+    defer: bool = False
 
 
 def digest(text: str) -> str:
@@ -206,10 +207,10 @@ def agent_node(name: str, agent: Agent | Prompt, schema: Schema, input: Any, out
                     text,
                 ]
             if any(message.origin in ("", "summary") for message in child.messages):
-                given = {call: context.answer_to(pause) for call, pause in _pause_names(child).items()}
+                given = {call: context._answer_to(pause) for call, pause in _pause_names(child).items()}
                 answers = {call: answer for call, answer in given.items() if answer is not UNSET}
                 result = await child.resume(answers, output_type=output_type)
-            elif context.run.journal.read(context.task.id, "waits") and not context.task.held:
+            elif context._graph_run.journal.read(context._graph_task.id, "waits") and not context._graph_task.held:
                 raise AgentError(f"The conversation of {name} is gone. Resume with the session store that began it.")
             else:
                 prompt = read(state)
@@ -217,7 +218,7 @@ def agent_node(name: str, agent: Agent | Prompt, schema: Schema, input: Any, out
                 result = await child.run(prompt, output_type=output_type)
             if result.pending:
                 names = _pause_names(child)
-                raise Paused(*(context.question(names[p.call_id], p.prompt, p.kind, p.data) for p in result.pending))
+                raise Paused(*(context._question(names[p.call_id], p.prompt, p.kind, p.data) for p in result.pending))
         return _agent_update(name, result, schema, output, output_type)
 
     return Node(name, "agent", agent, ask)
@@ -263,6 +264,21 @@ def conversation(state: Any) -> str | Message:
     return Message("user", text, tuple(each for message in said for each in message.attachments))
 
 
+def _without_removals(value: Any) -> Any:
+    return [each for each in value if not isinstance(each, RemoveMessage)] if type(value) is list else value
+
+
+def _as_own_command(name: str, commands: list[ToParent], parent: Run) -> Command[Any]:
+    """Several nodes of one step may each have sent one."""
+    goto = [target for each in commands for target in each.goto]
+    if len(commands) == 1:
+        return Command(commands[0].update, goto)
+    schema, values = parent.graph.schema, parent.head.values
+    updates = [(name, schema.fields_of(each.update, f"The update from {name}")) for each in commands]
+    after = schema.apply(values, updates)
+    return Command(schema.changes(values, after) if schema.is_record else schema.view(after), goto)
+
+
 def subgraph_node(name: str, graph: CompiledGraph[Any], schema: Schema, input: Any, output: Any) -> Node:
     _check_output(name, output, schema)
     inner = graph.schema
@@ -270,38 +286,38 @@ def subgraph_node(name: str, graph: CompiledGraph[Any], schema: Schema, input: A
         raise ConfigError(f"The subgraph {name} shares no state field with its parent, so it needs input=.")
 
     async def descend(state: Any, context: NodeContext) -> Any:
-        before = schema.fields_of(state, "The state") if context.task.arg is UNSET else {}
+        before = schema.fields_of(state, "The state") if context._graph_task.arg is UNSET else {}
         if input is not None:
             given = _reader(input, schema)(state)
-        elif context.task.arg is UNSET:
+        elif context._graph_task.arg is UNSET:
             shared = {key: value for key, value in before.items() if inner.has(key)}
             given = shared if inner.is_record else state
         else:
             given = state
-        outer = context.run
-        run = Run(graph, outer.scope, context.key, outer.path_of(context.task))
-        if head := await graph.reopen(run):
-            waiting = ((each.id, context.answer_to(each.id)) for each in run.journal.interrupts(head))
+        outer = context._graph_run
+        run = Run(graph, outer.scope, context.key, outer.path_of(context._graph_task))
+        if head := await graph._reopen(run):
+            waiting = ((each.id, context._answer_to(each.id)) for each in run.journal.interrupts(head))
             await run.answer({id: answer for id, answer in waiting if answer is not UNSET})
         else:
             await run.start(given, None)
         result = await run.finish()
         if result.interrupts:
-            prefixed = (context.question(each.id, *each[2:])._replace(node=each.node) for each in result.interrupts)
+            prefixed = (context._question(each.id, *each[2:])._replace(node=each.node) for each in result.interrupts)
             raise Paused(*prefixed)
+        if run.for_parent:
+            return _as_own_command(name, run.for_parent, outer)
         if output:
             return {output: result.state} if isinstance(output, str) else output(result.state)
         if not schema.is_record:
             return result.state
         # Only what the subgraph changed: handing back its whole state would append the parent's lists to themselves.
         start = inner.initial(inner.fields_of(given, "The input"))
-        update = {
-            key: schema.difference(key, start.get(key), value)
-            for key, value in run.head.values.items()
-            if schema.has(key) and value is not start.get(key, UNSET) and value != start.get(key, UNSET)
-        }
+        update = schema.changes(start, run.head.values)
+        if input is not None or context._graph_task.arg is not UNSET:  # those messages were never the parent's to lose
+            update = {key: _without_removals(value) for key, value in update.items()}
         if "node_responses" in schema.reducers and "last_response" in run.head.values:
             update["node_responses"] = update.get("node_responses", {}) | {name: run.head.values["last_response"]}
         return update
 
-    return Node(name, "subgraph", graph, descend, needs_session=graph.needs_session)
+    return Node(name, "subgraph", graph, descend, needs_session=graph._needs_session)

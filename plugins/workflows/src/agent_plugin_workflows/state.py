@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import hashlib
 import operator
 import typing
 from collections.abc import Callable, Mapping, Sequence
@@ -11,8 +12,11 @@ from typing import Annotated, Any, TypedDict
 
 from agent_core import AgentError, ConfigError, Json, Message, suggestion
 
+from .values import RemoveMessage
+
 Reducer = Callable[[Any, Any], Any]
 WHOLE = "__state__"  # the one field of a state that is no record, such as an int
+_AUTOMATIC = "auto-"
 _ROLES: Json = {"human": "user", "ai": "assistant"}
 
 
@@ -32,21 +36,66 @@ def last(old: Any, new: Any) -> Any:
 
 
 def add_messages(old: list[Message], new: Any) -> list[Message]:
-    """A reducer for a conversation: return `old` followed by the new messages.
+    """A reducer for a conversation: a message replaces the one with its `id`, and any other is added and given an id.
 
     Args:
         old: The messages so far.
-        new: One message or a list, each a `Message`, a user's text, `(role, text)` or a dict with "role" and "content".
-            None removes all messages.
+        new: One message or a list, each a `Message`, a user's text, `(role, text)` or a dict with "role", "content"
+            and perhaps "id", or a `RemoveMessage`. None removes all messages.
+
+    Raises:
+        ConfigError: A message to remove is not there.
     """
-    return [] if new is None else [*old, *map(_message, append([], new))]
+    if new is None:
+        return []
+    messages: list[Message] = []
+    if old and not (getattr(old[0], "id", "") and getattr(old[-1], "id", "")):
+        old, new = [], append(old, new)
+    messages += old
+    places: dict[str, int] | None = None  # only if it is needed: most updates just add
+    removed = set()
+    for given in append([], new):
+        message = given if isinstance(given, RemoveMessage) else _message(given)
+        if message.id and places is None:
+            places = {each.id: place for place, each in enumerate(messages)}
+        if isinstance(message, RemoveMessage):
+            if message.id not in (places or ()):
+                raise ConfigError(f"There is no message with the id {message.id!r} to remove.")
+            removed.add(message.id)
+        elif places and message.id in places:
+            messages[places[message.id]] = message
+            removed.discard(message.id)
+        else:
+            messages.append(message if message.id else _with_id(message, messages))
+            if places is not None:
+                places[messages[-1].id] = len(messages) - 1
+    return [each for each in messages if each.id not in removed] if removed else messages
+
+
+def _with_id(message: Message, before: list[Message]) -> Message:
+    """The same conversation gets the same ids, so that caches hit and a step that runs again agrees with itself."""
+    seed = f"{before[-1].id if before else ''} {message.role} {message.text}"
+    return dataclasses.replace(message, id=_AUTOMATIC + hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:16])
+
+
+def _message_changes(before: list[Message], after: list[Message]) -> list[Message | RemoveMessage]:
+    """New messages lose their automatic ids, or two subgraphs that say the same would replace each other's."""
+    known, kept = {each.id: each for each in before}, {each.id for each in after}
+    changes: list[Message | RemoveMessage] = [RemoveMessage(id) for id in known if id not in kept]
+    for each in after:
+        if each.id not in known and each.id.startswith(_AUTOMATIC):
+            changes.append(dataclasses.replace(each, id=""))
+        elif known.get(each.id) != each:
+            changes.append(each)
+    return changes
 
 
 def _message(given: Any) -> Message:
     if isinstance(given, Message):
         return given
     if isinstance(given, Mapping):
-        given = (given.get("role", "user"), given.get("content") or given.get("text", ""))
+        message = _message((given.get("role", "user"), given.get("content") or given.get("text", "")))
+        return dataclasses.replace(message, id=str(given.get("id") or ""))
     role, *rest = ("user", given) if isinstance(given, str) else given
     return Message(_ROLES.get(role, role), *rest)
 
@@ -61,7 +110,7 @@ class AgentState(TypedDict, total=False):
     Attributes:
         user_input: The request of this turn.
         last_response: The latest answer of any node.
-        messages: The requests and answers so far. Updates are appended.
+        messages: The requests and answers so far. Updates are appended, or replace the message with their id.
         node_responses: Each node's latest answer, by its name. Updates are merged.
         metadata: Anything else. Updates are merged.
     """
@@ -196,6 +245,8 @@ class Schema:
         value, *written = [values[name], *written] if name in values else written
         try:
             # The usual reducers copy all that came before, which would make a wide fan-out quadratic.
+            if reducer is add_messages and None not in written:
+                return add_messages(value, [item for new in written for item in append([], new)])
             if type(value) is list and reducer in _ADDING and None not in written:
                 return value + [item for new in written for item in reducer([], new)]
             if type(value) is dict and reducer in (operator.or_, merge):
@@ -206,11 +257,21 @@ class Schema:
             raise AgentError(f"The reducer of {name!r} cannot take what a node wrote: {error}") from error
         return value
 
-    def difference(self, name: str, before: Any, after: Any) -> Any:
+    def changes(self, before: Json, after: Json) -> Json:
+        """The update that turns one set of values into another, as far as this state has their fields."""
+        return {
+            name: self._difference(name, before.get(name), value)
+            for name, value in after.items()
+            if self.has(name) and (name not in before or (value is not before[name] and value != before[name]))
+        }
+
+    def _difference(self, name: str, before: Any, after: Any) -> Any:
         """The update that makes this field's reducer add what turned `before` into `after`."""
         reducer = self.reducers.get(name)
         if reducer in (None, last) or type(before) is not type(after):
             return after
+        if reducer is add_messages and isinstance(after, list):
+            return _message_changes(add_messages([], before), add_messages([], after))
         sequence = isinstance(after, list) or (isinstance(after, str | tuple) and reducer is operator.add)
         if sequence and after[: len(before)] == before:
             return after[len(before) :]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from agent_core import ConfigError, LimitExceeded, Refused, StoreError, Usage
 
@@ -37,12 +37,36 @@ class Command(Generic[Destinations]):
     Attributes:
         update: What the node would otherwise return.
         goto: Names of nodes or `Send`s to run next, besides those that the node's edges lead to.
-        resume: The answer to the interrupt that waits. Only for `run`, which takes neither of the others.
+        resume: The answer to the interrupt that waits. Only for `run`, which takes none of the others.
+        graph: `Command.PARENT` ends the subgraph, and `update` and `goto` are then those of its node in the parent.
+        PARENT: The graph that has this one as a node.
     """
+
+    PARENT: ClassVar[str] = "__parent__"
 
     update: Any = None
     goto: str | Send | Sequence[str | Send] = ()
     resume: Any = UNSET
+    graph: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ToParent:
+    """A `Command` for the parent graph, in the form that is saved."""
+
+    update: Any
+    goto: list[str | Send]
+
+
+@dataclass(frozen=True, slots=True)
+class RemoveMessage:
+    """In an update to a field with `add_messages`: remove a message.
+
+    Attributes:
+        id: The message's id.
+    """
+
+    id: str
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ async def run(session: Session, prompt: Message | None, answers: Mapping[str, An
         raise ConfigError(f"The agent {session.agent.name} has a deps_type, so pass deps= to its run or session.")
     session.emit(RunStarted(prompt.text if prompt else ""))
     seconds = session.settings[core_settings.MAX_SECONDS]
-    deadline = asyncio.timeout(seconds)
+    deadline, said = asyncio.timeout(seconds), len(session.messages)
     try:
         try:
             async with deadline:
@@ -60,7 +60,8 @@ async def run(session: Session, prompt: Message | None, answers: Mapping[str, An
             raise Blocked(f"A guard blocked {session.name}: {error}") from None
         return result
     except BaseException as error:
-        await _end_early(session, error)
+        turned_away = bool(prompt and session.pending) and len(session.messages) == said
+        await _end_early(session, error, keep_waiting=turned_away)
         raise
     return await _end(session, result)
 
@@ -97,12 +98,13 @@ async def _answer(session: Session, turn: Turn, output: TypedOutput | None) -> R
     return await output.from_result(await take_turn(session, runner, turn._replace(output_schema=output.schema)))
 
 
-async def _end_early(session: Session, error: BaseException) -> None:
+async def _end_early(session: Session, error: BaseException, keep_waiting: bool) -> None:
+    """A prompt that never entered the conversation abandons none of the calls that wait."""
     status: Status = "cancelled" if not isinstance(error, Exception) else "failed"
     status = "limit" if isinstance(error, LimitExceeded) else status
     why = "the run was cancelled" if status == "cancelled" else describe_error(error)
     try:
-        if not isinstance(error, StoreError):
+        if not (keep_waiting or isinstance(error, StoreError)):
             await _despite_cancelling(_mend_history(session, status, why), status == "cancelled")
     finally:
         result = await _end(session, RunResult(status=status, error=session.mask(why)))

@@ -138,7 +138,7 @@ def test_control_sequences_never_reach_the_terminal(start, model_server, workspa
     assert not re.search(rb"\x1b\[(\d+;)*[349]\d[;m]", terminal.raw)
 
 
-def test_shell_lines_and_shell_mode(start, model_server):
+def test_typed_commands(start, model_server):
     model_server.add("Noted.")
     terminal = start()
     steps = [("!echo shared-$((2+2))", "shared-4"), ("!!echo private-$((3+3))", "private-6"), ("go on", "Noted.")]

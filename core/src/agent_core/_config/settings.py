@@ -199,6 +199,24 @@ class Settings:
         for name in (*self.arguments, *self.declared):
             self._lookup(name)
 
+    def overlay(self, flags: Mapping[str, Any]) -> None:
+        """Apply a command's flags to the settings of a program's own agent, which keeps its plugins.
+
+        Those that it does not declare are ignored. Lists such as its deny rules are added to, never replaced.
+
+        Raises:
+            ConfigError: A value does not fit.
+        """
+        changes = {}
+        for name, value in flags.items():
+            if value is not None and name not in ("plugins", "terminal") and (setting := self.declared.get(name)):
+                if flags.get("terminal"):
+                    value = self.as_typed(name, value)
+                if setting.merge and setting.type is list:
+                    value = [*setting.parse(self.arguments.get(name) or [], "agent"), *setting.parse(value, "command")]
+                changes[name] = value
+        self.apply(changes)
+
     def save(self, key: Setting[Any] | str, value: Any, scope: Scope = "user") -> None:
         """Write one value to the "user" or "project" file, or remove it if `value` is None. All else in it stays.
 

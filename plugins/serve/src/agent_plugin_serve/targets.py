@@ -27,14 +27,5 @@ def load_target(name: str, command: Agent) -> Agent:
 
 
 def configure(agent: Agent, values: Mapping[str, Any]) -> Agent:
-    """Apply those settings that the agent has. Lists such as its deny rules are added to, never replaced."""
-    settings, changes = agent.settings, {}
-    for name, value in values.items():
-        if value is not None and name not in ("plugins", "terminal") and (setting := settings.declared.get(name)):
-            if values.get("terminal"):
-                value = settings.as_typed(name, value)
-            if setting.merge and setting.type is list:
-                value = [*setting.parse(settings.arguments.get(name) or [], "agent"), *setting.parse(value, "server")]
-            changes[name] = value
-    settings.apply(changes)
+    agent.settings.overlay(values)
     return agent

@@ -145,3 +145,19 @@ async def test_an_executable_gives_tools_and_commands(agent_workspace, name):
     assert prompt.text == "Greet Ada" and "exit code 1" in crashed and shouted == "HI"
     *_, event, last = map(json.loads, Path("heard.jsonl").read_text().splitlines())
     assert event["params"]["data"]["toolName"] == "shout" and last["method"] == "shutdown"
+
+
+def test_the_doctor_starts_nothing_and_names_a_file_that_cannot_be_used(agent_cli, agent_home):
+    agent_cli.plugins = PLUGINS
+    put(config_dir() / "plugins", {"loud": PIGO})
+    server = {"command": "touch", "args": [str(agent_home / "started")]}
+    put(agent_home, {".claude.json": {"mcpServers": {"a": server}}, ".claude/agents/empty.md": page("", name="empty")})
+    agent_cli("interop", "allow")
+    assert "empty.md is left out" in agent_cli("doctor").stdout
+    assert not Path("heard.jsonl").exists() and not (agent_home / "started").exists()
+
+
+def test_what_is_no_claude_code_plugin_is_left_to_the_package_installer(agent_workspace):
+    put(agent_workspace, {"evals/agents/a.md": "A.", "lib/pyproject.toml": "", "lib/agents/a.md": "A."})
+    targets = ["evals", "./lib", (agent_workspace / "lib").as_uri(), "acme>=1", "rag[dense]"]
+    assert not any(map(Installer().install, targets))

@@ -166,11 +166,11 @@ def register_installers() -> list[object]:
     return [Installer()]
 
 
-@hookimpl(optionalhook=True)
+@hookimpl(optionalhook=True, trylast=True)  # it lists the tools, by when others have been told to start nothing
 async def doctor_checks(session: Session, connect: bool) -> list[tuple[str, str, str]]:
     if not session.settings[INTEROP]:
         return [("interop", "ok", "off: other agents' files are not read")]
     from .report import checks
 
-    found = await checks(use) if (use := _use(session)) else []
-    return found + (await programs.check(session, connect) if (programs := _executables(session)) else [])
+    found = await programs.check(session, connect) if (programs := _executables(session)) else []
+    return [*(await checks(use) if (use := _use(session)) else ()), *found]

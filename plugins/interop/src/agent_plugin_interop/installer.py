@@ -33,16 +33,24 @@ class Installer:
     def install(self, target: str) -> str | None:
         wanted, place = _split(target)
         with tempfile.TemporaryDirectory() as scratch:
-            if re.fullmatch(_GIT_URL, place) and not place.endswith((".whl", ".zip", ".tar.gz")):
+            may_be_package = place.startswith(("git+", "file:"))  # as pip spells them
+            if re.fullmatch(_GIT_URL, place):
                 url, ref = _url_and_ref(place)
-                if "#" in url:  # `#subdirectory=` is for a Python package
+                if re.search(r"#|\.(whl|zip|tar\.gz)(\?|$)", url):
                     return None
-                root = _clone(url, ref, Path(scratch, "source"))
+                try:
+                    root = _clone(url, ref, Path(scratch, "source"))
+                except AgentError:
+                    if may_be_package:  # pip can fetch more, such as a short commit id
+                        return None
+                    raise
             elif os.path.isdir(root := Path(os.path.expanduser(place)).resolve()):
+                if re.fullmatch(r"[\w-]+", place) and not (root / ".claude-plugin").is_dir():
+                    return None  # one of our extras, beside a folder that happens to have its name
                 place = str(root)
             else:
                 return None
-            if not wanted and not _is_for_claude(root):
+            if (may_be_package or not wanted) and not _is_for_claude(root):
                 return None
             folder, boundary, entry = _choose(root, wanted, _shown(place), Path(scratch))
             name = entry.get("name") or _read(folder / MANIFEST).get("name") or Path(place).stem

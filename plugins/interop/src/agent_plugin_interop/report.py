@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+
+from agent_core import AgentError
 
 from .setups import Power, Setups
 from .source import Source, markdown_files
@@ -66,14 +69,14 @@ def lines(setups: Setups) -> Iterator[tuple[str, str, str]]:
 
 async def checks(use: Use) -> list[tuple[str, str, str]]:
     found, toolbox = list(lines(use.setups)), use.session.toolbox
-    await use.session.commands()  # so that each file that cannot be used is named in a warning
+    await toolbox.refresh()
+    with suppress(AgentError):  # so that each file that cannot be used is named in a warning
+        await use.session.commands()
+        await use.session.next_request()
     for source in use.sources:
         if faulty := [rule for rule in source.allow if use.fault_of(rule)]:
             found.append((source.label, "warn", f"not taken, as they cannot be read: {', '.join(faulty)}"))
         names = dict.fromkeys(rule.partition("(")[0] for rule in (*source.deny, *source.ask))
-        if wanted := [name for name in names if "__" not in name and "*" not in name]:
-            if not toolbox.known:
-                await toolbox.refresh()
-            if unknown := [name for name in wanted if not toolbox.meant_by(name)]:
-                found.append((source.label, "warn", f"its rules name {', '.join(unknown)}: there is no such tool here"))
+        if unknown := [name for name in names if not ("__" in name or "*" in name or toolbox.meant_by(name))]:
+            found.append((source.label, "warn", f"its rules name {', '.join(unknown)}: there is no such tool here"))
     return found

@@ -79,7 +79,7 @@ def register_commands(session: Session) -> list[Command]:
     return commands_for(session) if session.settings[PROMPT_TEMPLATES_ENABLED] else []
 
 
-@hookimpl
+@hookimpl(tryfirst=True)  # or a run that another plugin blocks would leave its terms to the next
 def wrap_run(session: Session, proceed: Callable[[], Awaitable[RunResult]]) -> Awaitable[RunResult]:
     if terms := session.state.pop(TERMS, None):
         from .context import run_under

@@ -90,7 +90,7 @@ def find(text: str) -> Iterator[Span]:
     """Where the text holds secrets, in no order. The spans may overlap."""
     if "PRIVATE KEY" in text:
         yield from _private_keys(text)
-    if not (present := {mark for mark in _MARKS if mark in text}):
+    if not (present := set(filter(text.__contains__, _MARKS))):
         return
     for marks, rest in _TOKENS.items():
         for mark in present.intersection(marks):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .._base.events import Event
 from .._base.messages import Json, Message, Usage
@@ -169,6 +169,12 @@ class Request:
     emit: Callable[[Event], None] = _ignore
     output_schema: Json | None = None
     info: ModelInfo = field(default=ModelInfo(), repr=False)
+
+    def _with(self, **changes: Any) -> Request:
+        """`dataclasses.replace` at a fifth of its cost, for the copies that every step makes."""
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
+        return changed
 
 
 def estimate_tokens(messages: Iterable[Message]) -> int:

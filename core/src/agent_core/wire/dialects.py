@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
@@ -105,7 +104,7 @@ class Dialect:
             messages = await self._fitted(messages, limits, "text_only" in quirks or not limits.images, session)
         tools = [usable for tool in request.tools if (usable := self._usable(tool, quirks, session))]
         temperature = None if info.takes_temperature is False else request.temperature
-        return replace(request, messages=messages, tools=tools, options=options, temperature=temperature)
+        return request._with(messages=messages, tools=tools, options=options, temperature=temperature)
 
     def _with_schema(self, request: Request, quirks: frozenset[str]) -> Request:
         from .output_schemas import with_strict_schema

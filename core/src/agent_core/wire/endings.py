@@ -36,7 +36,7 @@ _UNKNOWN: tuple[FailureKind, str] = ("invalid", "{host} ended the reply for an u
 
 
 def is_known_failure(reason: str) -> bool:
-    return any(re.search(wording, reason.lower()) for wording, _, _ in _FAILED)
+    return bool(reason) and any(re.search(wording, reason.lower()) for wording, _, _ in _FAILED)
 
 
 def ended(reply: Message, reason: str, host: str, explanation: str = "") -> Message:

@@ -215,7 +215,7 @@ class WireModel(Model):
 def _with_cache_key(request: Request, session: Session) -> Request:
     """Only a conversation's steps repeat their beginning, so only they are worth caching."""
     cache_key = session.id[-64:] if request.purpose == "step" else ""
-    return replace(request, options={"cache_key": cache_key} | request.options)
+    return request._with(options={"cache_key": cache_key} | request.options)
 
 
 def _priced(usage: Usage | None, request: Request, body: Json) -> Usage | None:

@@ -36,7 +36,10 @@ def usage_of(usage: Json) -> Usage:
 
 
 def _count(fields: Json, *names: str) -> int:
-    return next((int(fields[name]) for name in names if _is_amount(fields.get(name)) and fields[name]), 0)
+    for name in names:
+        if (value := fields.get(name)) and _is_amount(value):
+            return int(value)
+    return 0
 
 
 def _is_amount(value: Any) -> bool:

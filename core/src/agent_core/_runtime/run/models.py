@@ -83,7 +83,7 @@ class Models:
             if info.like and not priced and name not in self._unpriced:
                 self._unpriced.add(name)
                 self._emit(Notice(f"The price of {name} is unknown. It is given the limits of {info.like}.", "info"))
-            request = replace(request, messages=valid_history(request.messages), info=info)
+            request = request._with(messages=valid_history(request.messages), info=info)
             reply = await self._with_retries(request, budget)
             usage = _priced(_usage(request, reply), info)
             budget._charge(usage)

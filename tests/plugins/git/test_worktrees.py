@@ -71,3 +71,11 @@ async def test_undo_leaves_the_work_of_other_agents_alone(git):
         await session.run("go")
         await session.submit("/undo --force")
     assert theirs.exists() and not Path("ours").exists()
+
+
+async def test_an_agent_file_can_ask_for_a_worktree(git):
+    Path(".agent/agents").mkdir(parents=True)
+    Path(".agent/agents/loner.md").write_text("---\ndescription: Works alone.\nisolation: worktree\n---\nWork.")
+    model = ScriptedProvider([call("task", prompt="Look", agent="loner"), "Seen.", "Done."])
+    await Agent(model, plugins=["subagents"]).run("go")
+    assert "its worktree was removed" in model.requests[-1].messages[-1].text and not Path(".worktrees").exists()

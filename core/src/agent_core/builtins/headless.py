@@ -38,8 +38,6 @@ from agent_core import (
     to_json,
 )
 
-from .commands import modes
-
 LARGEST_INPUT = 20_000_000
 _QUIET_WAIT = 3.0  # seconds until a wait for piped input is announced
 
@@ -67,6 +65,8 @@ def register_services() -> list[Service]:
 
 class Headless:
     async def run(self, agent: Agent) -> int:
+        from .commands import modes
+
         report = Report(agent.settings[core_settings.OUTPUT_FORMAT])
         try:
             if agent.settings.trust.state in ("unknown", "changed") and not agent.settings.trust.trusted:

@@ -31,6 +31,7 @@ class Definition(NamedTuple):
     tools: tuple[str, ...] | None = None  # None stands for all of the caller's
     denied_tools: tuple[str, ...] = ()
     read_only: bool = False
+    worktree: bool = False
     unmet: tuple[str, ...] = ()  # what its file asks for in vain
     scope: str = "built-in"
     path: Path | None = None
@@ -159,6 +160,7 @@ def from_document(document: frontmatter.Document, stem: str) -> Definition:
         as_our_rules(document.items(allowed)) if allowed and switches != "" else None,
         as_our_rules([*document.items(denied), *off, *refused]),
         document.flag("read_only") or document.flag("readonly") or document.text("permissionMode") == "plan",
+        document.flag("worktree") or document.text("isolation") == "worktree",
         tuple(unmet),
     )
 

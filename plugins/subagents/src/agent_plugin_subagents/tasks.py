@@ -37,7 +37,7 @@ async def start(
     if not prompt.strip():
         raise ToolError("The prompt is empty. Describe the whole job, since the sub-agent sees nothing else.")
     job = Job(session, find(session, agent) if agent else DEFAULT, description, prompt)
-    if worktree:
+    if worktree or job.definition.worktree:
         job.worktree = worktree_name(context, job.name)
     team: Team = session.state.get(TEAM) or session.state.setdefault(TEAM, Team(session))
     if background and session.running:  # outside a run, nobody would collect the report

@@ -18,7 +18,9 @@ from agent_core import (
     hookspec,
 )
 
-from . import modes, planning
+from . import planning
+
+MODE_ENTRY = EntryKind("permission_mode")
 
 
 class Hooks:
@@ -65,7 +67,7 @@ async def wrap_run(session: Session, proceed: Callable[..., Awaitable[RunResult]
 
 @hookimpl
 def register_entry_kinds() -> list[EntryKind]:
-    return [planning.PLAN_ENTRY, modes.MODE_ENTRY]
+    return [planning.PLAN_ENTRY, MODE_ENTRY]
 
 
 @hookimpl

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 
-from agent_core import Conflict, EntryKind, Notice, Session, core_settings
+from agent_core import Conflict, Notice, Session, core_settings
 
+from . import MODE_ENTRY
 from .planning import PLAN_MODE, is_planning, set_planning
 
-MODE_ENTRY = EntryKind("permission_mode")
 _CHOSEN = ("argument", "session")
 
 

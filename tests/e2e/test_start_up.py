@@ -15,6 +15,8 @@ def test_a_run_with_every_plugin_loads_no_library_that_it_does_not_use(agent_cli
     result = agent_cli("-p", "hi", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert result.stdout == "second\n" and "aiohttp" in imported(result)
     assert imported(result) & HEAVY == set()
+    # The core asks each entry module for its optional flags, which must not load the names that it keeps for later.
+    assert not re.findall(r"agent_plugin_(?:workflows|planner|serve|durable)\.\w+", result.stderr)
 
 
 def test_the_version_needs_neither_typer_nor_asyncio(agent_cli):

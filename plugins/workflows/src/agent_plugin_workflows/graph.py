@@ -257,3 +257,7 @@ def _promised(function: Any, inside: type | None = None) -> tuple[str, ...]:
     if inside:
         hint = typing.get_args(hint)[0] if typing.get_origin(hint) is inside else None
     return typing.get_args(hint) if typing.get_origin(hint) is Literal else ()
+
+
+StateGraph = Graph
+"""`Graph`, under the name that LangGraph gives it."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import time
@@ -11,19 +10,19 @@ from typing import Any, NamedTuple, Self
 
 from agent_core import Agent, ConfigError, Entry, Session, SessionInfo, SessionStore
 from agent_core.kit.files import spill_folder
+from agent_core.kit.sql_store import SqlStore, storable, title_of
 
 from .declarations import NO_SESSION
-from .store import SEARCH_TABLE, SqliteStore, storable, title_of
 
 PAGE = 50
 _SHORTEST_PREFIX = 4  # so that `rm 3`, meant as a row's number, deletes nothing
-_INDEX_BATCH = 200  # entries per transaction, so that running conversations never wait long for the lock
-_INDEXED_CHARACTERS = 200_000
 _COLUMNS = "s.id, s.title, s.project, coalesce(s.updated, 0)"
-_LISTED = "s.user = ? AND s.parent = '' AND s.updated IS NOT NULL"
+_MINE = 's."user" = ?'
+_LISTED = f"{_MINE} AND s.parent = '' AND s.updated IS NOT NULL"
 _WITH_CHILDREN = """WITH RECURSIVE family(key, id) AS (
-    SELECT key, id FROM sessions WHERE user = :user AND id = :id
-    UNION SELECT s.key, s.id FROM family f CROSS JOIN sessions s ON s.user = :user AND s.parent = f.id)"""
+    SELECT key, id FROM sessions WHERE "user" = ?1 AND id = ?2
+    UNION SELECT s.key, s.id FROM family f CROSS JOIN sessions s WHERE s."user" = ?1 AND s.parent = f.id)
+SELECT key, id FROM family"""
 
 
 class Conversation(NamedTuple):
@@ -66,7 +65,7 @@ class Hit(NamedTuple):
 class Catalog:
     """Lists, finds, searches and deletes one user's stored conversations.
 
-    Any method that reads or writes raises `StoreError` if the file cannot be used.
+    Any method that reads or writes raises `StoreError` if the database cannot be used.
 
     Args:
         store: Where they are kept. `Catalog.of` takes it from an agent or session.
@@ -77,22 +76,22 @@ class Catalog:
         user: As given.
     """
 
-    def __init__(self, store: SqliteStore, user: str = "local") -> None:
+    def __init__(self, store: SqlStore, user: str = "local") -> None:
         self.store, self.user = store, user
 
     @classmethod
     def find_for(cls, owner: Agent | Session) -> Self | None:
-        """Like `of`, but return None if the conversations are not kept in a `SqliteStore`."""
+        """Like `of`, but return None if the conversations are kept by a store that is no `SqlStore`."""
         store = owner.service(SessionStore)
         user = owner.user if isinstance(owner, Session) else "local"
-        return cls(store, user) if isinstance(store, SqliteStore) else None
+        return cls(store, user) if isinstance(store, SqlStore) else None
 
     @classmethod
     def of(cls, owner: Agent | Session) -> Self:
         """Return the catalog of a session's user or, for an agent, of the user "local".
 
         Raises:
-            ConfigError: Saving is switched off, or the store is not a `SqliteStore`.
+            ConfigError: Saving is switched off, or the store is no `SqlStore`.
         """
         if catalog := cls.find_for(owner):
             return catalog
@@ -115,7 +114,7 @@ class Catalog:
 
     def get(self, session_id: str) -> Conversation | None:
         """Return the conversation with exactly this id, or None."""
-        return next(iter(self._select("s.user = ? AND s.id = ?", session_id)), None)
+        return next(iter(self._select(f"{_MINE} AND s.id = ?", session_id)), None)
 
     def find(self, name: str) -> Conversation:
         """Return the conversation that a person means by `name`.
@@ -129,9 +128,9 @@ class Catalog:
         name = storable(name.strip())
         if exact := self.get(name):
             return exact
-        found = self._select(f"{_LISTED} AND s.title = ? COLLATE NOCASE ORDER BY s.updated DESC LIMIT 6", name)
+        found = self._select(f"{_LISTED} AND lower(s.title) = lower(?) ORDER BY s.updated DESC LIMIT 6", name)
         if not found and len(name) >= _SHORTEST_PREFIX:
-            found = self._select("s.user = ? AND s.id > ? AND s.id < ? LIMIT 6", name, name + "\uffff")
+            found = self._select(f"{_MINE} AND s.id > ? AND s.id < ? LIMIT 6", name, name + "\uffff")
         if not (name and found):
             raise ConfigError(f"There is no conversation {name!r}. `agent sessions list --all` shows them.")
         if len(found) > 1:
@@ -165,11 +164,8 @@ class Catalog:
             How many conversations were moved.
         """
         column = "id" if os.path.isdir(conversation.project) else "project"
-        with self.store.db.transaction() as db:
-            return db.execute(
-                f"UPDATE sessions SET project = ? WHERE user = ? AND parent = '' AND {column} = ?",
-                (storable(os.fspath(project)), self.user, getattr(conversation, column)),
-            ).rowcount
+        move = f"UPDATE sessions AS s SET project = ? WHERE {_MINE} AND parent = '' AND {column} = ? RETURNING id"
+        return len(self.store.db.rows(move, (storable(os.fspath(project)), self.user, getattr(conversation, column))))
 
     def remove(self, session_id: str) -> None:
         """Delete a conversation and those of its sub-agents for good, with their long output.
@@ -186,21 +182,11 @@ class Catalog:
             unlock()
 
     def _remove(self, session_id: str) -> None:
-        from agent_core.kit.search import Index
-
-        who = {"user": self.user, "id": session_id}
         with self.store.db.transaction() as db:
-            db.execute("PRAGMA secure_delete = ON")
-            family = db.rows(f"{_WITH_CHILDREN} SELECT id FROM sessions WHERE key IN (SELECT key FROM family)", who)
-            for (each,) in family:
+            family = db.rows(_WITH_CHILDREN, (self.user, session_id))
+            for _, each in family:
                 shutil.rmtree(spill_folder(self.user, each), ignore_errors=True)
-            numbers = db.rows(
-                f"{_WITH_CHILDREN} SELECT number FROM entries WHERE session IN (SELECT key FROM family)", who
-            )
-            Index(SEARCH_TABLE).remove(db, (number for (number,) in numbers))
-            db.execute(f"{_WITH_CHILDREN} DELETE FROM sessions WHERE key IN (SELECT key FROM family)", who)
-            # The highest numbers are used again, and what gets them must be indexed.
-            db.execute("UPDATE indexed SET up_to = min(up_to, (SELECT coalesce(max(number), 0) FROM entries))")
+            self.store.erase([key for key, _ in family])
 
     def search(self, query: str, limit: int = 20) -> list[Hit]:
         """Find the conversations of all projects that have a message with every word of `query`.
@@ -213,41 +199,18 @@ class Catalog:
         """
         from agent_core.kit.search import excerpt, match_expression
 
-        if not (expression := match_expression(query, every_word=True)):
+        if not match_expression(query, every_word=True):
             raise ConfigError("Give some words to search for.")
-        while self._index_more():
-            pass
-        rows = self.store.db.rows(
-            f"""SELECT {_COLUMNS}, e.number, min(w.rank) AS best FROM {SEARCH_TABLE} w
-            CROSS JOIN entries e ON e.number = w.rowid CROSS JOIN sessions s ON s.key = e.session
-            WHERE {SEARCH_TABLE} MATCH ? AND {_LISTED} GROUP BY s.key ORDER BY best, s.updated DESC LIMIT ?""",
-            (expression, self.user, limit),
-        )
         return [
-            Hit(Conversation(*row[:4]), excerpt(_searchable(data), query, 120))
-            for row in rows
-            for (data,) in self.store.db.rows("SELECT data FROM entries WHERE number = ?", (row[4],))
+            Hit(conversation, excerpt(self.store.searchable(data), query, 120))
+            for session_id, number in self.store.matches(self.user, query, limit)
+            if (conversation := self.get(session_id))
+            for (data,) in self.store.db.rows("SELECT data FROM entries WHERE number = ?", (number,))
         ]
-
-    def _index_more(self) -> bool:
-        """Indexing waits for a search, so that steps do not pay for it."""
-        from agent_core.kit.search import Index
-
-        with self.store.db.transaction() as db:
-            rows = db.rows(
-                """SELECT number, data FROM entries WHERE number > (SELECT up_to FROM indexed) AND kind = 'message'
-                ORDER BY number LIMIT ?""",
-                (_INDEX_BATCH,),
-            )
-            for number, data in rows:
-                Index(SEARCH_TABLE).add(db, number, _searchable(data))
-            if rows:
-                db.execute("UPDATE indexed SET up_to = ?", (rows[-1][0],))
-        return len(rows) == _INDEX_BATCH
 
     def children(self, session_id: str) -> list[Conversation]:
         """Return the conversations of a session's sub-agents and workflow nodes, oldest first."""
-        return self._select("s.user = ? AND s.parent = ? ORDER BY s.key", session_id)
+        return self._select(f"{_MINE} AND s.parent = ? ORDER BY s.key", session_id)
 
     def _select(self, condition: str, *values: Any) -> list[Conversation]:
         rows = self.store.db.rows(f"SELECT {_COLUMNS} FROM sessions s WHERE {condition}", (self.user, *values))
@@ -255,14 +218,8 @@ class Catalog:
 
     def _update(self, session_id: str, **values: Any) -> None:
         columns = ", ".join(f"{name} = ?" for name in values)
-        sql = f"UPDATE sessions SET {columns} WHERE user = ? AND id = ?"
+        sql = f"UPDATE sessions AS s SET {columns} WHERE {_MINE} AND id = ?"
         self.store.db.rows(sql, (*values.values(), self.user, session_id))
-
-
-def _searchable(data: str) -> str:
-    message = json.loads(data)
-    arguments = [str(value) for call in message.get("calls", ()) for value in call["arguments"].values()]
-    return storable(" ".join([message.get("text", ""), *arguments])[:_INDEXED_CHARACTERS])
 
 
 def listing(conversations: Sequence[Conversation], *, projects: bool) -> tuple[list[str], list[list[str]]]:

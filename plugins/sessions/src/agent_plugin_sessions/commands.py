@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 from agent_core import AgentError, ConfigError, Session, command, in_thread, suggestion
+from agent_core.kit.sql_store import title_of
 
 from .catalog import PAGE, Catalog, Conversation, describe_hits, listing
 from .declarations import BOOKMARK_ENTRY, NO_SESSION, TITLE_ENTRY
 from .exchange import Export, import_file
 from .model import restore_model
 from .resuming import choices, id_of, relink
-from .store import title_of
 from .tree import Tree, fork
 
 

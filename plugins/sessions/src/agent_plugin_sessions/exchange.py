@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from agent_core import AgentError, ConfigError, Entry, Message, Usage, branch_of, check_version, new_id
 from agent_core.kit.files import atomic_write
+from agent_core.kit.sql_store import storable
 
 from .catalog import Catalog
-from .store import storable
 
 FORMAT, VERSION = "agent-conversation", 1
 LARGEST_IMPORT = 500_000_000

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import json
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from agent_core import Conflict, Entry, Message, SessionInfo, StoreError, Writer, data_dir, in_thread, printable
+from agent_core import Conflict, Entry, SessionInfo, StoreError, Writer, data_dir, in_thread
 from agent_core.kit.files import private_dir
+from agent_core.kit.sql_store import SqlStore
 from agent_core.kit.sqlite import Database, Locked, Migration, open_database
 
 from .locks import lock
 
-TITLE_LENGTH = 70
 SEARCH_TABLE = "words"
+_INDEX_BATCH = 200  # entries per transaction, so that running conversations never wait long for the lock
 _LOCKED_SECONDS = 30
 _BYTES_PER_CHECKPOINT = 4_000_000
 _BYTES_PER_ENTRY = 12_000  # the pages that even the smallest one changes
 T = TypeVar("T")
+_Fence = tuple[str, Sequence[Any]]
 
 _SCHEMA = """
 CREATE TABLE sessions (
@@ -53,13 +54,10 @@ INSERT INTO indexed VALUES (0);
 _INSERT = """INSERT INTO entries (session, id, parent, kind, time, data)
 SELECT key, ?, ?, ?, ?, ? FROM sessions WHERE user = ? AND id = ?"""
 _TOUCH = "UPDATE sessions SET updated = ?, title = iif(title = '', ?, title) WHERE user = ? AND id = ?"
-_LOAD = """SELECT e.id, e.parent, e.kind, e.data, e.time FROM sessions s JOIN entries e ON e.session = s.key
-WHERE s.user = ? AND s.id = ? ORDER BY e.number"""
-_LAST = """SELECT e.id FROM sessions s JOIN entries e ON e.session = s.key
-WHERE s.user = ? AND s.id = ? ORDER BY e.number DESC LIMIT 1"""
-
-# The standard encoder keeps lone surrogates and huge integers, which models and file names do produce.
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_MATCHES = f"""SELECT s.id, e.number, min(w.rank) AS best FROM {SEARCH_TABLE} w
+CROSS JOIN entries e ON e.number = w.rowid CROSS JOIN sessions s ON s.key = e.session
+WHERE {SEARCH_TABLE} MATCH ? AND s.user = ? AND s.parent = '' AND s.updated IS NOT NULL
+GROUP BY s.key ORDER BY best, s.updated DESC LIMIT ?"""
 
 
 def _create_search_table(db: Database) -> None:
@@ -71,16 +69,7 @@ def _create_search_table(db: Database) -> None:
 _MIGRATIONS: Sequence[Migration] = (_SCHEMA, _create_search_table)
 
 
-def storable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
-
-
-def title_of(text: str) -> str:
-    line = " ".join(printable(storable(text.lstrip()[: 10 * TITLE_LENGTH])).split())
-    return line if len(line) <= TITLE_LENGTH else line[: TITLE_LENGTH - 1].rstrip() + "…"
-
-
-class SqliteStore:
+class SqliteStore(SqlStore):
     """An `ExclusiveStore` on a SQLite file, which opens on first use.
 
     Any number of processes may share the file. Its async methods never hold up the event loop.
@@ -100,6 +89,9 @@ class SqliteStore:
         self._locks = ""
         self._unflushed = 0
 
+    def __str__(self) -> str:
+        return os.fspath(self.path)
+
     @property
     def db(self) -> Database:
         """The database, opened and migrated on first use. Raises `StoreError` if that fails."""
@@ -111,35 +103,21 @@ class SqliteStore:
                 db.close()
         return self._db
 
-    async def load(self, user: str, session_id: str) -> Sequence[Entry]:
-        """Return the entries of all branches of a user's conversation, oldest first, or none if it is unknown.
-
-        Raises:
-            StoreError: The file cannot be read, or the conversation is damaged.
-        """
-        return await in_thread(self._load, user, session_id)
-
-    def _load(self, user: str, session_id: str) -> Sequence[Entry]:
-        rows = self.db.rows(_LOAD, (user, session_id))
-        try:
-            return [Entry.from_json(id, parent, kind, json.loads(data), time) for id, parent, kind, data, time in rows]
-        except (ValueError, TypeError) as error:
-            raise StoreError(
-                f"The conversation {session_id} in {self.path} is damaged ({error}). Start a new one."
-            ) from error
-
     async def append(self, session: SessionInfo, entry: Entry) -> None:
         """Add `entry` to the conversation that `session` names, creating that if it is new.
 
         Raises:
             StoreError: The file cannot be written.
         """
-        data = _encode(entry.data_json())
-        self._unflushed += _BYTES_PER_ENTRY + len(data)
+        await self._append(session, entry, None)
+
+    async def _append(self, session: SessionInfo, entry: Entry, fence: _Fence | None) -> None:
+        row = self.entry_row(entry)
+        self._unflushed += _BYTES_PER_ENTRY + len(row[-1])
         if self._unflushed > _BYTES_PER_CHECKPOINT:
             self._unflushed = 0
             await in_thread(self._flush)
-        await self._when_unlocked(lambda db: _insert(db, session, entry, data))
+        await self._when_unlocked(lambda db: _insert(db, session, entry, row, fence))
 
     async def open_writer(self, session: SessionInfo) -> Writer:
         """Win the sole right to write a conversation. The operating system takes it back if this process dies.
@@ -150,11 +128,16 @@ class SqliteStore:
         await self._when_unlocked(lambda db: None)
         unlock = self.lock(session.user, session.id)
         try:
-            rows = await self._when_unlocked(lambda db: db.rows(_LAST, (session.user, session.id)))
+            last = await self._when_unlocked(lambda db: self.last_id(db, session))
         except BaseException:
             unlock()
             raise
-        return _Writer(self, session, rows[0][0] if rows else None, unlock)
+        return _Writer(self, session, last, unlock)
+
+    async def open_fenced_writer(self, session: SessionInfo, fence: str, parameters: Sequence[Any]) -> Writer:
+        """As in `SqlStore`. It takes no lock of the operating system, which a frozen process would keep."""
+        last = await self._when_unlocked(lambda db: self.last_id(db, session))
+        return _Writer(self, session, last, lambda: None, (fence, parameters))
 
     def lock(self, user: str, session_id: str) -> Callable[[], None]:
         """Keep writers from a conversation until the function that is returned is called. Raises `Conflict`."""
@@ -197,7 +180,42 @@ class SqliteStore:
         """
         with self.db.transaction() as db:
             for entry in entries:
-                _insert(db, session, entry, _encode(entry.data_json()))
+                _insert(db, session, entry, self.entry_row(entry), None)
+
+    def matches(self, user: str, query: str, limit: int) -> list[tuple[str, int]]:
+        """As in `SqlStore`. Indexing waits for a search, so that steps do not pay for it."""
+        from agent_core.kit.search import match_expression
+
+        while self._index_more():
+            pass
+        return [row[:2] for row in self.db.rows(_MATCHES, (match_expression(query, every_word=True), user, limit))]
+
+    def _index_more(self) -> bool:
+        from agent_core.kit.search import Index
+
+        with self.db.transaction() as db:
+            rows = db.rows(
+                """SELECT number, data FROM entries WHERE number > (SELECT up_to FROM indexed) AND kind = 'message'
+                ORDER BY number LIMIT ?""",
+                (_INDEX_BATCH,),
+            )
+            for number, data in rows:
+                Index(SEARCH_TABLE).add(db, number, self.searchable(data))
+            if rows:
+                db.execute("UPDATE indexed SET up_to = ?", (rows[-1][0],))
+        return len(rows) == _INDEX_BATCH
+
+    def erase(self, keys: Sequence[int]) -> None:
+        """As in `SqlStore`, and overwrite what they held."""
+        from agent_core.kit.search import Index
+
+        self.db.execute("PRAGMA secure_delete = ON")
+        for key in keys:
+            numbers = self.db.rows("SELECT number FROM entries WHERE session = ?", (key,))
+            Index(SEARCH_TABLE).remove(self.db, (number for (number,) in numbers))
+        super().erase(keys)
+        # The highest numbers are used again, and what gets them must be indexed.
+        self.db.execute("UPDATE indexed SET up_to = min(up_to, (SELECT coalesce(max(number), 0) FROM entries))")
 
     def close(self) -> None:
         """Close the file. The next use opens it again."""
@@ -207,14 +225,21 @@ class SqliteStore:
 
 
 class _Writer:
-    def __init__(self, store: SqliteStore, session: SessionInfo, last: str | None, unlock: Callable[[], None]) -> None:
-        self._store, self._session, self.last = store, session, last
+    def __init__(
+        self,
+        store: SqliteStore,
+        session: SessionInfo,
+        last: str | None,
+        unlock: Callable[[], None],
+        fence: _Fence | None = None,
+    ) -> None:
+        self._store, self._session, self.last, self._fence = store, session, last, fence
         self._unlock: Callable[[], None] | None = unlock
 
     async def append(self, entry: Entry) -> None:
         if not self._unlock:
             raise Conflict.busy(self._session.id)
-        await self._store.append(self._session, entry)
+        await self._store._append(self._session, entry, self._fence)
 
     async def close(self) -> None:
         unlock, self._unlock = self._unlock, None
@@ -222,20 +247,15 @@ class _Writer:
             unlock()
 
 
-def _insert(db: Database, session: SessionInfo, entry: Entry, data: str) -> None:
-    row = (entry.id, entry.parent, entry.kind, entry.time, data, session.user, session.id)
+def _insert(db: Database, session: SessionInfo, entry: Entry, row: tuple[Any, ...], fence: _Fence | None) -> None:
+    row = (*row, session.user, session.id)
     with db.transaction():
+        if fence and not db.rows(*fence):
+            raise Conflict.busy(session.id)
         if not db.execute(_INSERT, row).rowcount:
             db.execute(
-                "INSERT INTO sessions (user, id, project, parent) VALUES (?, ?, ?, ?)",
-                (session.user, session.id, storable(session.project), session.parent),
+                "INSERT INTO sessions (user, id, project, parent) VALUES (?, ?, ?, ?)", SqlStore.session_row(session)
             )
             db.execute(_INSERT, row)
-        if entry.kind == "message" and _begins_or_ends_turn(message := entry.data):
-            title = title_of(message.text) if message.role == "user" and not message.origin else ""
+        if (title := SqlStore.title_from(entry)) is not None:
             db.execute(_TOUCH, (entry.time, title, session.user, session.id))
-
-
-def _begins_or_ends_turn(message: Message) -> bool:
-    """The steps between them leave the listing's row and its indexes alone."""
-    return message.role != "tool" and not message.calls

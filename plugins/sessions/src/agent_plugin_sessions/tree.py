@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from agent_core import ConfigError, Entry, Message, Session, SessionInfo, branch_of, in_thread, new_id
+from agent_core.kit.sql_store import title_of
 
 from .catalog import Catalog
 from .declarations import BOOKMARK_ENTRY
-from .store import title_of
 
 
 @dataclass(eq=False)

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 from agent_core import Agent, ConfigError, SessionStore, core_settings
-from agent_plugin_sessions import Catalog, SqliteStore
+from agent_core.kit.sql_store import SqlStore
+from agent_plugin_sessions import Catalog
 
 from .waterfall import Bar, as_json, draw, load_bars
 
@@ -25,7 +26,7 @@ def trace(
 async def _load(agent: Agent, name: str, user: str) -> list[list[Bar]]:
     async with agent:
         store = agent.service(SessionStore)
-        if isinstance(store, SqliteStore):
+        if isinstance(store, SqlStore):
             catalog = Catalog(store, user)
             found = [catalog.find(name)] if name else catalog.recent(agent.settings.project, 1)
             name = found[0].id if found else ""

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agent_core import Entry, Json, Message, SessionStore, ToolCall, Usage, branch_of, format_table, unwrap_call
-from agent_plugin_sessions import Catalog, SqliteStore
+from agent_core.kit.sql_store import SqlStore
+from agent_plugin_sessions import Catalog
 
 DEEPEST = 16
 _PROMPTS = ("request", "prompt")  # the arguments of an agent used as a tool, and of `task`
@@ -47,7 +48,7 @@ async def load_bars(store: SessionStore, user: str, session_id: str, depth: int 
 
 
 def _child_ids(store: SessionStore, user: str, session_id: str, entries: Sequence[Entry]) -> list[str]:
-    if isinstance(store, SqliteStore):
+    if isinstance(store, SqlStore):
         return [each.id for each in Catalog(store, user).children(session_id)]
     # Other stores cannot list children, but the result of a task names its own.
     named = ((entry.data.details or {}).get("session") for entry in entries if entry.kind == "message")

@@ -18,7 +18,9 @@ CALL_ENTRY = EntryKind("job_call")
 LIMIT_ENTRY = EntryKind("job_limit")
 
 
-JOBS_URL = Setting("jobs_url", str, "", "PostgreSQL URL or SQLite file that holds the jobs.", secret=True)
+JOBS_URL = Setting(
+    "jobs_url", str, "", "PostgreSQL URL or SQLite file that holds the jobs; by default database_url.", secret=True
+)
 
 
 @hookimpl

@@ -17,6 +17,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 from agent_core import Agent, ConfigError, Json, core_settings, data_dir, format_table, new_id, printable, to_json
 from agent_core.kit.files import private_dir
+from agent_plugin_postgres import DATABASE_URL, Unreachable
 from agent_plugin_workflows import load
 
 from . import JOBS_URL
@@ -25,7 +26,7 @@ from .records import Job, Status
 from .worker import Worker
 
 T = TypeVar("T")
-_NOT_FOR_JOBS = ("jobs_url", "output_format", "plugins", "prompt")
+_NOT_FOR_JOBS = ("jobs_url", "database_url", "output_format", "plugins", "prompt")
 
 app = typer.Typer()
 JobId = Annotated[str, typer.Argument(metavar="JOB")]
@@ -165,7 +166,7 @@ def worker(
 
 
 def _with_jobs(agent: Agent, work: Callable[[Jobs], Awaitable[T]]) -> T:
-    with Jobs(agent.settings[JOBS_URL]) as jobs:
+    with Jobs(agent.settings[JOBS_URL] or _database_url(agent)) as jobs:
 
         async def main() -> T:
             return await work(jobs)
@@ -173,9 +174,13 @@ def _with_jobs(agent: Agent, work: Callable[[Jobs], Awaitable[T]]) -> T:
         return asyncio.run(main())
 
 
+def _database_url(agent: Agent) -> str:
+    return str(agent.settings.get(DATABASE_URL) or os.environ.get("AGENT_DATABASE_URL", ""))
+
+
 def _job_settings(agent: Agent) -> Json:
     given = {name: value for name, value in agent.settings.arguments.items() if value is not None}
-    if secret := [name for name in given if agent.settings.setting(name).secret and name != "jobs_url"]:
+    if secret := [name for name in given if agent.settings.setting(name).secret and name not in _NOT_FOR_JOBS]:
         raise ConfigError(f"{secret[0]} is a secret, which is never stored with a job. Give it to the worker.")
     asyncio.run(_check_restrictions(agent))
     return {name: value for name, value in given.items() if name not in _NOT_FOR_JOBS}
@@ -199,8 +204,10 @@ def _queued(agent: Agent, queue_it: Callable[[Jobs], Awaitable[Job]], wait: bool
         job = await queue_it(jobs)
         if background:
             _start_worker(jobs, job.queue)
-        elif not await jobs.has_worker(job.queue):
-            print(f"No worker is running, so {job.id} waits. Start one with `agent worker`.", file=sys.stderr)
+        else:
+            with contextlib.suppress(Unreachable):  # the job is queued, so this is no failure
+                if not await jobs.has_worker(job.queue):
+                    print(f"No worker is running, so {job.id} waits. Start one with `agent worker`.", file=sys.stderr)
         return await jobs.wait(job.id) if wait else job
 
     job = _with_jobs(agent, work)

@@ -1,4 +1,4 @@
-"""The tables that sit beside those of DBOS, on SQLite or PostgreSQL."""
+"""The tables that sit beside those of DBOS and of the stores, on SQLite or PostgreSQL."""
 
 from __future__ import annotations
 
@@ -11,12 +11,18 @@ from typing import Any
 
 import sqlalchemy as sa
 from agent_core import ConfigError, StoreError, check_version, data_dir
-from agent_core.kit.sqlite import open_database
+from agent_core.kit.sql_store import SqlStore
+from agent_plugin_postgres import Postgres, PostgresStore, Unreachable
+from agent_plugin_sessions import SqliteStore
+from agent_plugin_workflows import DatabaseCheckpointer
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 from sqlalchemy.dialects import postgresql, sqlite
 
+from . import upgrade
+
 APPLICATION = "agent"
-FORMAT = 1
+QUEUE_VERSION = "1"  # DBOS gives a worker only the legs that were queued under its own version
+FORMAT = 2
 _SET_UP_LOCK = 0x6167656E74
 
 _tables = sa.MetaData()
@@ -31,30 +37,12 @@ jobs = sa.Table(
     sa.Column("created", sa.Double, nullable=False),
     sa.Column("status", sa.Text, nullable=False, index=True),
     sa.Column("leg", sa.Integer, nullable=False, default=0),  # how often it has been queued again
-    sa.Column("attempts", sa.Integer, nullable=False, default=0),  # at this leg
+    sa.Column("attempts", sa.Integer, nullable=False, default=0),  # at this leg, less those that a clean stop ended
     sa.Column("token", sa.Text),  # whoever holds it may write
     sa.Column("worker", sa.Text),
     sa.Column("answers", sa.JSON),  # by the id of the log entry that asked
     sa.Column("outcome", sa.JSON),
     sa.Index("agent_jobs_newest", "owner", "created"),
-)
-entries = sa.Table(
-    "agent_entries",
-    _tables,
-    sa.Column("position", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
-    sa.Column("owner", sa.Text, nullable=False),
-    sa.Column("session", sa.Text, nullable=False),
-    sa.Column("id", sa.Text, nullable=False),
-    sa.Column("entry", sa.Text, nullable=False),
-    sa.UniqueConstraint("owner", "session", "id"),
-)
-checkpoints = sa.Table(
-    "agent_checkpoints",
-    _tables,
-    sa.Column("owner", sa.Text, primary_key=True),
-    sa.Column("thread", sa.Text, primary_key=True),
-    sa.Column("position", sa.Integer, primary_key=True),
-    sa.Column("record", sa.Text, nullable=False),
 )
 workers = sa.Table(
     "agent_workers",
@@ -63,10 +51,6 @@ workers = sa.Table(
     sa.Column("queue", sa.Text, nullable=False),
     sa.Column("expires", sa.Double, nullable=False),
 )
-
-
-class Unreachable(StoreError):
-    """The database did not answer; it may later."""
 
 
 def _url_of(given: str) -> sa.URL:
@@ -104,11 +88,22 @@ class Database:
         parsed = _url_of(url)
         self.url, self._shown = parsed.render_as_string(hide_password=False), parsed.set(query={}).render_as_string()
         self._is_sqlite = parsed.drivername == "sqlite"
+        self.store: SqlStore
         if self._is_sqlite:
-            open_database(str(parsed.database), ["SELECT 1"]).close()  # makes it private, and in WAL mode
+            upgrade.free_file_version(str(parsed.database))
+            self.store = SqliteStore(parsed.database)
+            self.checkpointer = DatabaseCheckpointer(self.store.db)  # opening makes it private, and in WAL mode
+        else:
+            shared = Postgres(self.url, connections=4)
+            self.store, self.checkpointer = PostgresStore(shared), DatabaseCheckpointer(shared)
         patience = {"timeout": 30} if self._is_sqlite else {"connect_timeout": 10}
         self._engine = sa.create_engine(
-            parsed, connect_args=patience, pool_size=6, hide_parameters=True, json_serializer=_strict_json
+            parsed,
+            connect_args=patience,
+            pool_size=4,
+            pool_pre_ping=not self._is_sqlite,  # or a connection that has gone stale fails a request
+            hide_parameters=True,
+            json_serializer=_strict_json,
         )
         # One statement at a time, so that a worker which freezes holds no lock.
         self._statements = self._engine.execution_options(isolation_level="AUTOCOMMIT")
@@ -128,17 +123,27 @@ class Database:
     def _set_up(self) -> None:
         version = 0
         with contextlib.suppress(StoreError):  # no table yet, or no database
-            version = self.rows(sa.select(sa.func.max(formats.c.version)))[0][0] or 0
-        if version:
-            check_version(self._shown, version, FORMAT)
-        if version:
-            return
+            version = self._version()
+        version = version or self._create()
+        check_version(self._shown, version, FORMAT)
+        # The store's connections look in a schema of their own.
+        schema = "SELECT relnamespace::regnamespace || '.' FROM pg_class WHERE oid = to_regclass('agent_jobs')"
+        self.prefix: str = "" if self._is_sqlite else self.rows(sa.text(schema))[0][0]
+        if version == 1:
+            upgrade.move_into_stores(self.store, self.checkpointer, self.prefix)
+
+    def _version(self) -> int:
+        return self.rows(sa.select(sa.func.max(formats.c.version)))[0][0] or 0
+
+    def _create(self) -> int:
         DBOS.migrate(self.url)
         with self.transaction() as connection:
             lock = "BEGIN IMMEDIATE" if self._is_sqlite else f"SELECT pg_advisory_xact_lock({_SET_UP_LOCK})"
             connection.exec_driver_sql(lock)
             _tables.create_all(connection)
-            connection.execute(self.insert(formats).values(version=FORMAT).on_conflict_do_nothing())
+            if not connection.execute(formats.select()).first():
+                connection.execute(formats.insert().values(version=FORMAT))
+        return self._version()
 
     def rows(self, statement: Any, parameters: Any = None) -> list[Any]:
         with self.explained(), self._statements.connect() as connection:
@@ -162,3 +167,4 @@ class Database:
     def close(self) -> None:
         self.dbos.destroy()
         self._engine.dispose()
+        self.store.close()

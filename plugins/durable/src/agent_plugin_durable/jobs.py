@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import copy
 import json
 import os
@@ -13,12 +14,12 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 from agent_core import AgentError, Approval, ConfigError, Json, Message, branch_of, new_id, to_json
+from agent_plugin_postgres import Unreachable
 from dbos import EnqueueOptions
 from dbos import error as dbos_errors
 
-from .database import FORMAT, Database, jobs, workers
+from .database import QUEUE_VERSION, Database, jobs, workers
 from .records import ACTIVE, Job
-from .stores import DatabaseCheckpointer, DatabaseStore
 
 LEG, TICK = "agent_job", "agent_schedule"
 DEFAULT_QUEUE = "default"
@@ -31,7 +32,8 @@ class Jobs:
     Any method that reads or writes raises `StoreError` if the database cannot be used.
 
     Args:
-        url: A PostgreSQL URL or a SQLite file; by default `AGENT_JOBS_URL`, or else a private file.
+        url: A PostgreSQL URL or a SQLite file; by default `AGENT_JOBS_URL`, `AGENT_DATABASE_URL`, or else a
+            private file.
         user: Whose jobs.
 
     Attributes:
@@ -45,9 +47,11 @@ class Jobs:
     """
 
     def __init__(self, url: str | os.PathLike[str] | None = None, *, user: str = "local") -> None:
-        self.db = Database(os.environ.get("AGENT_JOBS_URL", "") if url is None else os.fspath(url))
+        if url is None:
+            url = os.environ.get("AGENT_JOBS_URL") or os.environ.get("AGENT_DATABASE_URL", "")
+        self.db = Database(os.fspath(url))
         self.user = user
-        self.store, self.checkpointer = DatabaseStore(self.db), DatabaseCheckpointer(self.db)
+        self.store, self.checkpointer = self.db.store, self.db.checkpointer
 
     def for_user(self, user: str) -> Self:
         """Return another user's jobs, on the same connections."""
@@ -80,10 +84,15 @@ class Jobs:
             **settings: Settings for this job, and `cwd`, which is by default the current folder.
 
         Raises:
-            ConfigError: The prompt or id is not valid, the id is taken by another prompt or target, or `api_key` is
-                among the settings.
+            ConfigError: The prompt or id is not valid, the id is taken by a conversation or another request, or
+                `api_key` is among the settings.
         """
-        request, job_id = _request(prompt, target, settings), _checked_name(job_id or new_id())
+        request = _request(prompt, target, settings)
+        if job_id and await self.store.load(self.user, _checked_name(job_id)):
+            same = sa.select(jobs.c.id).filter_by(owner=self.user, id=job_id)
+            if not await asyncio.to_thread(self.db.rows, same):  # the job would take it for its own progress
+                raise ConfigError(f"A conversation has the id {job_id}. Choose another for the job.")
+        job_id = job_id or new_id()
         job = await asyncio.to_thread(self.create, job_id, queue, request)
         if (job.prompt, job.target) != (request["prompt"], target):
             raise ConfigError(f"The job {job_id} exists, with another request. Choose another id.")
@@ -108,7 +117,7 @@ class Jobs:
         return Job.of(created or self._row(job_id))
 
     def _enqueue(self, connection: sa.Connection, row: Any) -> None:
-        options: EnqueueOptions = {"workflow_name": LEG, "queue_name": row.queue, "app_version": str(FORMAT)}
+        options: EnqueueOptions = {"workflow_name": LEG, "queue_name": row.queue, "app_version": QUEUE_VERSION}
         self.db.dbos.enqueue_in_transaction(connection, options, row.owner, row.id, row.leg)
 
     def _row(self, job_id: str) -> Any:
@@ -137,13 +146,17 @@ class Jobs:
     async def wait(self, job_id: str) -> Job:
         """Return a job once it has ended or paused. There is no time limit, even if no worker runs.
 
+        It also waits for a database that is away.
+
         Raises:
             AgentError: The user has no such job.
         """
         delay = 0.02
-        while (job := await self.get(job_id)).status in ACTIVE:
+        while True:
+            with contextlib.suppress(Unreachable):
+                if (job := await self.get(job_id)).status not in ACTIVE:
+                    return job
             await asyncio.sleep(delay := min(delay * 1.5, 1.0))
-        return job
 
     async def approve(self, job_id: str, answer: Any = True, *, call_id: str = "") -> Job:
         """Answer what a paused job waits for, and return it queued again.

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import logging
 import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from agent_core import Entry, Json, SessionInfo, StoreError, new_id
+from agent_core import Conflict, Entry, Json, SessionInfo, StoreError, Writer, new_id
+from agent_core.kit.sqlite import Locked
+from agent_plugin_postgres import Unreachable
 
-from .database import Database, Unreachable, entries, jobs, workers
+from .database import Database, jobs, workers
 from .records import ACTIVE
-from .stores import entry_row, load_entries
 
 T = TypeVar("T")
 log = logging.getLogger(__package__)
@@ -31,10 +31,7 @@ _CLAIM = (
     .returning(jobs)
 )
 _FINISH = jobs.update().where(*_STILL_HELD).returning(jobs.c.id)
-_COLUMNS = ("owner", "session", "id", "entry")
-# The lock makes a takeover wait for this write, so the new owner reads everything that the old one got in.
-_FENCED_ROW = sa.select(*(sa.bindparam(f"new_{name}", type_=sa.Text) for name in _COLUMNS)).where(*_STILL_HELD)
-_APPEND = entries.insert().from_select(_COLUMNS, _FENCED_ROW.with_for_update(read=True)).returning(entries.c.id)
+_FENCE = "SELECT 1 FROM {}agent_jobs WHERE owner = ? AND id = ? AND token = ?"
 
 
 class Fenced(StoreError):
@@ -77,8 +74,12 @@ class Lease:
     def is_fresh(self) -> bool:
         return time.monotonic() - self._renewed < self.seconds
 
-    def release(self) -> None:
+    def release(self, clean: bool) -> None:
+        """After a clean stop, the jobs that it leaves have not lost a worker."""
         self.lost.set()
+        if clean:
+            left = jobs.update().filter_by(status="running", worker=self.id)
+            self.db.rows(left.values(attempts=jobs.c.attempts - 1, token=None))
         self.db.rows(workers.delete().filter_by(id=self.id))
 
     def dead_workers(self) -> list[str]:
@@ -95,13 +96,21 @@ class Lease:
         return {token for (token,) in self.db.rows(sa.select(jobs.c.token).filter_by(status="running", worker=self.id))}
 
     async def patiently(self, function: Callable[..., T], *arguments: Any) -> T:
+        return await self.persist(asyncio.to_thread, function, *arguments)
+
+    async def persist(self, function: Callable[..., Awaitable[T]], *arguments: Any) -> T:
         """Wait out a database that is away, rather than fail a job whose calls have been made."""
         while not self.lost.is_set():
             try:
-                return await asyncio.to_thread(function, *arguments)
-            except Unreachable:
+                return await function(*arguments)
+            except (Unreachable, Locked):
                 await asyncio.sleep(self.seconds / 10)
         raise Fenced
+
+    async def losses(self, user: str, job_id: str) -> int:
+        """How many workers have died while they ran this leg of the job."""
+        rows = await self.patiently(self.db.rows, sa.select(jobs.c.attempts).filter_by(owner=user, id=job_id))
+        return int(rows[0][0]) if rows else 0
 
     async def claim(self, user: str, job_id: str, leg: int) -> Claim | None:
         """None if this leg is over. Raises `Fenced` if the lease is."""
@@ -122,16 +131,46 @@ class Claim:
         self._held = {"job_owner": row.owner, "job_id": row.id, "held": row.token}
 
     async def load(self, user: str, session_id: str) -> Sequence[Entry]:
-        return await self._lease.patiently(load_entries, self._lease.db, user, session_id)
+        return await self._lease.persist(self._lease.db.store.load, user, session_id)
 
     async def append(self, session: SessionInfo, entry: Entry) -> None:
-        lease, row = self._lease, {f"new_{name}": value for name, value in entry_row(session, entry).items()}
-        with contextlib.suppress(sa.exc.IntegrityError):  # an earlier try got through, and only its reply was lost
-            if self.abandoned or not await lease.patiently(lease.db.rows, _APPEND, row | self._held):
-                raise Fenced
-        if not (lease.is_fresh or await lease.patiently(lease.renew)):  # it froze after writing: start nothing more
-            raise Fenced
+        writer = await self.open_writer(session)
+        try:
+            await writer.append(entry)
+        finally:
+            await writer.close()
+
+    async def open_writer(self, session: SessionInfo) -> Writer:
+        db, held = self._lease.db, (self.row.owner, self.row.id, self.row.token)
+        while not self.abandoned:
+            try:
+                writer = await self._lease.persist(db.store.open_fenced_writer, session, _FENCE.format(db.prefix), held)
+                return _JobWriter(self, self._lease, writer)
+            except Conflict:  # unless the job is no longer ours, a person has its conversation for a turn
+                if self.row.token not in await self._lease.patiently(self._lease.held_tokens):
+                    break
+            await asyncio.sleep(0.2)
+        raise Fenced
 
     async def finish(self, status: str, outcome: Json) -> bool:
         values = {"status": status, "outcome": outcome, "token": None}
         return bool(await self._lease.patiently(self._lease.db.rows, _FINISH, values | self._held))
+
+
+class _JobWriter:
+    def __init__(self, claim: Claim, lease: Lease, writer: Writer) -> None:
+        self._claim, self._lease, self._writer, self.last = claim, lease, writer, writer.last
+
+    async def append(self, entry: Entry) -> None:
+        lease = self._lease
+        if self._claim.abandoned:
+            raise Fenced
+        try:
+            await lease.persist(self._writer.append, entry)
+        except Conflict:
+            raise Fenced from None
+        if not (lease.is_fresh or await lease.patiently(lease.renew)):  # it froze after writing: start nothing more
+            raise Fenced
+
+    async def close(self) -> None:
+        await self._writer.close()

@@ -74,6 +74,8 @@ class Runner:
 
 
 async def _continue(session: Session, job: Job, answers: Json) -> tuple[str, Json]:
+    if answers and not session.messages:  # to start again would repeat what it has done
+        return "failed", {"error": "The job's conversation was deleted while it waited. Submit a new job."}
     spending.count_calls(session)
     try:
         if any(message.origin in ("", "summary") for message in session.messages):

@@ -13,10 +13,12 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 from agent_core import AgentError, ConfigError, Json, cancel_and_wait
+from agent_plugin_postgres import Unreachable
 from dbos import DBOS, DBOSPortableJSONSerializer
 
-from .database import APPLICATION, FORMAT, Unreachable
+from .database import APPLICATION, QUEUE_VERSION
 from .database import jobs as job_table
+from .isolation import Isolation
 from .jobs import DEFAULT_QUEUE, LEG, TICK, Jobs
 from .lease import Fenced, Lease, log
 from .records import ACTIVE
@@ -62,7 +64,7 @@ class Worker:
         self._jobs, self._db, self._runner = jobs, jobs.db, Runner(targets or {}, settings)
         self._queue, self._concurrency, self._lease_seconds, self._grace = queue, concurrency, lease, grace
         self._running: dict[str, asyncio.Task[tuple[str, Json]]] = {}  # by token
-        self._ready = asyncio.Event()
+        self._ready, self._isolation = asyncio.Event(), Isolation()
 
     async def __aenter__(self) -> Self:
         self._task, ready = asyncio.create_task(self.run()), asyncio.create_task(self._ready.wait())
@@ -137,7 +139,7 @@ class Worker:
         DBOS(
             config={
                 "name": APPLICATION,
-                "application_version": str(FORMAT),
+                "application_version": QUEUE_VERSION,
                 "executor_id": lease.id,
                 "system_database_url": self._db.url,
                 "serializer": DBOSPortableJSONSerializer(),
@@ -160,6 +162,11 @@ class Worker:
             DBOS.launch()
 
     async def _leg(self, lease: Lease, user: str, job_id: str, number: int) -> None:
+        # Before the claim, so that a job which only waited for its turn is not blamed for a crash.
+        async with self._isolation.turn(await lease.losses(user, job_id)):
+            await self._run_leg(lease, user, job_id, number)
+
+    async def _run_leg(self, lease: Lease, user: str, job_id: str, number: int) -> None:
         while claim := await lease.claim(user, job_id, number):
             task = self._running[claim.row.token] = asyncio.create_task(self._runner.run(claim))
             try:
@@ -186,12 +193,13 @@ class Worker:
         return not self._db.rows(active.limit(1))
 
     async def _wind_down(self, lease: Lease) -> None:
-        """What is still running afterwards is left as a crash would leave it, for the next worker to recover."""
-        grace = 0 if lease.lost.is_set() else math.ceil(self._grace)
+        """What is still running afterwards is left for the next worker to recover."""
+        clean = not lease.lost.is_set()
+        grace = math.ceil(self._grace) if clean else 0
         try:
             await asyncio.to_thread(DBOS.destroy, destroy_registry=True, workflow_completion_timeout_sec=grace)
         finally:
             lease.lost.set()
             await cancel_and_wait(*self._running.values())
             with contextlib.suppress(Unreachable):
-                await asyncio.to_thread(lease.release)
+                await asyncio.to_thread(lease.release, clean)

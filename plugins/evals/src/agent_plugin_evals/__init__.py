@@ -10,23 +10,43 @@ from . import hookspecs
 
 if TYPE_CHECKING:
     from .loading import load_set
-    from .optimizing import optimize
-    from .results import Report
+    from .optimizing import Optimized, Round, optimize
+    from .results import CaseResult, MetricResult, Report, Summary, Trial
     from .runner import evaluate
     from .scoring import Metric, Outcome, Score
-    from .statistics import compare
+    from .sets import Call, EvalSet
+    from .statistics import Comparison, compare
 else:
     __getattr__ = lazy_names(
         __name__,
         loading=["load_set"],
-        optimizing=["optimize"],
-        results=["Report"],
+        optimizing=["Optimized", "Round", "optimize"],
+        results=["CaseResult", "MetricResult", "Report", "Summary", "Trial"],
         runner=["evaluate"],
         scoring=["Metric", "Outcome", "Score"],
-        statistics=["compare"],
+        sets=["Call", "EvalSet"],
+        statistics=["Comparison", "compare"],
     )
 
-__all__ = ["Metric", "Outcome", "Report", "Score", "compare", "evaluate", "load_set", "optimize"]
+__all__ = [
+    "Call",
+    "CaseResult",
+    "Comparison",
+    "EvalSet",
+    "Metric",
+    "MetricResult",
+    "Optimized",
+    "Outcome",
+    "Report",
+    "Round",
+    "Score",
+    "Summary",
+    "Trial",
+    "compare",
+    "evaluate",
+    "load_set",
+    "optimize",
+]
 
 
 EVAL_JUDGE_MODEL = Setting(

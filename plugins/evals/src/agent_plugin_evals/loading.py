@@ -51,7 +51,7 @@ def load_set(source: Source, metrics: Any = None) -> EvalSet:
         )
     with explained(where):
         found = EvalSet.model_validate({"name": _stem(file), **data} if file else dict(data))
-    return found.read_from(file) if file else found
+    return found._read_from(file) if file else found
 
 
 def load_sets(paths: Sequence[Path]) -> EvalSet:

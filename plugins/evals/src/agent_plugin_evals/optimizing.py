@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 from agent_core import Agent, AgentError, ConfigError
 
 from . import EVAL_JUDGE_MODEL
+from .caller import Caller
 from .loading import Source, load_set
 from .results import Report
-from .runner import ask, evaluate
+from .runner import Runner, ask, spending_for
 from .sets import EvalSet
+from .spending import Spending
 
 _INSTRUCTIONS = """You improve the instructions of an AI agent. You get them as JSON, with cases that the agent failed \
 and earlier attempts that did not help. Find the general cause of the failures. Do not copy answers or details of \
@@ -73,6 +75,7 @@ async def optimize(
     rounds: int = 3,
     replace: bool = False,
     on_round: Callable[[Round], None] = lambda round: None,
+    judge: Agent | None = None,
     **options: Any,
 ) -> Optimized:
     """Have a model rewrite a prompt from the cases that fail, and keep what scores higher on held-out cases.
@@ -86,7 +89,8 @@ async def optimize(
         rounds: The most rewrites. It stops sooner if either group of cases all pass.
         replace: Use the prompt as the base of the system prompt, instead of appending it.
         on_round: Called with each `Round` once it is scored.
-        **options: Passed to `evaluate`.
+        judge: Another agent, whose model judges and rewrites.
+        **options: As for `evaluate`. `max_cost` binds all rounds together.
 
     Returns:
         The best `prompt`, the reports `before` and `after`, and all `rounds`.
@@ -96,12 +100,20 @@ async def optimize(
         AgentError: A case could not be scored, so prompts cannot be compared.
     """
     training, held_out = split(load_set(source))
+    caller = Caller(**{name: options.pop(name) for name in Caller.__annotations__ if name in options})
+    running: dict[str, Any] = {
+        name: options.pop(name) for name in ("repeats", "concurrency", "keep") if name in options
+    }
+    running["judge"] = judge
+    spending = spending_for(agent, options)
 
     async def measure(cases: EvalSet, text: str) -> Report:
         text = text and f"{text}\n"  # with a line break, it cannot be taken for a file's name
         appended = [*(agent.settings.arguments.get("append_system_prompt") or ()), text]
         setting = {"system_prompt": text} if replace else {"append_system_prompt": appended}
-        report = await evaluate(agent, cases, **options | setting)
+        report = await Runner(
+            agent, cases, caller=caller, settings=options | setting, spending=spending, **running
+        ).run()
         for trial in (trial for case in report.cases for trial in case.trials if trial.status == "error"):
             raise AgentError(f"A case could not be scored, so prompts cannot be compared: {trial.reason}")
         return report
@@ -114,7 +126,8 @@ async def optimize(
         practice = practice or await measure(training, prompt)
         if practice.score == 1:
             break
-        candidate = await _propose(agent, prompt, practice, [each.prompt for each in history if not each.kept])
+        useless = [each.prompt for each in history if not each.kept]
+        candidate = await _propose(judge or agent, prompt, practice, useless, spending)
         report = best if candidate == prompt else await measure(held_out, candidate)
         history.append(Round(len(history), candidate, report.score, report.score > best.score + 1e-9))
         if history[-1].kept:
@@ -123,7 +136,8 @@ async def optimize(
     return Optimized(prompt, before, best, history)
 
 
-async def _propose(agent: Agent, prompt: str, practice: Report, useless: list[str]) -> str:
+async def _propose(agent: Agent, prompt: str, practice: Report, useless: list[str], spending: Spending) -> str:
+    spending.check()
     failures = [
         {
             "task": case.prompt[:2000],
@@ -136,6 +150,6 @@ async def _propose(agent: Agent, prompt: str, practice: Report, useless: list[st
     ]
     brief = {"instructions": prompt, "failures": failures[:_MOST_FAILURES_SHOWN], "did_not_help": useless}
     model = agent.resolve_model(agent.settings.get(EVAL_JUDGE_MODEL))
-    reply, _ = await ask(agent, model, _INSTRUCTIONS, json.dumps(brief, ensure_ascii=False, indent=1))
+    reply, _ = await ask(agent, model, _INSTRUCTIONS, json.dumps(brief, ensure_ascii=False, indent=1), spending)
     found = re.search(r"<prompt>(.*)</prompt>", reply, re.DOTALL)
     return (found[1] if found else reply).strip() or prompt

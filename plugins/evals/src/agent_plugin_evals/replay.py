@@ -6,7 +6,8 @@ import difflib
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,9 @@ from .matching import brief
 from .sets import Call, Case, Reply
 
 WORKSPACE = "{{eval.workspace}}"
+FINAL_ANSWER = "final_answer"
+_NOT_RECORDED = "A recording holds only the replies of the main conversation."
+_models_wanted: ContextVar[list[str]] = ContextVar("models_wanted")  # by the call under way
 _VOLATILE = (
     r"\b\d+(?:\.\d+)? ?(?:ms|s|seconds)\b",
     r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?",
@@ -63,6 +67,14 @@ def path_pattern(folder: Path) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, spellings))})(?![\w-]|\.\w)")
 
 
+def no_sub_agents(prompt: str) -> str | None:
+    """An input guard, since those bind an agent in `tools=` too, whose own model a replay must not reach."""
+    if (wanted := _models_wanted.get(None)) is None:
+        return None
+    wanted.append(prompt)
+    return _NOT_RECORDED
+
+
 class Replay(Model):
     name = "replay"
     info = ModelInfo(context_window=10**9, input_price=0, output_price=0)
@@ -72,7 +84,7 @@ class Replay(Model):
         self._origin = Path(os.path.realpath(os.path.expanduser(case.origin))) if case.origin else None
         self._volatile = [re.compile(pattern) for pattern in (*case.ignore, *_VOLATILE)]
         self._recorded: dict[str, Call] = {}  # the last reply's calls by id
-        self._side_requests = self._turn = self._step = 0
+        self._turn = self._step = 0
         self._replies: Sequence[Reply] = ()
 
     def protect_origin(self, session: Session) -> None:
@@ -99,9 +111,10 @@ class Replay(Model):
             raise self._divergence(f"the run ended, but the recording has {left} more replies")
 
     async def complete(self, request: Request, session: Session) -> Message:
-        if session.parent or request.purpose != "step":
-            self._side_requests += 1
-            raise ProviderError("A recording holds only the replies of the main conversation.")
+        is_child = session.parent and session.log is not session.parent.log  # after a handoff, the log is shared
+        if is_child or request.purpose != "step":
+            _models_wanted.get([]).append(request.purpose)
+            raise ProviderError(_NOT_RECORDED)
         self._check_results(session)
         if self._step == len(self._replies):
             if self._replies and not self._replies[-1].calls:
@@ -115,12 +128,18 @@ class Replay(Model):
         )
         return Message("assistant", self.localize(reply.text), calls=calls, usage=Usage())
 
-    async def around_call(self, call: ToolCall, proceed: Callable[[], Any]) -> ToolResult:
+    async def around_call(self, call: ToolCall, proceed: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
         """A call that did not run then does not run now, and one that needs a model gets its recorded result."""
-        recorded, before = self._recorded.get(call.id), self._side_requests
-        if not (recorded and recorded.skipped):
-            result: ToolResult = await proceed()
-            if recorded is None or before == self._side_requests:
+        if (recorded := self._recorded.get(call.id)) is None:
+            return await proceed()
+        if not recorded.skipped:
+            wanted: list[str] = []
+            token = _models_wanted.set(wanted)
+            try:
+                result = await proceed()
+            finally:
+                _models_wanted.reset(token)
+            if not wanted:
                 return result
         return ToolResult(self.localize(as_text(recorded.result)), recorded.error)
 

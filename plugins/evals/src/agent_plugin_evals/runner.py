@@ -17,7 +17,9 @@ from agent_core import (
     UI,
     Agent,
     AgentError,
+    Approver,
     ConfigError,
+    Json,
     Model,
     ProviderError,
     Session,
@@ -25,10 +27,10 @@ from agent_core import (
     core_settings,
     describe_error,
     in_thread,
-    new_id,
 )
 
 from . import EVAL_JUDGE_MODEL
+from .caller import Caller
 from .loading import Source, load_set
 from .metrics import metrics_of
 from .replay import Replay, map_text
@@ -42,7 +44,17 @@ MOST_REPEATS = 1000
 
 
 async def evaluate(
-    agent: Agent, source: Source, *, repeats: int = 1, concurrency: int = 4, keep: bool = False, **settings: Any
+    agent: Agent,
+    source: Source,
+    *,
+    repeats: int = 1,
+    concurrency: int = 4,
+    keep: bool = False,
+    user: str | None = None,
+    deps: Any = None,
+    approver: Approver | None = None,
+    output_type: Any = None,
+    **settings: Any,
 ) -> Report:
     """Run a set with the agent's model, plugins, tools and rights, each trial in a temporary folder.
 
@@ -52,6 +64,11 @@ async def evaluate(
         repeats: How many trials each case gets, from 1 to 1,000.
         concurrency: The most trials that run at once.
         keep: Leave each trial's folder in place, and name it in the trial's `workspace`.
+        user: Who talks to the agent, in the cases that name nobody; by default a new user for each trial.
+        deps: An object for the cases with no `deps` of their own. Or a function, sync or async, that makes one for
+            each trial, from the case's `deps` if it has any.
+        approver: In place of the agent's.
+        output_type: In place of the agent's and the cases'.
         **settings: Settings for the cases, in place of the agent's.
 
     Returns:
@@ -62,15 +79,28 @@ async def evaluate(
         ProviderError: The provider refused the key or the quota is spent, so every case would fail.
         AgentError: The trials and their judge have together spent `max_cost`.
     """
-    return await Runner(agent, source, repeats, concurrency, keep, **settings).run()
+    caller = Caller(user, deps, approver, output_type)
+    return await Runner(agent, source, repeats, concurrency, keep, caller, settings).run()
 
 
 class Runner:
     """`report()` holds what has finished, also after `run` was interrupted."""
 
     def __init__(
-        self, agent: Agent, source: Source, repeats: int = 1, concurrency: int = 4, keep: bool = False, **settings: Any
+        self,
+        agent: Agent,
+        source: Source,
+        repeats: int = 1,
+        concurrency: int = 4,
+        keep: bool = False,
+        caller: Caller | None = None,
+        settings: Json | None = None,
+        judge: Agent | None = None,
+        spending: Spending | None = None,
     ) -> None:
+        """`judge` is the agent whose settings name the judge model, if not the one under test."""
+        settings = settings or {}
+        self._caller, self._judge = caller or Caller(), judge or agent
         if not (1 <= repeats <= MOST_REPEATS and concurrency >= 1):
             raise ConfigError(f"Repeats must be from 1 to {MOST_REPEATS:,}, and concurrency at least 1.")
         self._agent, self._set, self._settings = agent, load_set(source), settings
@@ -82,7 +112,7 @@ class Runner:
                 raise ConfigError(f"Case {case.id}: the folder {case.folder} does not exist.")
         self.total = len(self._plans) * repeats
         self._trials: dict[str, list[Trial]] = {case.id: [] for case in self._set.cases}
-        self._spending = Spending(settings.get("max_cost", agent.settings[core_settings.MAX_COST]))
+        self._spending = spending or spending_for(agent, settings)
         self._judge_tokens, self._model_name = 0, "replay"
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
 
@@ -143,8 +173,11 @@ class Runner:
         limits = self._limits(plan)
         try:
             await in_thread(fill, root, case, replay)
-            agent = blueprint.build(model, root / (case.cwd or ""), scratch / ".state", attempt, **limits)
-            async with agent, agent.session(user=f"eval-{new_id()}") as session:
+            folders = (root / (case.cwd or ""), scratch / ".state")
+            agent = blueprint.build(model, *folders, attempt, self._spending, self._caller.approver, limits)
+            agent.output_type = self._caller.output_type or case.turns[0].output_type or agent.output_type
+            deps = await self._caller.deps_for(case, agent)
+            async with agent, agent.session(user=self._caller.user_for(case), deps=deps) as session:
                 with self._spending.counting(session):
                     await attempt.run(session)
         except Exception as error:
@@ -171,7 +204,7 @@ class Runner:
         return str(self._agent.secrets.mask(text)).encode(errors="replace").decode()
 
     async def _ask_judge(self, system: str, prompt: str) -> str:
-        agent = self._agent
+        agent = self._judge
         self._spending.check()
         judge = agent.resolve_model(agent.settings.get(EVAL_JUDGE_MODEL))
         text, tokens = await ask(agent, judge, system, prompt, self._spending)
@@ -179,10 +212,16 @@ class Runner:
         return text
 
 
+def spending_for(agent: Agent, settings: Json) -> Spending:
+    return Spending(settings.get("max_cost", agent.settings[core_settings.MAX_COST]))
+
+
 @asynccontextmanager
 async def _bare_session(agent: Agent, model: Model, ui: UI | None = None) -> AsyncIterator[Session]:
     """With the user's settings but none of their plugins, so that none of those acts on it."""
-    bare = agent.derive(model=model, ui=ui, tools=(), plugins=(), approver=None, store=None, runner=None, services=None)
+    without: Json = dict.fromkeys(("tools", "plugins", "handoffs", "input_guards", "output_guards"), ())
+    without |= dict.fromkeys(("approver", "store", "runner", "services", "deps_type"))
+    bare = agent.derive(model=model, ui=ui, **without)
     async with bare, bare.session() as session:
         yield session
 

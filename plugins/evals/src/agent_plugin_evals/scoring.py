@@ -42,6 +42,9 @@ class Outcome:
         session: Its session, still open.
         ask_judge: An async function from a system prompt and a prompt to the judge model's reply.
         earlier: The prompts and answers before this one.
+        output: Its structured answer, if it has an `output_type`. `text` is then the same as JSON.
+        status: "done", "paused" or "blocked".
+        agent: The name of the agent that held the conversation at the end.
     """
 
     prompt: str
@@ -52,6 +55,9 @@ class Outcome:
     session: Session
     ask_judge: Callable[[str, str], Awaitable[str]]
     earlier: Sequence[tuple[str, str]] = ()
+    output: Any = None
+    status: str = "done"
+    agent: str = ""
 
     @property
     def workspace(self) -> Path:

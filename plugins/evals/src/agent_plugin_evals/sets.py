@@ -85,13 +85,22 @@ Files = dict[
 
 
 class Call(Strict):
-    """A tool call that was made, is expected, or is mocked. What is None is not compared."""
+    """A tool call that was made, is expected, or is mocked. What is None is not compared.
+
+    Attributes:
+        name: The tool's name.
+        arguments: What it was given.
+        result: What it returned, as data or else as text.
+        error: Whether it failed or was refused.
+        skipped: In a recording: it was refused or cut off, so a replay does not run it.
+        malformed: In a recording: the model's text, when that was no JSON object.
+    """
 
     name: Text
     arguments: Data = None
     result: Data = None
     error: bool = False
-    skipped: bool = False  # in a recording: it was refused or cut off, so a replay does not run it
+    skipped: bool = False
     malformed: str = ""
 
 
@@ -107,6 +116,7 @@ class Turn(Strict):
     prompt: Text
     expect: Expect = []
     mocks: list[Call] = []
+    output_type: Annotated[dict[str, Any] | None, BeforeValidator(as_data)] = None  # a JSON Schema
     replay: list[Reply] | None = None
     trace: Reply | None = None  # what an agent did elsewhere, to be scored without a run
 
@@ -122,6 +132,8 @@ class Defaults(Strict):
     files: Files = {}
     folder: str = ""
     context: str = ""
+    user: Text | None = None
+    deps: Data = None
     max_steps: int | None = Field(default=None, ge=1)
     timeout: float = Field(default=600, gt=0, allow_inf_nan=False)
     thresholds: dict[str, Share] = {}
@@ -143,7 +155,7 @@ class Case(Defaults):
     def _single_turn(cls, data: Any) -> Any:
         if not isinstance(data, dict) or "turns" in data:
             return data
-        own = ("prompt", "mocks", "replay", "trace")
+        own = ("prompt", "mocks", "output_type", "replay", "trace")
         turn = {key: data[key] for key in own if key in data}
         return {key: value for key, value in data.items() if key not in own} | {"turns": [turn]}
 
@@ -164,6 +176,16 @@ class Case(Defaults):
 
 
 class EvalSet(Strict):
+    """A checked set of cases, as `load_set` returns it.
+
+    Attributes:
+        version: The version of the format.
+        name: Its name in reports.
+        description: What it is for.
+        defaults: Empty, since each case has been given them.
+        cases: The cases, each with its `id`, `turns` and the other keys of the file.
+    """
+
     version: int = FORMAT_VERSION
     name: str = "evaluation"
     description: str = ""
@@ -183,7 +205,7 @@ class EvalSet(Strict):
                     expects = [*case.expect, *self.defaults.expect, *(p for turn in case.turns for p in turn.expect)]
                     named = {key for part in expects for key in part}
                     shared = {key: least for key, least in shared.items() if key in named}
-                if isinstance(shared, list | dict):
+                if name != "deps" and isinstance(shared, list | dict):
                     setattr(case, name, shared + own if isinstance(shared, list) else shared | own)
                 elif name not in case.model_fields_set:
                     setattr(case, name, shared)
@@ -192,15 +214,17 @@ class EvalSet(Strict):
 
     @property
     def file(self) -> Path | None:
+        """The file that it was read from, if any."""
         return self._file
 
-    def read_from(self, file: Path) -> Self:
+    def _read_from(self, file: Path) -> Self:
         self._file = file.resolve()
         for case in self.cases:
             case.folder = case.folder and str(self._file.parent / case.folder)
         return self
 
     def only(self, cases: list[Case]) -> Self:
+        """Return a copy that has just these cases."""
         return self.model_copy(update={"cases": cases})
 
 

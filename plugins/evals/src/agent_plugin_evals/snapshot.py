@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
-from agent_core import Agent, ConfigError, Effect, Entry, Json, ToolError, parse_call
+from agent_core import Agent, ConfigError, Effect, Entry, Json, ToolCall, ToolError, parse_call
 from agent_core.kit import process
 
-SMALL_PROJECT = (200, 2**20)  # files and bytes up to which all is taken, and not only what the conversation names
+SMALL_PROJECT = (200, 2**20)  # files and bytes up to which a conversation that runs commands gets all of it
 LARGEST_SNAPSHOT = 20 * 2**20
 _SKIPPED = {".git", ".agent", ".venv", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
@@ -29,16 +29,32 @@ class Snapshot:
     async def take(self, start: Path | None, include: Sequence[str], leave_out: Sequence[Path]) -> Json:
         """`start` is a folder that already holds the files as they were."""
         root = start or self._project
+        calls = [call for message in self._messages for call in message.calls]
+        if not root.is_dir():
+            if start or include or any(_path_of(call.arguments) or _runs_code(call) for call in calls):
+                raise ConfigError(f"The folder {root} does not exist. Name the files with --files-from FOLDER.")
+            return {}
+        if not (start or include or calls):
+            return {}
         earlier = {} if start else await self._earlier()
         present = [name for name in await _listing(root) if root / name not in leave_out and _is_plain(root, name)]
         sizes = {name: (root / name).stat().st_size for name in present}
         sizes |= {name: len(content or b"") for name, content in earlier.items()}
         names = [name for name in sorted(sizes) if earlier.get(name, b"") is not None and self._may_copy(name)]
-        if len(names) > SMALL_PROJECT[0] or sum(map(sizes.__getitem__, names)) > SMALL_PROJECT[1]:
-            said = [*(each.text for each in self._messages), *(str(each.calls) for each in self._messages)]
+        is_large = len(names) > SMALL_PROJECT[0] or sum(map(sizes.__getitem__, names)) > SMALL_PROJECT[1]
+        may_need_all = bool(start) or any(map(_runs_code, calls))  # what a command reads cannot be known
+        if is_large or not may_need_all:
+            said = [str(call.arguments) for call in calls]
+            of_one_file = {call.id for call in calls if _path_of(call.arguments) and not self._is_folder(call)}
+            said += (
+                each.text
+                for each in self._messages
+                if may_need_all or (each.call_id and each.call_id not in of_one_file)
+            )
             words = {word.strip(".") for word in re.findall(r"[\w.-]+", " ".join(said))}
             named = {name for name in names if words.issuperset(re.findall(r"[\w-][\w.-]*", name))}
             names = [name for name in names if name in named or any(fnmatch(name, glob) for glob in include)]
+        if is_large and may_need_all:
             self.warnings.append("Only files that the conversation names were copied. Add others with --include GLOB.")
         if sum(map(sizes.__getitem__, names)) > LARGEST_SNAPSHOT:
             raise ConfigError(
@@ -51,6 +67,9 @@ class Snapshot:
                 "To start from other contents, edit the case or pass --files-from FOLDER."
             )
         return {name: self._stored(root / name, earlier.get(name)) for name in names}
+
+    def _is_folder(self, call: ToolCall) -> bool:
+        return os.path.isdir(self._cwd / os.path.expanduser(_path_of(call.arguments)))
 
     def _may_copy(self, name: str) -> bool:
         denied = self._rights.judge(Effect("read", str(self._project / name))).action == "refuse"
@@ -87,6 +106,10 @@ class Snapshot:
             for path, text in texts.items()
             if path.is_relative_to(self._project) and (created[path] or text is not None)
         }
+
+
+def _runs_code(call: ToolCall) -> bool:
+    return call.name == "script" or "command" in call.arguments
 
 
 def _path_of(arguments: Json) -> str:

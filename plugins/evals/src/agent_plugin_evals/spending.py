@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
-from agent_core import AgentError, Session
+from agent_core import AgentError, Message, Request, Session, hookimpl
 
 
 class BudgetSpent(AgentError):
@@ -13,6 +13,8 @@ class BudgetSpent(AgentError):
 
 
 class Spending:
+    """Also a plugin of each agent under test."""
+
     def __init__(self, limit: float | None) -> None:
         self._limit, self._settled = limit, 0.0
         self._running: list[Session] = []
@@ -25,6 +27,11 @@ class Spending:
         finally:
             self._running.remove(session)
             self._settled += session.log.usage.cost or 0
+
+    @hookimpl
+    def wrap_model(self, request: Request, proceed: Callable[[Request], Awaitable[Message]]) -> Awaitable[Message]:
+        self.check()
+        return proceed(request)
 
     def check(self) -> None:
         spent = self._settled + sum(session.log.usage.cost or 0 for session in self._running)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from agent_core import (
     Agent,
     AgentError,
+    Approver,
     Json,
     MemoryStore,
     Message,
@@ -21,7 +21,7 @@ from agent_core import (
     hookimpl,
 )
 
-from .replay import Replay
+from .replay import Replay, no_sub_agents
 from .sets import Case, File
 
 # Rights to the user's own folders stay behind, and so does what chooses the model, plugins or conversation.
@@ -30,7 +30,7 @@ _NOT_CARRIED = (
     *("plugins", "resume", "continue_session", "prompt"),
 )
 # A case's files are data and never configuration, and nothing of a trial is kept or learned.
-_FORCED = {"trust": False, "checkpoints": False, "evolution": False}
+_FORCED = {"trust": False, "checkpoints": False, "evolution": False, "database_url": ""}
 
 
 def write_files(root: Path, files: Mapping[str, File]) -> None:
@@ -111,10 +111,36 @@ class Blueprint:
                 carried[name] = settings[name]
         return {name: value for name, value in carried.items() if name not in _NOT_CARRIED}
 
-    def build(self, model: Model, cwd: Path, state: Path, plugin: object, **settings: Any) -> Agent:
+    def _build(self, model: Model, cwd: Path, state: Path, plugins: Sequence[object], settings: Json) -> Agent:
         agent = self._agent
         forced: Json = _FORCED | {"state_dir": state} | settings
         changes = dict.fromkeys(name for name in _NOT_CARRIED if name in agent.settings.declared) | self.settings
         changes |= {name: value for name, value in forced.items() if name in agent.settings.declared}
-        changes |= {"model": model, "plugins": [*self._plugins, _UsersModels(agent, model), plugin]}
-        return agent.derive(cwd=cwd, store=MemoryStore(), approver=None, ui=None, **changes)
+        changes |= {"model": model, "plugins": [*self._plugins, _UsersModels(agent, model), *plugins]}
+        if isinstance(model, Replay):
+            changes["input_guards"] = [no_sub_agents, *agent.input_guards]
+        return agent.derive(cwd=cwd, store=MemoryStore(), ui=None, **changes)
+
+    def build(
+        self,
+        model: Model,
+        cwd: Path,
+        state: Path,
+        plugin: object,
+        shared: object,
+        approver: Approver | None,
+        limits: Json,
+    ) -> Agent:
+        """The agents that it can hand off to are made again too. They get the plugin `shared`, but not `plugin`."""
+        first = self._build(model, cwd, state, [plugin, shared], limits)
+        first.approver = approver or first.approver
+        copies, waiting = {self._agent: first}, list(self._agent.handoffs)
+        for other in waiting:
+            if other not in copies:
+                own = model if isinstance(model, Replay) else other.resolve_model()
+                its_limits = limits if isinstance(model, Replay) else {}
+                copies[other] = Blueprint(other, {})._build(own, cwd, state, [shared], its_limits)
+                waiting += other.handoffs
+        for original, copy in copies.items():
+            copy.handoffs = [copies[other] for other in original.handoffs]
+        return first

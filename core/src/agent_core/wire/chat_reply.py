@@ -11,7 +11,7 @@ from .._base.calls import parse_call
 from .._base.errors import ProviderError
 from .._base.events import ArgumentsDelta, Event, ReasoningDelta, TextDelta
 from .._base.messages import Json, Message
-from .endings import ended, is_known_failure
+from .endings import ended, is_known_trouble
 from .failures import failure_of
 from .think_tags import ThinkTags, split_unopened
 from .usage import usage_of
@@ -71,7 +71,9 @@ class ChatReply:
             self._usage = choice.get("usage") or self._usage  # where Kimi puts it
             if choice.get("error"):
                 raise self._failure(choice["error"])
-            self._finish_reason = _finish_reason(choice) or self._finish_reason
+            # A gateway may close every stream with a "stop" of its own, after the real reason.
+            if (reason := _finish_reason(choice)) and not (reason == "stop" and self._finish_reason):
+                self._finish_reason = reason
             delta = choice.get("delta") or choice.get("message") or {}
             self.add_state(delta)
             if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
@@ -186,7 +188,7 @@ def _finish_reason(choice: Json) -> str:
     """OpenRouter and litellm turn some failures into "stop", and keep the maker's own word beside it."""
     given = choice.get("finish_reason") or ""
     native = (choice.get("provider_specific_fields") or choice).get("native_finish_reason") or ""
-    return native if given and is_known_failure(native) else given
+    return native if given and native and is_known_trouble(native) else given
 
 
 def _text_of(content: Any) -> str:

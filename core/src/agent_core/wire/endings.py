@@ -35,8 +35,10 @@ _FAILED: tuple[tuple[str, FailureKind, str], ...] = (
 _UNKNOWN: tuple[FailureKind, str] = ("invalid", "{host} ended the reply for an unknown reason ({reason}).")
 
 
-def is_known_failure(reason: str) -> bool:
-    return bool(reason) and any(re.search(wording, reason.lower()) for wording, _, _ in _FAILED)
+def is_known_trouble(reason: str) -> bool:
+    """Whether the reply is known to have failed or been cut off."""
+    word = reason.lower()
+    return bool(re.fullmatch(_CUT_OFF, word)) or any(re.search(wording, word) for wording, _, _ in _FAILED)
 
 
 def ended(reply: Message, reason: str, host: str, explanation: str = "") -> Message:

@@ -17,15 +17,21 @@ _OVERFLOW = (
     r"|input.{0,40}exceeds?|exceeds?.{0,40}(permitted|allowed|maximum).{0,20}(length|tokens)|too many (input )?tokens"
     r"|reduce the length|maximum prompt length|range of input length|\brequest_too_large|exceeded model token limit"
     r"|prompt exceeds max|token count.{0,20}exceeds the|token limit exceeded|configured context size|body exceeds \d+"
+    r"|max_new_tokens. must be <="
 )
 _NOT_OVERFLOW = r"string too long\. expected a string with maximum length \d\d\b|image.{0,30}exceeds?|output tokens for"
 _QUOTA = (
     r"insufficient.(quota|balance|credits|funds)|credit balance|billing_(hard_limit|error|not_active)|out of budget"
     r"|reached your specified .{0,20}usage limits|usage.?limit.?(error|reached|exceeded)|spending limit|^\S+ 1308\b"
-    r"|perday|limit: 0\b"
+    r"|perday|limit: 0\b|free-models-per-day|per day limit exceeded|exceeded_current_quota|arrearage"
+    r"|have any credits|key limit exceeded"
 )
-_THROTTLED = r"rate_limit|throttling|too many tokens, please wait|rate increased too quickly"
-_POLICY = r"(bio|cyber)_policy|policy_violation|content_filter|content management policy|data_inspection_failed"
+_THROTTLED = r"rate_limit|throttling|too many tokens, please wait|rate increased too quickly|capacity_exceeded"
+_POLICY = (
+    r"(bio|cyber)_policy|policy_violation|content_filter|content (management|filtering) policy|data_inspection_failed"
+    r"|(input|prompt) was flagged|content exists risk"
+)
+_BAD_KEY = r"authentication_error|invalid_api_key|api key not valid|incorrect api key"
 _GARBLED_CALL = r"tool_use_failed|output_parse_failed|error parsing tool call|malformed_function_call"
 _FINAL_IN_A_STREAM = r"invalid_|image_|data_residency|not_found_error|permission_error"
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
@@ -68,6 +74,8 @@ def failure_of(status: int, body: Any, headers: Mapping[str, str], host: str) ->
     wait = _stated_wait(f"{details} {message}") if wait is None else wait
     message = " ".join(message.split())[:600].rstrip(".") or "no details"
     kind = _kind(status, f"{labels} {message} {details}".lower())
+    if status == 400 and message == "no details" and host.startswith("api.cerebras.ai"):
+        kind = "overflow"  # which it reports with no body
     remedy = _REMEDIES.get(kind, "")
     if status == 404 or 300 <= status < 400:
         remedy = " Check the model's name and the base URL."
@@ -92,7 +100,7 @@ def _kind(status: int, text: str) -> FailureKind:
         return "refusal"
     if re.search(_GARBLED_CALL, text):
         return "no_answer"
-    if status in (401, 403) or re.search(r"authentication_error|invalid_api_key|api key not valid", text):
+    if status in (401, 403) or re.search(_BAD_KEY, text):
         return "auth"
     if status == 413 or (re.search(_OVERFLOW, text) and not re.search(_NOT_OVERFLOW, text)):
         return "overflow"

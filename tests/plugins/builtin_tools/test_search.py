@@ -95,8 +95,8 @@ async def test_a_folder_or_a_list_as_the_glob(use):
 @pytest.mark.parametrize(
     ("options", "text"),
     [
-        ({"-C": 1, "-n": True, "output_mode": "content"}, "n-1-one\nn:2:f(x)\nn-3-two"),
-        ({"-A": 1}, "n:2:f(x)\nn-3-two"),
+        ({"-C": 1, "-n": True, "output_mode": "content"}, "1-one\nn:2:f(x)\n3-two"),
+        ({"-A": 1}, "n:2:f(x)\n3-two"),
         ({"pattern": "F(X", "ignoreCase": True, "literal": True}, "n:2:f(x)"),
         ({"pattern": "o", "output_mode": "count"}, "n:2"),
         ({"-l": True}, "n"),
@@ -107,6 +107,16 @@ async def test_a_folder_or_a_list_as_the_glob(use):
 async def test_greps_options_in_any_spelling(use, options, text):
     Path("n").write_text("one\nf(x)\ntwo\n")
     assert (await use("Grep", **{"pattern": "x", "path": "n"} | options)).text == text
+
+
+async def test_passages_are_parted_and_each_names_its_file(use):
+    Path("m.log").write_text("a\nhit\nb\nc\nd\nhit\n")
+    Path("n.log").write_text("e\nhit\n")
+    passages = ["1-a\nm.log:2:hit\n3-b", "5-d\nm.log:6:hit", "1-e\nn.log:2:hit"]
+    assert (await use("grep", pattern="hit", context=1)).text == "\n--\n".join(passages)
+    for offset, passage in enumerate(passages):
+        page = await use("grep", pattern="hit", context=1, limit=1, offset=offset)
+        assert page.text.partition("\n[Stopped")[0] == passage
 
 
 async def test_a_cut_search_can_be_continued(use):

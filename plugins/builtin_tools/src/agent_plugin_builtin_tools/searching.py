@@ -8,9 +8,10 @@ import re
 from collections import deque
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
+from itertools import groupby
 from typing import NamedTuple
 
-from agent_core import Effect, Session, ToolError, ToolResult
+from agent_core import Effect, Json, Session, ToolError, ToolResult
 
 from .globs import compile_glob, spelled_out
 from .lookalikes import typable
@@ -21,6 +22,7 @@ MOST_HITS = 1000
 LONGEST_HIT = 400
 LARGEST_RESULT = 30_000
 MOST_CONTEXT = 200
+_FEW_FILES = 5  # lines from more files than this are a survey, and no sign of where the work is
 _LONGEST_PRINTED = 4000
 _SECOND_LOOK = 1.0  # seconds for finding out what an empty search has skipped
 _MODES = {
@@ -50,6 +52,7 @@ class _Row(NamedTuple):
     name: str
     rest: str = ""
     is_hit: bool = True  # or else a line of context
+    number: int = 0
 
 
 def grep_options(pattern: str, file_type: str, flags: Mapping[str, bool], before: int, after: int) -> list[str]:
@@ -95,9 +98,7 @@ class _Search:
         if is_cut:  # Only a search in order can be continued, and that is slower.
             rows, is_cut = await self._page([*options, "--sort=path"])
         count = sum(row.is_hit for row in rows)
-        lines = [
-            typable(self._prefix + row.name) + row.rest for row in sorted(rows, key=lambda row: row.name.split("/"))
-        ]
+        lines = self._lines(sorted(rows, key=lambda row: row.name.split("/")))
         if is_cut:
             lines.append(
                 f"[Stopped at {count} {noun}. Narrow the search, or continue with offset={query.offset + count}.]"
@@ -108,7 +109,26 @@ class _Search:
             lines = [f"No {'files' if query.mode == 'names' else 'matches'} found.{await self._skipped(bool(options))}"]
         if not rows and (binary := [name for name, is_binary in self._binary.items() if is_binary]):
             lines.append(f"[Binary files that match: {self._some(binary)}.]")
-        return ToolResult("\n".join(lines), details={"summary": f"{count}{'+' if is_cut else ''} {noun}"})
+        details: Json = {"summary": f"{count}{'+' if is_cut else ''} {noun}"}
+        names = sorted({row.name for row in rows})
+        if query.mode == "content" and 0 < len(names) <= _FEW_FILES and not is_cut:
+            details["quoted_files"] = [typable(self._prefix + name) for name in names]
+        return ToolResult("\n".join(lines), details=details)
+
+    def _lines(self, rows: list[_Row]) -> list[str]:
+        """With context, `--` parts the passages."""
+        if all(row.is_hit for row in rows):
+            return [*map(self._line, rows)]
+        lines: list[str] = []
+        for _, numbered in groupby(enumerate(rows), lambda each: (each[1].name, each[1].number - each[0])):
+            passage = [row for _, row in numbered]
+            if any(row.is_hit for row in passage):  # or else its match is on another page
+                lines += ["--", *map(self._line, passage)]
+        return lines[1:]
+
+    def _line(self, row: _Row) -> str:
+        """Only a match names its file: on each line of context, the name would often be half of the result."""
+        return typable(self._prefix + row.name) + row.rest if row.is_hit else row.rest
 
     async def _page(self, options: list[str]) -> tuple[list[_Row], bool]:
         """The rows from the offset on, and whether there are more."""
@@ -128,7 +148,7 @@ class _Search:
                 if not (hits or row.is_hit):
                     leading.append(row)
                     continue
-                size += len(typable(self._prefix + row.name)) + len(row.rest.encode()) + 1
+                size += len(self._line(row).encode()) + 1
                 if (row.is_hit and hits == most) or size > LARGEST_RESULT:
                     return [*leading, *rows], True
                 hits += row.is_hit
@@ -150,8 +170,9 @@ class _Search:
                 elif mode != "content":
                     yield _Row(name, f":{int(rest)}" if rest else "")
                 elif line := _LINE.fullmatch(rest):
-                    mark = ":" if line[2] else "-"
-                    yield _Row(name, f"{mark}{int(line[1])}{mark}{self._excerpt(name, line)}", bool(line[2]))
+                    number, is_hit = int(line[1]), bool(line[2])
+                    label = f":{number}:" if is_hit else f"{number}-"
+                    yield _Row(name, label + self._excerpt(name, line), is_hit, number)
 
     def _narrowing(self) -> list[str]:
         """A file type narrows the walk. Unlike --glob, it does not bring ignored files back."""

@@ -68,9 +68,13 @@ async def register_prompt_sections(session: Session) -> list[PromptSection]:
 async def wrap_execute(
     session: Session, tool: Tool, effects: Sequence[Effect], proceed: Callable[[], Awaitable[ToolResult]]
 ) -> ToolResult:
-    if tool.effects and _is_on(session) and session.running:
-        await Standing.of(session).notice(effects)
-    return await proceed()
+    if not (tool.effects and _is_on(session) and session.running):
+        return await proceed()
+    await Standing.of(session).notice(effects)
+    result = await proceed()
+    if isinstance(quoted := (result.details or {}).get("quoted_files"), list):  # the next step may well edit them
+        await Standing.of(session).notice([Effect("read", str(path)) for path in quoted])
+    return result
 
 
 @command

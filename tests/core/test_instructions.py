@@ -106,6 +106,13 @@ async def test_a_subfolders_file_arrives_once_when_work_reaches_it(web, touch):
     assert len({request.system for request in requests}) == 1
 
 
+@pytest.mark.parametrize("commands", [["cd apps", "cat web/a.ts"], ["cd apps && cat web/a.ts"]])
+async def test_a_commands_paths_start_from_its_own_folder(web, commands):
+    calls = [call("bash", command=command) for command in commands]
+    requests = await run(coder(*calls, "ok", plugins=["shell"], mode="auto"))
+    assert "web rule" in heard(requests[-1]) and "api rule" not in heard(requests[-1])
+
+
 async def test_a_subfolders_file_outlasts_a_resume_and_a_summary_but_not_its_branch(web):
     read = call("read", path="apps/web/a.ts")
     agent = coder(read, "one", read, "two", "three", "four")

@@ -112,3 +112,9 @@ async def test_path_aliases(use, agent_workspace):
         ):
             assert result.outcome == "refused"
     assert (await use("grep", pattern="outside")).text.startswith("No matches found.")
+
+
+@pytest.mark.parametrize(("lines", "shown"), [([2, 2], "2\tb"), ([2, -1], "2\tb\n3\tc")])
+async def test_a_range_of_lines(use, workspace, lines, shown):
+    (workspace / "three").write_text("a\nb\nc\n")
+    assert (await use("view", path="three", view_range=lines)).text.partition("\n[")[0] == shown

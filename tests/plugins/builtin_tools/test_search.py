@@ -100,6 +100,8 @@ async def test_a_folder_or_a_list_as_the_glob(use):
         ({"pattern": "F(X", "ignoreCase": True, "literal": True}, "n:2:f(x)"),
         ({"pattern": "o", "output_mode": "count"}, "n:2"),
         ({"-l": True}, "n"),
+        ({"pattern": "o|x", "-w": True}, "n:2:f(x)"),
+        ({"pattern": r"one\|two"}, 'No matches found.\n[Here \\| matches a bar. For "or", write | alone.]'),
         ({"pattern": "one.*x", "multiline": True}, "n:1:one\nn:2:f(x)"),
         ({"pattern": "needle", "type": "py", "path": "."}, "src/a.py:2:needle = 1"),
     ],
@@ -107,6 +109,12 @@ async def test_a_folder_or_a_list_as_the_glob(use):
 async def test_greps_options_in_any_spelling(use, options, text):
     Path("n").write_text("one\nf(x)\ntwo\n")
     assert (await use("Grep", **{"pattern": "x", "path": "n"} | options)).text == text
+
+
+async def test_an_extension_serves_as_a_type_and_a_wildcard_path_gets_a_remedy(use):
+    Path("view.tsx").write_text("needle\n")
+    assert (await use("grep", pattern="needle", type="tsx")).text == "view.tsx:1:needle"
+    assert "as glob" in (await use("grep", pattern="needle", path="src/*.py")).text
 
 
 async def test_passages_are_parted_and_each_names_its_file(use):

@@ -1,8 +1,9 @@
 import asyncio
+import sys
 from pathlib import Path
 
 import pytest
-from agent_core import Agent, LimitExceeded, Tool, hookimpl, pause_for_approval, tool
+from agent_core import Agent, LimitExceeded, Tool, ToolResult, attach, hookimpl, pause_for_approval, tool
 from agent_core.testing import ScriptedProvider, call
 
 
@@ -176,3 +177,24 @@ async def test_it_is_deferred_and_advertised_among_many_tools(names, advised):
     request = model.requests[0]
     assert "script" in request.system and "script" not in [each.name for each in request.tools]
     assert ("await read" in request.system) == advised
+
+
+async def test_a_script_calls_a_real_mcp_server_and_learns_that_its_json_is_parsed():
+    code = """
+zones = ["Asia/Tokyo", "Asia/Kolkata"]
+found = await asyncio.gather(*[mcp__my_time__convert_time("UTC", "12:00", zone) for zone in zones])
+print([each["time_difference"] for each in found])
+json.loads(found[0])
+"""
+    servers = {"my-time": {"command": sys.executable, "args": ["-m", "mcp_server_time"]}}
+    result = await outcome(code, ["mcp"], mcp_servers=servers, mode="auto", mcp_first_wait=60)
+    assert result.text.startswith("['+9.0h', '+5.5h']") and "without json.loads" in result.text
+
+
+async def test_a_script_is_told_what_it_cannot_have():
+    def photo() -> ToolResult:
+        """Take a photo."""
+        return ToolResult("Attached.", attachments=(attach(b"GIF89a", "image/gif", "a.gif"),))
+
+    result = await outcome("print(await photo())\nawait asyncio.gather(photo(), return_exceptions=True)", tools=[photo])
+    assert "gets no attachments" in result.text and "catches RuntimeError" in result.text

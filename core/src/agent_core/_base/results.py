@@ -22,6 +22,7 @@ class ToolResult:
         data: The value for programs, never sent to a model.
         details: JSON for front ends: "summary" (a few words), "diff" (unified), "exit_code" (the text is then
             a command's output), "checklist" (a list of {"content", "status"}) and "invalid_arguments" (one line).
+            "quoted_files" lists paths whose lines the text shows, so that their folders' instructions are loaded.
         final: Ends the run, with `data` as its output.
         outcome: How the call ended. It is "ok" unless `is_error` is set, and then "failed" unless it says more.
     """

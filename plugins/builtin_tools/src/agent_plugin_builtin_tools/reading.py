@@ -58,8 +58,8 @@ async def read_path(
         else:
             result, seen = await in_thread(reader.read, info, encoding)
     except FileNotFoundError:
-        hint = suggestion(path.name, names_in(path.parent)) or " Use find to locate it."
-        raise ToolError(f"There is no file {name}.{hint}") from None
+        hint = suggestion(path.name, names_in(path.parent))
+        raise ToolError(f"There is no file {name}.{hint} Use find to look in other folders.") from None
     except OSError as error:
         raise ToolError(f"Cannot read {name}: {error.strerror}.") from None
     notice = "" if typable(name) == asked else f"[There is no {asked!r}; this is {name!a}.]\n"

@@ -80,7 +80,8 @@ class _Search:
         self._absolute, self._matcher = os.path.isabs(glob), compile_glob(glob) if glob else None
         self._root = session.resolve(query.path)
         if not (self._root.is_dir() or self._root.is_file()):
-            raise ToolError(f"There is no file or folder {typable(query.path)}.")
+            hint = " Give a wildcard as glob." if "*" in query.path else ""
+            raise ToolError(f"There is no file or folder {typable(query.path)}.{hint}")
         self._folder = self._root if self._root.is_dir() else self._root.parent
         self._target = "." if self._root == self._folder else f"./{self._root.name}"
         inside = self._folder.is_relative_to(session.cwd)
@@ -107,6 +108,8 @@ class _Search:
             lines = [f"There are no {noun} past offset {query.offset}."]
         elif not lines:
             lines = [f"No {'files' if query.mode == 'names' else 'matches'} found.{await self._skipped(bool(options))}"]
+            if "--fixed-strings" not in query.options and any(r"\|" in option for option in query.options):
+                lines.append(r'[Here \| matches a bar. For "or", write | alone.]')
         if not rows and (binary := [name for name, is_binary in self._binary.items() if is_binary]):
             lines.append(f"[Binary files that match: {self._some(binary)}.]")
         details: Json = {"summary": f"{count}{'+' if is_cut else ''} {noun}"}

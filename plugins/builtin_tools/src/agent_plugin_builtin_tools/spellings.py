@@ -36,10 +36,15 @@ GREP = {
     **_for("ignore_case", "-i", "case_insensitive"),
     **_for("literal", "-F", "fixed_strings"),
 }
+_EXTENSIONS = ("tsx", "jsx", "mjs", "cjs", "yml", "rs", "rb", "kt", "scss", "hpp")  # which are not ripgrep's types
 
 
 def read_arguments(arguments: Json) -> Json:
     """A last line becomes a number of lines."""
+    match arguments.get("view_range"):
+        case [int(start), int(end)] if arguments.keys().isdisjoint(("offset", "limit", "end_line")):
+            del arguments["view_range"]
+            arguments |= {"offset": start} if end == -1 else {"offset": start, "end_line": end}
     first, last = arguments.get("offset") or 1, arguments.get("end_line")
     if isinstance(first, int) and isinstance(last, int) and last >= first and not arguments.get("limit"):
         del arguments["end_line"]
@@ -77,6 +82,11 @@ def grep_arguments(arguments: Json) -> Json:
             del arguments[flag]
     if arguments.get("output_mode") == "files":
         arguments["output_mode"] = "files_with_matches"
+    if arguments.get("type") in _EXTENSIONS and not arguments.get("glob"):
+        arguments["glob"] = f"*.{arguments.pop('type')}"
+    if arguments.get("-w") is True and isinstance(arguments.get("pattern"), str) and not arguments.get("literal"):
+        del arguments["-w"]
+        arguments["pattern"] = rf"\b{{start-half}}(?:{arguments['pattern']})\b{{end-half}}"
     return arguments
 
 

@@ -30,10 +30,10 @@ async def script(context: ToolContext, code: str) -> ToolResult:
     """Run Python code that calls tools, to loop over, chain or filter many calls in one step.
 
     Each tool is an async function: `text = await read(path="a.py")`, or `await tool_call("any-name", {...})`.
-    It returns the tool's text or data, and raises RuntimeError on failure. asyncio.gather(*calls) runs them in
-    parallel, and takes no keywords. You see only what is printed, and the last expression. This is a subset of
-    Python with json, re, math, datetime, collections and itertools, but no files, network or packages. Nothing is
-    kept between scripts.
+    It returns the tool's text, or its structured data already parsed, and raises RuntimeError on failure.
+    asyncio.gather(*calls) runs them in parallel, and takes no keywords. You see only what is printed, and the last
+    expression. This is a subset of Python with json, re, math, datetime, collections and itertools, but no files,
+    network or packages. Nothing is kept between scripts.
     """
     from .running import run_script
 

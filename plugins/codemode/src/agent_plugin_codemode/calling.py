@@ -98,7 +98,10 @@ class Calls:
             raise RuntimeError(f"{name}: {result.text}")
         if result.final:
             self.stop(result)
-        return result.text if result.data is None else to_json(result.data)
+        if result.data is not None:
+            return to_json(result.data)
+        unseen = "\n[A script gets no attachments. Call the tool directly to see them.]" if result.attachments else ""
+        return result.text + unseen
 
     async def _in_turn(self, name: str, tool: Tool | None, arguments: Json) -> ToolResult:
         """Two edits of one file at the same time would lose one, so calls that write take turns."""

@@ -92,6 +92,10 @@ async def _evaluate(session: Session, code: str, calls: Calls, printout: Printou
 def _remedy(error: BaseException) -> str:
     if isinstance(error, NameError):
         return "\nIf that is meant to be a tool, tool_search has the names."
+    if isinstance(error, TypeError) and "JSON object must be" in str(error):
+        return "\nA tool's data comes already parsed. Use it without json.loads."
+    if isinstance(error, NotImplementedError) and "gather" in str(error):
+        return "\nTo go on past failures, gather calls of an async function of your own that catches RuntimeError."
     if isinstance(error, PermissionError | ImportError):
         return "\nA script has no files, programs or packages of its own. Use tools, as in `await read(path=...)`."
     if isinstance(error, TimeoutError | MemoryError):

@@ -14,12 +14,14 @@ from agent_core import (
     PromptSection,
     Session,
     Tool,
+    ToolCall,
     ToolResult,
     command,
     config_dir,
     core_settings,
     hookimpl,
     hookspec,
+    resolve,
 )
 
 from .standing import REACHED_ENTRY, Standing
@@ -66,11 +68,16 @@ async def register_prompt_sections(session: Session) -> list[PromptSection]:
 
 @hookimpl
 async def wrap_execute(
-    session: Session, tool: Tool, effects: Sequence[Effect], proceed: Callable[[], Awaitable[ToolResult]]
+    session: Session,
+    call: ToolCall,
+    tool: Tool,
+    effects: Sequence[Effect],
+    proceed: Callable[[], Awaitable[ToolResult]],
 ) -> ToolResult:
     if not (tool.effects and _is_on(session) and session.running):
         return await proceed()
-    await Standing.of(session).notice(effects)
+    folder = await resolve(tool.folder(session, call.arguments)) if tool.folder else None
+    await Standing.of(session).notice(effects, folder)
     result = await proceed()
     if isinstance(quoted := (result.details or {}).get("quoted_files"), list):  # the next step may well edit them
         await Standing.of(session).notice([Effect("read", str(path)) for path in quoted])

@@ -62,12 +62,12 @@ class Standing:
             loaded = [each for each in loaded if each.quoted not in said]
         return [PromptSection(each.name, each.quoted, _ORDER) for each in loaded]
 
-    async def notice(self, effects: Sequence[Effect]) -> None:
+    async def notice(self, effects: Sequence[Effect], folder: Path | None = None) -> None:
         """Tell the model of the instructions for the paths that a call touches, unless it has them."""
         session = self._session
         if not self._visited:  # a run that resumes makes calls before its first request
             await self.loaded()
-        for target in _paths_of(session, effects):
+        for target in _paths_of(effects, os.fspath(folder or session.cwd)):
             if target in self._touched:
                 continue
             self._touched.add(target)
@@ -123,10 +123,14 @@ class Standing:
             session.ui.print(f"Instructions: {', '.join(names)}", "dim")
 
 
-def _paths_of(session: Session, effects: Sequence[Effect]) -> Iterator[str]:
+def _paths_of(effects: Sequence[Effect], folder: str) -> Iterator[str]:
+    """`folder` is where the commands start."""
     for effect in effects:
         if effect.kind in ("read", "write"):
             yield effect.target
         elif effect.kind == "command":  # any word of it may be a path, as in `pytest apps/web/a.py::test`
             words = re.findall(r"""[^\s'"=:*]+""", effect.target[:_COMMAND_CHARACTERS])
-            yield from (word for word in words if os.path.exists(os.path.join(session.cwd, word)))
+            paths = [path for word in words if os.path.exists(path := os.path.join(folder, word))]
+            yield from paths
+            if paths and words[0] == "cd":
+                folder = paths[-1]

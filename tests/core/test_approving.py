@@ -1,5 +1,15 @@
 import pytest
-from agent_core import Agent, Approval, ConfigError, Conflict, Session, hookimpl, pause_for_approval, tool
+from agent_core import (
+    Agent,
+    Approval,
+    ConfigError,
+    Conflict,
+    ProviderError,
+    Session,
+    hookimpl,
+    pause_for_approval,
+    tool,
+)
 from agent_core.testing import ScriptedProvider, call
 
 
@@ -119,3 +129,17 @@ async def test_a_parents_middleware_sees_each_call_of_a_sub_agent_once(refund):
 
     await nested(refund, asks(1), depth=2, plugins=[Watcher()]).run("go")
     assert seen == ["billing", "billing", "refund"]
+
+
+@pytest.mark.parametrize("ending", ["4111", ProviderError("Down.", "auth")])
+async def test_a_caller_hears_what_a_failed_sub_agent_had_already_paid(refund, ending):
+    result = await nested(refund, asks(5), ending, output_guards=[lambda text: "4111" in text]).run("go")
+    told = result.messages[-2]
+    assert told.is_error and told.text.endswith("- refund {'order': '17', 'cents': 5}: Refunded.")
+
+
+async def test_an_abandoned_sub_agent_is_not_said_to_have_done_nothing(refund, paid):
+    agent = nested(refund, asks(5), asks(9000))
+    await agent.run("go", id="chat")
+    told = (await agent.run("Well?", id="chat")).messages[2]
+    assert paid == [5] and told.outcome == "interrupted" and "may have had effects" in told.text

@@ -1,4 +1,5 @@
 import json
+import uuid
 from dataclasses import dataclass
 
 import pytest
@@ -93,3 +94,21 @@ async def test_a_stream_resumes():
         await agent.resume(answers, id="chat", user="bob")
     *_, last = [event async for event in agent.stream(answers=answers, id="chat", user="ann", deps=Shop("Acme"))]
     assert isinstance(last, RunEnded) and last.result.text == "Acme"
+
+
+@pytest.mark.parametrize("keyword", ["tools", "handoffs"])
+@pytest.mark.parametrize(("given", "expected"), [(Shop("Tenant"), "Tenant"), (None, "Default"), (7, "Default")])
+async def test_a_runs_deps_win_over_another_agents_default_of_their_kind(keyword, given, expected):
+    inner = Agent(ScriptedProvider([call("where"), echo]), tools=[where], name="inner", deps=Shop("Default"))
+    first = call("inner", request="x") if keyword == "tools" else call("transfer_to_inner")
+    assert (await Agent(ScriptedProvider([first, echo]), **{keyword: [inner]}).run("go", deps=given)).text == expected
+
+
+@pytest.mark.parametrize("plugins", [[], ["sessions"]])
+@pytest.mark.parametrize("key", [0, uuid.UUID(int=7)])
+async def test_a_number_or_uuid_names_a_conversation_as_its_text_does(plugins, key):
+    agent = Agent(ScriptedProvider(["one", "two"]), plugins=plugins)
+    await agent.run("first", id=key, user=key)
+    assert len((await agent.run("second", id=str(key), user=str(key))).messages) == 4
+    with pytest.raises(ConfigError, match="user= is None"):
+        await agent.run("third", id=key, user=None)

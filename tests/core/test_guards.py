@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from agent_core import Agent, RunResult, Session, TextDelta, hookimpl, tool
+from agent_core import Agent, Approval, RunResult, Session, TextDelta, ToolResult, hookimpl, pause_for_approval, tool
 from agent_core.testing import Reply, ScriptedProvider, call
 
 CARD = "4111 1111"
@@ -45,6 +45,7 @@ async def test_a_blocked_prompt_reaches_neither_the_model_nor_the_log():
         lambda: speaker(call("final_answer", value=[CARD]), output_type=list[str]),
         lambda: speaker(call("transfer_to_inner"), handoffs=[speaker(CARD)]).derive(name="front"),
         lambda: Agent(runner=Leaky()),
+        lambda: speaker('["4111\\u00201111"]', output_type=list[str]),
     ],
 )
 async def test_blocked_text_is_neither_streamed_nor_stored(make):
@@ -110,3 +111,45 @@ async def test_a_blocked_node_blocks_its_workflow(guarded):
     node = speaker(CARD, **(guards if guarded == "node" else {}))
     events, sent = await events_of(workflows.Chain(node, **(guards if guarded == "workflow" else {})))
     assert events[-1].result.status == "blocked" and CARD not in sent
+
+
+@pytest.mark.parametrize("guarded", ["front", "inner"])
+@pytest.mark.parametrize("answer", [f"Use {CARD}", Approval(False, reason=CARD), {"card": CARD}])
+async def test_a_blocked_answer_leaves_its_call_waiting(answer, guarded):
+    def guards(name):
+        return [no_cards, lambda text: text == "yes"] if name == guarded else []
+
+    pay = tool(lambda: "Paid.", name="pay", needs_approval=True)
+    inner = speaker(call("pay"), lambda request: request.messages[-1].text, tools=[pay], input_guards=guards("inner"))
+    model = ScriptedProvider([call("transfer_to_inner")])
+    agent = Agent(model, handoffs=[inner], input_guards=guards("front"), approver=pause_for_approval)
+    (pending,) = (await agent.run("go", id="chat")).pending
+    blocked = await agent.resume({pending.call_id: answer}, id="chat")
+    assert blocked.status == "blocked" and CARD not in repr(blocked.messages)
+    assert (await agent.resume({pending.call_id: "yes"}, id="chat")).text == "Paid."
+
+
+async def test_a_guard_that_crashes_on_an_answer_leaves_its_call_waiting():
+    pay = tool(lambda: "Paid.", name="pay", needs_approval=True)
+    agent = speaker(call("pay"), tools=[pay], approver=pause_for_approval)
+    paused = await agent.run("go", id="chat")
+    agent.input_guards.append(lambda text: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        await agent.resume({paused.pending[0].call_id: "Too much"}, id="chat")
+    assert (await agent.resume(id="chat")).pending == paused.pending
+
+
+async def test_the_holders_own_guard_sees_an_answer_that_a_tool_wrote():
+    show = tool(lambda: ToolResult(CARD, final=True), name="show")
+    inner = speaker(call("show"), tools=[show], output_guards=[no_cards])
+    result = await Agent(ScriptedProvider([call("transfer_to_inner")]), handoffs=[inner]).run("go")
+    assert (result.status, result.text) == ("blocked", "")
+
+
+async def test_a_runner_can_block():
+    class Refusing:
+        async def run(self, session, turn):
+            return RunResult(status="blocked", error="Off topic.")
+
+    result = await Agent(runner=Refusing()).run("go")
+    assert (result.status, result.error) == ("blocked", "Off topic.")

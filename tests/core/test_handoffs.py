@@ -69,7 +69,11 @@ async def test_the_first_agents_refusals_and_limits_still_bind():
 
 async def test_the_other_agents_own_guard_sees_the_prompt_that_it_is_handed():
     billing = Agent(ScriptedProvider(), name="billing", input_guards=[lambda text: "No."])
-    assert (await Agent(ScriptedProvider([TRANSFER]), handoffs=[billing]).run("Refund")).status == "blocked"
+    front = Agent(ScriptedProvider([TRANSFER, "one", "two"]), name="front", handoffs=[billing])
+    blocked = await front.run("Refund", id="chat")
+    assert (blocked.status, blocked.agent) == ("blocked", "front")
+    assert (await front.resume(id="chat")).text == "one"
+    assert (await front.run("Hello", history=blocked.messages)).text == "two"
 
 
 async def test_names_must_differ():

@@ -1,7 +1,8 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
-from agent_core import Agent, Conflict, MemoryStore, Suspend, ToolContext, pause_for_approval, tool
+from agent_core import Agent, Conflict, MemoryStore, RunEnded, Suspend, ToolContext, pause_for_approval, tool
 from agent_core.testing import Reply, ScriptedProvider, StoreConformance, call
 
 
@@ -113,3 +114,29 @@ async def test_a_tool_that_asks_to_finish_does_so_despite_cancels(nested):
         await asyncio.wait([run])
         assert run.cancelled() and paid == [1]
         assert nested or session.messages[-1].text == "Paid."
+
+
+async def test_a_turn_can_follow_a_stream_that_was_left_but_not_one_that_is_read():
+    agent = Agent(ScriptedProvider(lambda request: Reply("ok", delay=0 if request.messages[-1].text == "two" else 60)))
+    async for _ in agent.stream("one", id="chat"):
+        with pytest.raises(Conflict):
+            await agent.run("two", id="chat")
+        break
+    assert (await agent.run("two", id="chat")).text == "ok"
+
+
+async def test_the_conversation_is_free_when_its_stream_says_that_the_run_has_ended():
+    class SlowToRelease(MemoryStore):
+        async def open_writer(self, session):
+            writer = await super().open_writer(session)
+
+            async def close():
+                await asyncio.sleep(0.02)
+                await writer.close()
+
+            return SimpleNamespace(last=writer.last, append=writer.append, close=close)
+
+    agent = Agent(ScriptedProvider(["one", "two"]), store=SlowToRelease())
+    stream = agent.stream("first", id="chat")
+    results = [await agent.run("second", id="chat") async for event in stream if isinstance(event, RunEnded)]
+    assert [each.text for each in results] == ["two"]

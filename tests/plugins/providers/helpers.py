@@ -160,6 +160,9 @@ class Responses(Adapter):
         whole = self.whole(turn)
         events = [{"type": "response.reasoning_summary_text.delta", "delta": p} for p in halves(turn.reasoning)]
         events += [{"type": "response.output_text.delta", "delta": part} for part in halves(turn.text)]
+        for _, name, arguments in turn.calls:
+            events.append({"type": "response.output_item.added", "item": {"type": "function_call", "name": name}})
+            events += [{"type": "response.function_call_arguments.delta", "delta": part} for part in halves(arguments)]
         events += [{"type": "response.output_item.done", "item": item} for item in whole["output"]]
         events.append({"type": "response.incomplete" if turn.truncated else "response.completed", "response": whole})
         return [named(event) for event in events]

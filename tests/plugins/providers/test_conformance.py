@@ -4,7 +4,17 @@ import asyncio
 import json
 
 import pytest
-from agent_core import Attachment, Message, ProviderError, ReasoningDelta, Retrying, TextDelta, ToolResult, tool
+from agent_core import (
+    Attachment,
+    Message,
+    PartialOutput,
+    ProviderError,
+    ReasoningDelta,
+    Retrying,
+    TextDelta,
+    ToolResult,
+    tool,
+)
 from agent_core.testing import Reply
 
 from tests.plugins.providers.helpers import CHAT, DIRECT, KEY, LITELLM, SIGNATURE, Turn, fits, holds, notices
@@ -208,3 +218,12 @@ async def test_a_stale_signature_is_left_out_but_later_ones_are_sent(adapter, mo
     await adapter.agent(model_server, tools=[add], thinking="low").run("sum")
     last = json.dumps(model_server.requests[-1].body)
     assert "Fresh." in last and "Stale." not in last
+
+
+@pytest.mark.parametrize("by_tool", [False, True])
+async def test_a_structured_answer_streams_as_partial_objects(adapter, model_server, by_tool):
+    text = json.dumps({"value": ["Nile", "Rhône", "Glomma", "Danube"]}, ensure_ascii=False)
+    model_server.add(adapter.step(calls=(("c1", "final_answer", text),)) if by_tool else adapter.step(text))
+    events = [event async for event in adapter.agent(model_server).stream("Rivers?", output_type=list[str])]
+    parts = [event.output for event in events if isinstance(event, PartialOutput)]
+    assert len(parts[0]) == 2 and parts[-1] == events[-1].result.output == json.loads(text)["value"]

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from .._base.errors import ConfigError, ToolError
+from .._base.errors import AgentError, ConfigError, ToolError
 from .._base.generics import Deps, Output
 from .._config import core_settings
 from .._config.secrets import Secrets
@@ -28,6 +28,7 @@ from .._host.loading import Loaded, load
 from .._host.plugins import Plugins
 from .._host.providers import Providers
 from .history import History
+from .log import INTENT
 from .run.output_types import OutputTypes
 from .runs import Runs
 from .services import Services, ServiceUser
@@ -155,6 +156,7 @@ class Agent(ServiceUser, Runs[Deps, Output]):
         if self.output_validators and output_type is None:
             raise ConfigError("output_validators need an output_type. For text, use output_guards.")
         self._output_types = OutputTypes()
+        self._streams = {}
         common = {"temp": temperature, "max_tokens": max_tokens, "max_steps": max_steps, "max_cost": max_cost}
         settings |= {name: value for name, value in common.items() if value is not None}
         self.cwd = _folder(cwd)
@@ -305,13 +307,19 @@ class Agent(ServiceUser, Runs[Deps, Output]):
         Raises:
             ConfigError: A setting is unknown or does not fit.
         """
+        if user is None:  # or everyone who has not signed in would share their conversations
+            raise ConfigError("user= is None. Pass the id of whoever the conversation belongs to.")
+        id, user = None if id is None else str(id), str(user)  # numbers and UUIDs mean the same in every store
         return Session(self, id, user=user, deps=deps, history=history, **options)
 
     def _deps_under(self, parent: Session | None) -> Any:
-        """A child gets its parent's, unless it is another agent with some of its own."""
-        if parent and (parent.agent is self or self.deps is None):
+        """A child gets its parent's, unless it is another agent with some of its own, of another kind."""
+        if parent is None:
+            return self.deps
+        if parent.agent is self or self.deps is None:
             return parent.deps
-        return self.deps
+        declared_alike = self.deps_type is not None and self.deps_type == parent.agent.deps_type
+        return parent.deps if declared_alike or isinstance(parent.deps, type(self.deps)) else self.deps
 
     @cached_property
     def _transfer_tool(self) -> Tool:
@@ -340,7 +348,13 @@ class Agent(ServiceUser, Runs[Deps, Output]):
         """
 
         async def ask(context: ToolContext, request: str) -> str:
-            result = await context.delegate(tool.name, request, agent=self)
+            children: list[Session] = []
+            try:
+                result = await context.delegate(tool.name, request, children.append, agent=self)
+            except AgentError as error:
+                if children and (made := _calls_that_began(children[0])):  # or the caller would ask for them again
+                    error.args = (f"{error}\nBefore that it made these calls, whose effects remain:\n{made}",)
+                raise
             if not result.text:
                 raise ToolError(f"{tool.name} finished without an answer.")
             return result.text
@@ -394,6 +408,13 @@ class Agent(ServiceUser, Runs[Deps, Output]):
             await self.aclose()
             self._by_loop.pop(loop, None)
             self._closers.pop(loop, None)
+
+
+def _calls_that_began(session: Session) -> str:
+    began = {entry.data["call_id"] for entry in session.entries(INTENT)}
+    results = {message.call_id: message.text for message in session.messages}
+    calls = [call for message in session.messages for call in message.calls if call.id in began]
+    return "\n".join(f"- {call.name} {call.arguments!s:.200}: {results.get(call.id, ''):.200}" for call in calls)
 
 
 def _functions(keyword: str, given: Iterable[Any]) -> list[Any]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._base.awaiting import resolve
 from .._base.errors import Blocked, Refused
-from .._base.messages import Message
+from .._base.messages import Message, to_json
+from .._contracts.approvals import Approval
 from .._contracts.tools import ToolContext
 
 if TYPE_CHECKING:
@@ -20,6 +22,17 @@ async def objection(checks: Iterable[Callable[..., Any]], *arguments: Any) -> st
         if reason := await resolve(check(*arguments)):
             return reason if isinstance(reason, str) else f"{getattr(check, '__name__', 'a guard')} objects"
     return ""
+
+
+async def check_answer_texts(guards: list[Any], answers: Mapping[str, Any]) -> None:
+    """What a person says to a pause reaches the model as a prompt does. A bare yes or no says nothing."""
+    for answer in answers.values():
+        said = answer.reason if isinstance(answer, Approval) else answer
+        if said is None or isinstance(said, bool):
+            continue
+        text = said if isinstance(said, str) else json.dumps(to_json(said), ensure_ascii=False)
+        if text.strip().lower() not in ("", "y", "yes", "n", "no") and (reason := await objection(guards, text)):
+            raise Blocked(reason)
 
 
 class Guards:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from .._base.errors import ConfigError
 from .._base.messages import Json, Message
 from .log import HANDOFF, Log
-from .transfers import target_of
+from .transfers import DECLINED, target_of
 
 History = Iterable[Message | Json]
 
@@ -32,7 +32,11 @@ async def begin_with(log: Log, history: list[Message]) -> None:
     async with log.writing():
         if log.messages:
             raise ConfigError("This conversation is stored, and has its own history. Pass either id= or history=.")
+        earlier = None
         for message in history:
             await log._append("message", replace(message, usage=None) if message.usage else message)  # paid for then
             if name := target_of(message):
+                earlier = log._latest(HANDOFF)
                 await log._record(HANDOFF, name)
+            elif message.origin == DECLINED:
+                await log._record(HANDOFF, earlier)

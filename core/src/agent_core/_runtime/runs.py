@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import weakref
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, overload
 
 from .._base.errors import AgentError, ConfigError
-from .._base.events import Event
+from .._base.events import Event, RunEnded
 from .._base.generics import Defaulted, Deps, Output
 from .._base.generics import Other as T
 from .._base.results import RunResult
@@ -19,9 +20,14 @@ from .history import History
 if TYPE_CHECKING:
     from .session import Session
 
+_Reader = weakref.ref[AsyncGenerator[Event, None]]  # dead once the caller has let go of the stream
+_WIND_DOWN_SECONDS = 10
+
 
 class Runs(Defaulted, Generic[Deps, Output]):
     """The part of `Agent` that opens a session, runs once and closes it."""
+
+    _streams: dict[tuple[str, str], list[_Reader]]
 
     if TYPE_CHECKING:
         deps_type: type[Deps] | None
@@ -109,6 +115,7 @@ class Runs(Defaulted, Generic[Deps, Output]):
             AgentError: `ConfigError`, `ProviderError`, `StoreError`, or `LimitExceeded`, which holds what was done.
         """
         async with self._one_run(options) as session:
+            wait = self._patience(session, wait)
             return await session.run(prompt, files=files, output_type=output_type, wait=wait)
 
     @overload
@@ -210,7 +217,7 @@ class Runs(Defaulted, Generic[Deps, Output]):
             AgentError: As for `run`.
         """
         async with self._one_run(options, resuming=True) as session:
-            return await session.resume(answers, output_type=output_type, wait=wait)
+            return await session.resume(answers, output_type=output_type, wait=self._patience(session, wait))
 
     @overload
     def stream(
@@ -242,7 +249,7 @@ class Runs(Defaulted, Generic[Deps, Output]):
         output_type: OutputType | None = None,
         **options: Any,
     ) -> AsyncGenerator[Event, None]: ...
-    async def stream(
+    def stream(
         self,
         prompt: str | None = None,
         *,
@@ -253,18 +260,52 @@ class Runs(Defaulted, Generic[Deps, Output]):
         **options: Any,
     ) -> AsyncGenerator[Event, None]:
         """The events of `run` or, with no prompt, of `resume`. It takes their arguments. Leaving early cancels."""
-        async with self._one_run(options, resuming=prompt is None) as session:
-            async for event in session.stream(prompt, answers=answers, files=files, output_type=output_type, wait=wait):
+
+        async def events() -> AsyncGenerator[Event, None]:
+            ended: list[Event] = []  # kept until the conversation is free, since a client may answer at once
+            try:
+                async with self._one_run(options, resuming=prompt is None, reader=reader) as session:
+                    patience = self._patience(session, wait)
+                    async for event in session.stream(
+                        prompt, answers=answers, files=files, output_type=output_type, wait=patience
+                    ):
+                        if type(event) is RunEnded:
+                            ended.append(event)
+                        else:
+                            yield event
+            except Exception:
+                for event in ended:
+                    yield event
+                raise
+            for event in ended:
                 yield event
 
+        stream = events()
+        reader = weakref.ref(stream)
+        return stream
+
+    def _patience(self, session: Session, wait: bool | float) -> bool | float:
+        """After a `break`, Python closes a stream only some time later. Its turn is no reason for a `Conflict`."""
+        readers = self._streams.get((session.user, session.id), ())
+        return wait or (_WIND_DOWN_SECONDS if any(reader() is None for reader in readers) else False)
+
     @contextlib.asynccontextmanager
-    async def _one_run(self, options: Mapping[str, Any], resuming: bool = False) -> AsyncGenerator[Session, None]:
+    async def _one_run(
+        self, options: Mapping[str, Any], resuming: bool = False, reader: _Reader | None = None
+    ) -> AsyncGenerator[Session, None]:
         session = self.session(**options)
+        key = (session.user, session.id)
+        if reader:
+            self._streams.setdefault(key, []).append(reader)
         try:
             async with session:
                 if resuming and not session.messages:
                     raise ConfigError("There is no such conversation to resume. Check id= and user=.")
                 yield session
         finally:
-            if not (options.get("id") or session.pending):  # nobody can come back to it, and a service must not grow
+            if reader:
+                self._streams[key].remove(reader)
+                if not self._streams[key]:
+                    del self._streams[key]
+            if not (session._may_exist or session.pending):  # nobody can come back to it, and a service must not grow
                 self.forget(session)

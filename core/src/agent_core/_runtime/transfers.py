@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .agent import Agent
 
 PREFIX = "transfer_to_"
+DECLINED = "handoff_declined"  # the origin of the message that undoes a transfer
 
 
 class Transferred(Exception):

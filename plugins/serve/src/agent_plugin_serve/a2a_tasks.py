@@ -19,6 +19,7 @@ ANSWER = "answer"
 _STATES = {
     "done": a2a.TASK_STATE_COMPLETED,
     "paused": a2a.TASK_STATE_INPUT_REQUIRED,
+    "blocked": a2a.TASK_STATE_REJECTED,
     "cancelled": a2a.TASK_STATE_CANCELED,
 }
 

@@ -61,8 +61,16 @@ class Batch:
         for call in self.calls:
             if call.id in self._started:
                 await self._settle(call, f"Interrupted while running ({why}); it may have had effects.", "interrupted")
+            elif self._paused_midway(call):
+                text = f"Interrupted while it waited for an answer ({why}); what it did before may have had effects."
+                await self._settle(call, text, "interrupted")
             else:
                 await self._settle(call, f"Not run: {why}.", "skipped")
+
+    def _paused_midway(self, call: ToolCall) -> bool:
+        """As a sub-agent does that has made one refund and asks about the next."""
+        paused, tool = self._paused.get(call.id), self._session.toolbox.meant_by(call.name)
+        return bool(paused and (paused.via or (not paused.asked and tool and not tool.read_only)))
 
     def _is_parallel(self, call: ToolCall) -> bool:
         tool = self._session.toolbox.meant_by(call.name)

@@ -10,11 +10,12 @@ from ..._base.errors import Blocked, ConfigError
 from ..._base.messages import Message
 from ..._base.results import RunResult
 from ..._config import core_settings
+from ..._contracts.behaviour import Guard
 from ..._contracts.runner import Runner, Turn
 from ..calls.batch import Batch
-from ..guards import objection
+from ..guards import check_answer_texts, objection
 from ..log import HANDOFF
-from ..transfers import Transferred, due_transfer
+from ..transfers import DECLINED, Transferred, due_transfer
 
 if TYPE_CHECKING:
     from ..agent import Agent
@@ -29,6 +30,8 @@ async def answer_by_holder(session: Session, turn: Turn, answer: Answer) -> RunR
         await Batch(session, {}).abandon("the user sent a new message")
     while True:
         if not log.unanswered and (name := due_transfer(log)):
+            if name in team and not turn.prompt:
+                await _admit(session, team[name])
             await log._record(HANDOFF, name)
         name = log._latest(HANDOFF) or session.agent.name
         if name not in team:
@@ -53,13 +56,29 @@ def _team(first: Agent) -> dict[str, Agent]:
     return team
 
 
+async def _admit(host: Session, holder: Agent) -> None:
+    """If its own guards object to the request, the conversation stays where it is, or `resume` would get round them."""
+    asked = _last_request(host)
+    if asked and (reason := await objection(_own_input_guards(host, holder), asked.text)):
+        text = f"The agent {holder.name} declined this request, so the transfer is undone: {reason}"
+        await host.log.add(Message("user", text, origin=DECLINED))
+        raise Blocked(reason)
+
+
+def _last_request(host: Session) -> Message | None:
+    return next((each for each in reversed(host.messages) if each.role == "user" and not each.origin), None)
+
+
+def _own_input_guards(host: Session, holder: Agent) -> list[Guard]:
+    return [guard for guard in holder.input_guards if guard not in host._guards.input]
+
+
 async def _as_guest(host: Session, holder: Agent, turn: Turn, handed: bool, answer: Answer) -> RunResult:
     """As a child in the host's own log, so that it has its own plugins and model, and at most the host's rights."""
-    asked = next((each for each in reversed(host.messages) if each.role == "user" and not each.origin), None)
-    heard = turn.prompt or (asked if handed else None)
-    own_guards = [guard for guard in holder.input_guards if guard not in host._guards.input]
-    if heard and not heard.origin and (reason := await objection(own_guards, heard.text)):
-        raise Blocked(reason)
+    if own_guards := _own_input_guards(host, holder):
+        if turn.prompt and not turn.prompt.origin and (reason := await objection(own_guards, turn.prompt.text)):
+            raise Blocked(reason)
+        await check_answer_texts(own_guards, turn.answers)
     guest = type(host)(holder, host.id, user=host.user, name=holder.name, parent=host)
     guest._share(host)
     limit = core_settings.MAX_STEPS
@@ -68,7 +87,7 @@ async def _as_guest(host: Session, holder: Agent, turn: Turn, handed: bool, answ
 
     async def innermost(prompt: Message | None) -> RunResult:
         if handed and guest.find_service(Runner) is not None:  # a runner reads no history, so it is told what was asked
-            prompt = asked
+            prompt = _last_request(host)
         return await answer(guest, turn._replace(prompt=prompt))
 
     try:
@@ -76,5 +95,6 @@ async def _as_guest(host: Session, holder: Agent, turn: Turn, handed: bool, answ
             result = await guest._hooks.wrap("wrap_run", "prompt", innermost, prompt=turn.prompt, answers=turn.answers)
     finally:
         host.budget.steps = guest.budget.steps
+    await guest._guards.check_output(result.text)  # a tool or middleware may have written it
     host._guards._passed_out = guest._guards._passed_out
     return replace(result, agent=holder.name)

@@ -40,7 +40,10 @@ async def _guarded(session: Session, reply: Message) -> Message:
     """A reply that is blocked is paid for, but neither shown nor stored."""
     try:
         if reply.text:
-            await session._guards.check_output(whole_answer([*session.messages, reply]))
+            text = whole_answer([*session.messages, reply])
+            if session._output and "\\" in text:
+                await session._guards.check_output(_unescaped(text))
+            await session._guards.check_output(text)
         for call in reply.calls:
             if session._output and session._output.is_answer(call):
                 await session._guards.check_output(call.malformed or json.dumps(call.arguments, ensure_ascii=False))
@@ -48,3 +51,11 @@ async def _guarded(session: Session, reply: Message) -> Message:
         await session.log._charge(reply.usage or Usage())
         raise
     return replace(reply, reasoning="") if reply.reasoning else reply
+
+
+def _unescaped(text: str) -> str:
+    """JSON may spell any letter as an escape, which no guard would know."""
+    try:
+        return json.dumps(json.loads(text.strip().removeprefix("```json").strip("`")), ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return text

@@ -16,6 +16,7 @@ from ..._base.results import RunResult, Status
 from ..._config import core_settings
 from ..._contracts.runner import Runner, Turn
 from ..calls.batch import Batch
+from ..guards import check_answer_texts
 from ..log import HANDOFF, SPENT
 from .budget import limit_reached
 from .handoffs import answer_by_holder
@@ -43,11 +44,14 @@ async def run(session: Session, prompt: Message | None, answers: Mapping[str, An
         raise ConfigError(f"The agent {session.agent.name} has a deps_type, so pass deps= to its run or session.")
     session.emit(RunStarted(prompt.text if prompt else ""))
     seconds = session.settings[core_settings.MAX_SECONDS]
-    deadline, said = asyncio.timeout(seconds), len(session.messages)
+    deadline, said, admitted = asyncio.timeout(seconds), len(session.messages), False
     try:
         try:
             async with deadline:
                 await session._guards.check_input(prompt)
+                if session._guards.input:
+                    await check_answer_texts(session._guards.input, answers)
+                admitted = True
                 result = await session._hooks.wrap("wrap_run", "prompt", innermost, prompt=prompt, answers=answers)
                 await session._guards.check_output(result.text)  # a tool or middleware may have written it
         except TimeoutError:
@@ -60,7 +64,7 @@ async def run(session: Session, prompt: Message | None, answers: Mapping[str, An
             raise Blocked(f"A guard blocked {session.name}: {error}") from None
         return result
     except BaseException as error:
-        turned_away = bool(prompt and session.pending) and len(session.messages) == said
+        turned_away = bool((prompt or not admitted) and session.pending) and len(session.messages) == said
         await _end_early(session, error, keep_waiting=turned_away)
         raise
     return await _end(session, result)

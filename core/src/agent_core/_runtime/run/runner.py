@@ -6,7 +6,7 @@ import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..._base.errors import AgentError, Suspend
+from ..._base.errors import AgentError, Blocked, Suspend
 from ..._base.events import TextDelta
 from ..._base.messages import Message, ToolCall, to_json
 from ..._base.results import Pending, RunResult
@@ -33,6 +33,8 @@ async def take_turn(session: Session, runner: Runner, turn: Turn) -> RunResult:
     if result.status == "paused":
         await _record_questions(log, tuple(map(innermost, result.pending)))
         return replace(result, pending=session.pending)
+    if result.status == "blocked":
+        raise Blocked(result.error)
     if result.status != "done":
         raise AgentError(result.error or f"The runner ended as {result.status}.")
     await session._guards.check_output(result.text)

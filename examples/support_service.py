@@ -15,7 +15,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from agent_core import Agent, Approval, Conflict, ToolContext, in_thread, pause_for_approval, to_json, tool
+from agent_core import Agent, Approval, ConfigError, Conflict, ToolContext, in_thread, pause_for_approval, to_json, tool
 from agent_plugin_postgres import Postgres, PostgresStore
 from agent_plugin_sessions import Catalog
 from fastapi import Body, Depends, FastAPI, Header, HTTPException, Request
@@ -85,8 +85,9 @@ def staff(x_staff_token: Annotated[str, Header()]) -> None:
 
 
 @app.exception_handler(Conflict)
-def busy(request: Request, error: Conflict) -> JSONResponse:
-    return JSONResponse({"detail": str(error)}, 409)
+@app.exception_handler(ConfigError)
+def refuse(request: Request, error: Exception) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, 409 if isinstance(error, Conflict) else 400)
 
 
 @app.post("/chats/{chat}")

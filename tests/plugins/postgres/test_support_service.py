@@ -41,6 +41,7 @@ async def test_the_example_guards_edits_validates_streams_and_forgets(url):
         assert "4111" not in streamed and json.loads(streamed.splitlines()[-1])["result"]["status"] == "blocked"
         assert [each["id"] for each in await ada("GET", "/chats?search=kettles")] == ["1"]
         assert await send(server, "GET", "/chats", "bob") == (200, [])
+        assert (await send(server, "GET", "/chats?search=!", "ada"))[0] == 400
         await ada("DELETE", "/chats/1")
         assert await ada("GET", "/chats") == []
     with closing(Postgres(url)) as db:

@@ -4,6 +4,7 @@ from agent_core import (
     Approval,
     ConfigError,
     Conflict,
+    MemoryStore,
     ProviderError,
     Session,
     hookimpl,
@@ -143,3 +144,35 @@ async def test_an_abandoned_sub_agent_is_not_said_to_have_done_nothing(refund, p
     await agent.run("go", id="chat")
     told = (await agent.run("Well?", id="chat")).messages[2]
     assert paid == [5] and told.outcome == "interrupted" and "may have had effects" in told.text
+
+
+@pytest.mark.parametrize("amounts", [(5, 6000), (6000, 999999), (6000, 6000, 5, 5, 7000)])
+async def test_a_tool_that_starts_again_after_a_yes_repeats_no_payment(refund, paid, amounts):
+    async def settle(session: Session):
+        return [(await session.call_tool("refund", {"order": "17", "cents": cents})).text for cents in amounts]
+
+    model, store, shown = ScriptedProvider([call("settle"), echo]), MemoryStore(), []
+
+    def restarted():
+        return Agent(model, tools=[refund, settle], approver=pause_for_approval, store=store)
+
+    result = await restarted().run("go", id="chat")
+    while result.pending and len(shown) < 9:
+        shown.append(result.pending[0].arguments["cents"])
+        result = await restarted().resume({result.pending[0].call_id: True}, id="chat")
+    assert paid == list(amounts) and shown == [cents for cents in amounts if cents > 5000]
+    assert result.text.count("Refunded.") == len(amounts)
+
+
+async def test_a_yes_inside_a_tool_is_for_the_amount_shown_and_a_no_tells_what_was_paid(refund, paid):
+    amounts = [6000, 999999]
+
+    async def settle(session: Session):
+        for cents in (5, amounts.pop(0)):
+            await session.call_tool("refund", {"order": "17", "cents": cents})
+
+    agent = Agent(ScriptedProvider([call("settle"), echo]), tools=[refund, settle], approver=pause_for_approval)
+    (first,) = (await agent.run("go", id="chat")).pending
+    (second,) = (await agent.resume({first.call_id: True}, id="chat")).pending
+    told = (await agent.resume({second.call_id: False}, id="chat")).text
+    assert (second.arguments["cents"], paid) == (999999, [5]) and '"cents": 5, "order": "17"}: Refunded.' in told

@@ -67,6 +67,10 @@ class ToolContext(Generic[Deps]):
         self._approved: set[str] = set()
         self._preapproved = self._shares_approvals = False
         self._edits: Json | None = None  # what an approver changed
+        self._path: list[str] = []  # the calls inside a tool that lead to this one
+        self._made: list[Json] = []  # those that have had effects, with their results
+        self._replays: list[Json] = []  # those from before a pause that the tool has yet to come to again
+        self._shown: tuple[str, Json] | None = None  # the one that a person said yes to
         self._readable: list[str] = []  # what the gate has let this call read, folders included
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -33,6 +34,7 @@ from .attachments import File, mentioned_files, message_with_files, user_message
 from .calls.finishing import seen_through
 from .calls.gate import authorize, current_call, judge
 from .calls.perform import perform
+from .calls.replay import once
 from .calls.toolbox import Toolbox
 from .commands import dispatch
 from .emitter import Events, Listener
@@ -527,6 +529,9 @@ class Session(ServiceUser, Defaulted, Generic[Deps, Output]):
     ) -> ToolResult:
         """Call a tool through the gate, outside the history. A failure or refusal is a result, with its `outcome`.
 
+        If it pauses for approval inside another tool, a yes starts that tool again. Its calls that have had effects
+        then give their earlier results, with `data` as JSON, unless they are `separate`.
+
         Args:
             name: The tool's name.
             arguments: As a model would give them.
@@ -544,11 +549,12 @@ class Session(ServiceUser, Defaulted, Generic[Deps, Output]):
         self._renew_idle_budget()
         context = ToolContext(self, unwrap_call(ToolCall(f"call_{new_id()}", name, arguments or {})), resumed, answer)
         context._preapproved = approved is True
-        if not separate and (outer := current_call.get()):
+        if outer := None if separate else current_call.get():
             context._approved, context._shares_approvals = outer._approved, True
         if not isinstance(approved, bool):
             context._approved.update(approved)
-        return await seen_through(self.toolbox.meant_by(context.call.name), lambda cleared: perform(context, cleared))
+        work = functools.partial(seen_through, self.toolbox.meant_by(context.call.name), functools.partial(perform, context))
+        return await (once(outer, context, work) if outer and outer.session is self else work())
 
     async def authorize(self, *effects: Effect) -> None:
         """Pass effects found on the way through the gate, asking if need be. Raises `Refused` or `Suspend`."""

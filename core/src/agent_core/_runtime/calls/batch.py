@@ -22,6 +22,7 @@ from .finishing import Cleared, seen_through
 from .gate import effects_of
 from .pauses import pending_of
 from .perform import perform
+from .replay import MADE, made_before, reminder_of
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -110,7 +111,9 @@ class Batch:
         context = ToolContext(session, call)
         if paused:
             context._approved.update(paused.approved)
-            context._edits = paused.edits
+            context._edits, context._made = paused.edits, made_before(session.log, call.id)
+            context._replays = list(context._made)
+            context._shown = (paused.tool, paused.arguments) if paused.via and paused.asked else None
         if paused and waiting:
             if not paused.asked:
                 context.resumed, context.answer = paused, self._answers[paused.call_id]
@@ -121,7 +124,7 @@ class Batch:
                 if approval.scope in ("session", "always") and isinstance(paused.data, dict):
                     session.rights.grant(paused.data.get("rules", ()), approval.scope)
             else:
-                return await self._settle(call, str(approval.refusal()), "refused")
+                return await self._settle(call, f"{approval.refusal()}{reminder_of(context._made)}", "refused")
 
         async def cleared(tool: Tool) -> None:
             if held and not context.resumed:
@@ -159,11 +162,11 @@ class Batch:
         except _Held:
             if paused:  # keep its yes for when its turn comes
                 await self._pause(
-                    call, paused._replace(approved=tuple(sorted(context._approved)), edits=context._edits)
+                    call, context, paused._replace(approved=tuple(sorted(context._approved)), edits=context._edits)
                 )
         except Suspend as pause:
             self._waiting[call.id] = pending_of(pause, context, paused is not None, context._edits)
-            await self._pause(call, self._waiting[call.id])
+            await self._pause(call, context, self._waiting[call.id])
         else:
             self.final = result if result.final and not result.is_error else self.final
             await self._record(call, result)
@@ -178,8 +181,11 @@ class Batch:
             self.final = result if result.final else self.final
             await self._record(call, result)
 
-    async def _pause(self, call: ToolCall, pending: Pending) -> None:
-        await self._session.log._record(PAUSE, pending._asdict() | {"call_id": call.id, "key": pending.call_id})
+    async def _pause(self, call: ToolCall, context: ToolContext, pending: Pending) -> None:
+        record = pending._asdict() | {"call_id": call.id, "key": pending.call_id}
+        if pending.asked and context._made:  # a tool that pauses of its own accord knows where to go on
+            record[MADE] = context._made
+        await self._session.log._record(PAUSE, record)
 
     async def _settle(self, call: ToolCall, text: str, outcome: Outcome) -> None:
         result = ToolResult.error(text, outcome)

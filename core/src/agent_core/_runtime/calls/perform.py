@@ -101,6 +101,10 @@ async def _through_gate(context: ToolContext, tool: Tool, arguments: Json) -> li
         await session._guards.check_call(context)
     effects = await effects_of(session, tool, arguments)
     await session.workspace._learn_secrets(effects)
+    is_inner = tool.needs_approval and context._shares_approvals
+    call, shown = context.call, context._shown
+    if is_inner and shown and shown[0] == call.name and shown[1] != to_json(call.arguments):
+        _forget_yes(context, effects)  # it was for other arguments
     if context._edits:  # whoever wrote these arguments has approved them; refusals still bind
         context._approved.update(effect_key(context.call, effect) for effect in effects)
     try:
@@ -108,9 +112,13 @@ async def _through_gate(context: ToolContext, tool: Tool, arguments: Json) -> li
     except Edited as edit:
         context._edits = to_json(edit.arguments)
         raise _Restart from None
-    if tool.needs_approval and context._shares_approvals:  # one yes is for one call, not for a loop of them
-        context._approved.difference_update(effect_key(context.call, each) for each in effects if each.kind == "call")
+    if is_inner:  # one yes is for one call, not for a loop of them
+        _forget_yes(context, effects)
     return effects
+
+
+def _forget_yes(context: ToolContext, effects: list[Effect]) -> None:
+    context._approved.difference_update(effect_key(context.call, each) for each in effects if each.kind == "call")
 
 
 class _InvalidArguments(ToolError):

@@ -553,7 +553,9 @@ class Session(ServiceUser, Defaulted, Generic[Deps, Output]):
             context._approved, context._shares_approvals = outer._approved, True
         if not isinstance(approved, bool):
             context._approved.update(approved)
-        work = functools.partial(seen_through, self.toolbox.meant_by(context.call.name), functools.partial(perform, context))
+        work = functools.partial(
+            seen_through, self.toolbox.meant_by(context.call.name), functools.partial(perform, context)
+        )
         return await (once(outer, context, work) if outer and outer.session is self else work())
 
     async def authorize(self, *effects: Effect) -> None:

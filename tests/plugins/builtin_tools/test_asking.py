@@ -51,3 +51,10 @@ def test_a_rule_may_name_it_where_it_is_not_offered(agent_cli, model_server, rul
     model_server.add("ok")
     result = agent_cli("-p", "hi", *rules)
     assert (result.returncode, result.stderr) == (0, "") and "ask_user" not in str(model_server.requests[0].body)
+
+
+async def test_several_questions_are_asked_together():
+    questions = [{"question": "Which port?", "options": [{"label": "80"}, {"label": "443"}]}, {"question": "Why?"}]
+    model = ScriptedProvider([call("AskUserQuestion", questions=questions)])
+    result = await Agent(model, plugins=["builtin_tools"], attended=True).run("go")
+    assert result.pending[0].prompt == "1. Which port?\n   - 80\n   - 443\n2. Why?"

@@ -45,11 +45,23 @@ def _label(option: Any) -> Any:
     return option
 
 
+def _is_question(item: Any) -> bool:
+    return isinstance(item, dict) and "question" in item and isinstance(item.get("options") or [], list)
+
+
+def _spelled_out(number: int, item: Json) -> str:
+    """One of several questions, which the user answers together in their own words."""
+    options = [f"   - {_label(option)}" for option in item.get("options") or ()]
+    return "\n".join([f"{number}. {item['question']}", *options])
+
+
 def _in_our_shape(arguments: Json) -> Json:
     """Other agents send a list of questions, whose options are objects."""
     questions = arguments.get("questions")
     if len(arguments) == 1 and isinstance(questions, list) and len(questions) == 1 and isinstance(questions[0], dict):
         arguments = {key: questions[0][key] for key in ("question", "options") if key in questions[0]}
+    elif len(arguments) == 1 and isinstance(questions, list) and all(map(_is_question, questions)):
+        return {"question": "\n".join(_spelled_out(number, each) for number, each in enumerate(questions, 1))}
     if isinstance(options := arguments.get("options"), list):
         arguments["options"] = list(map(_label, options))
     return arguments

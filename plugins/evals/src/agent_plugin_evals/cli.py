@@ -119,11 +119,15 @@ async def _with_progress(runner: Runner) -> Report:
 def compare(
     before: Annotated[Path, typer.Argument(help="What `run --json` wrote.")],
     after: Annotated[Path, typer.Argument(help="The same for the later run.")],
+    html: Annotated[Path | None, typer.Option(help="Write the later run's report here, with the comparison.")] = None,
 ) -> None:
     """Show two runs with confidence intervals. Exits with 1 if the second is clearly worse."""
     first, second = Report.load(before), Report.load(after)
     found = statistics.compare(first, second)
     print(reports.comparison_table(first, second, found))
+    if html:
+        _check_writable(html, before, after)
+        atomic_write(html, reports.as_html(second, first))
     raise typer.Exit(int(found.verdict == "worse"))
 
 

@@ -108,7 +108,7 @@ async def _check(outcome: Outcome, check: Check) -> Score:
     )
     await job.stop()  # whatever it left in the background
     result = process.tool_result(job)
-    return _unless(result.is_error and result.text[-2000:])
+    return _unless(result.is_error and f"$ {check.command}\n{result.text[-2000:]}")
 
 
 def _max_cost(outcome: Outcome, most: float) -> Score:

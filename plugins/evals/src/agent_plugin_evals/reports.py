@@ -7,10 +7,10 @@ from datetime import datetime
 from importlib.resources import files
 from xml.etree import ElementTree
 
-from agent_core import format_table, printable
+from agent_core import Message, format_table, printable
 
 from .results import CaseResult, Report, Trial
-from .statistics import Comparison, wilson
+from .statistics import Comparison, compare, wilson
 
 
 def _range(interval: tuple[float, float], sign: str = "") -> str:
@@ -130,14 +130,32 @@ def _xml_characters(text: str) -> str:
     return text.translate(dict.fromkeys([*range(9), 11, 12, *range(14, 32), 0xFFFE, 0xFFFF]))
 
 
-def as_html(report: Report) -> str:
-    import jinja2
+def as_html(report: Report, before: Report | None = None) -> str:
+    """With `before`, the page also compares the two runs."""
+    from agent_plugin_sessions import Transcript
 
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["percent"] = lambda share: f"{share:.0%}"
-    template = environment.from_string((files(__package__) / "report.html").read_text(encoding="utf-8"))
+    template = Transcript.template((files(__package__) / "report.html").read_text(encoding="utf-8"))
     cases = sorted(report.cases, key=lambda case: case.rate)
-    most_tokens = max(_mean(case, "tokens") for case in cases) or 1
-    return template.render(
-        report=report, summary=report.summary, cases=cases, status=_status, mean=_mean, most_tokens=most_tokens
+    page: str = template.render(
+        report=report,
+        summary=report.summary,
+        cases=cases,
+        before=before,
+        earlier={case.id: case for case in before.cases} if before else {},
+        change=compare(before, report) if before else None,
+        most_tokens=max(_mean(case, "tokens") for case in cases) or 1,
+        status=_status,
+        mean=_mean,
+        percent=_percent,
+        style=Transcript.style(),
+        transcript=lambda turn: Transcript(map(Message.from_json, turn.messages)),
     )
+    return page
+
+
+def _percent(share: float) -> str:
+    """Rounding never makes all or none out of nearly that."""
+    digits = 1
+    while 1e-9 < share < 1 - 1e-9 and round(share * 100, digits) in (0, 100):
+        digits += 1
+    return f"{round(share * 100, digits):g}%"

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal, Self
 
-from agent_core import ConfigError, check_version
+from agent_core import ConfigError, Json, check_version
 from pydantic import BaseModel, Field, computed_field
 
 from .documents import read_document
@@ -36,6 +36,18 @@ class MetricResult(BaseModel):
     reason: str = ""
 
 
+class TurnResult(BaseModel):
+    """One turn of a trial.
+
+    Attributes:
+        messages: All that was said and called in it, each as `Message.to_json` gives it.
+        failures: What was wrong with it. The last turn also has what was wrong with the case as a whole.
+    """
+
+    messages: list[Json] = []
+    failures: list[str] = []
+
+
 class Trial(BaseModel):
     """One attempt at a case.
 
@@ -51,6 +63,7 @@ class Trial(BaseModel):
         cost: What it cost, or None if that is unknown.
         seconds: How long the attempt took.
         workspace: The folder that it ran in, only if that was kept.
+        turns: Its transcript, unless it passed.
     """
 
     status: Literal["passed", "failed", "error"] = "error"
@@ -64,6 +77,7 @@ class Trial(BaseModel):
     cost: float | None = None
     seconds: float = 0
     workspace: str = ""
+    turns: list[TurnResult] = []
 
 
 class CaseResult(BaseModel):

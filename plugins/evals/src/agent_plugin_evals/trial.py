@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -22,12 +22,13 @@ from agent_core import (
     ToolEnded,
     ToolResult,
     hookimpl,
+    new_id,
     to_json,
 )
 
 from .matching import DataRule, brief
 from .replay import Divergence, Replay, TurnOver, as_text
-from .results import MetricResult, Trial
+from .results import MetricResult, Trial, TurnResult
 from .scoring import Expectation, Outcome, Plan, Score
 from .sets import Call, Simulation, Turn
 from .spending import Spending
@@ -52,7 +53,7 @@ class Attempt:
         self._ended: dict[str, ToolEnded] = {}
         self._result = RunResult()
         self._said: list[tuple[str, str]] = []
-        self._scores: dict[str, list[Score]] = {}
+        self._scores: dict[str, list[tuple[TurnResult, Score]]] = {}
 
     @hookimpl
     def wrap_model(self, request: Request, proceed: Callable[[Request], Awaitable[Message]]) -> Awaitable[Message]:
@@ -71,14 +72,21 @@ class Attempt:
     def _observe(self, event: Event) -> None:
         if isinstance(event, ToolEnded):
             self._ended[event.call.id] = event
+        elif isinstance(event, MessageAdded) and self.trial.turns:
+            self._transcribe(event.message)
         elif isinstance(event, RunEnded):
             self._result = event.result
         elif isinstance(event, Notice) and event.level != "info" and event.text not in self.trial.notices:
             self.trial.notices.append(event.text)
 
+    def _transcribe(self, message: Message) -> None:
+        text = json.dumps(self._mask(replace(message, state=None).to_json()), ensure_ascii=False)
+        self.trial.turns[-1].messages.append(json.loads(text.encode(errors="replace")))  # without lone surrogates
+
     async def run(self, session: Session) -> None:
         """Fill in `trial`. What is no fault of the agent is raised."""
         case, trial = self._plan.case, self.trial
+        self._mask = session.mask
         session.events.subscribe(self._observe)
         session.state["evals"] = case.state or {}
         if self._replay:
@@ -106,6 +114,10 @@ class Attempt:
         ]
         trial.reason = "\n".join(filter(None, (unfinished, *failures)))
         trial.status = "failed" if trial.reason else "passed"
+        if not trial.reason:
+            trial.turns = []
+        elif unfinished and trial.turns:
+            trial.turns[-1].failures.append(unfinished)
 
     async def _converse(self, session: Session) -> None:
         case = self._plan.case
@@ -117,7 +129,10 @@ class Attempt:
 
     async def _turn(self, session: Session, turn: Turn) -> None:
         first, self._mocks = len(self._calls), turn.mocks
+        self.trial.turns.append(TurnResult())
         if turn.trace:
+            for message in _traced(turn.prompt, turn.trace.calls, turn.trace.text):
+                self._transcribe(message)
             self._result = RunResult(turn.trace.text)
             self._calls += turn.trace.calls
         else:
@@ -158,13 +173,29 @@ class Attempt:
 
     async def _score(self, expectations: Sequence[Expectation], outcome: Outcome) -> None:
         for expectation in expectations:
-            self._scores.setdefault(expectation.metric.name, []).append(await expectation.score(outcome))
+            score = await expectation.score(outcome)
+            self._scores.setdefault(expectation.metric.name, []).append((self.trial.turns[-1], score))
 
-    def _averaged(self, name: str, scores: list[Score]) -> MetricResult:
-        mean = fmean(score.value for score in scores)
+    def _averaged(self, name: str, scores: list[tuple[TurnResult, Score]]) -> MetricResult:
+        """If the metric fails, each use of it that fell short is also noted at its turn."""
+        mean = fmean(score.value for _, score in scores)
         threshold = self._plan.case.thresholds.get(name, 1)
         passed = mean >= threshold - 1e-9
-        return MetricResult(name=name, score=mean, passed=passed, threshold=threshold, reason=min(scores).reason)
+        short = [] if passed else [(turn, score) for turn, score in scores if score.value < threshold]
+        for turn, score in short:
+            turn.failures.append(f"{name}: {score.reason or f'scored {score.value:g}'}")
+        reasons = [score.reason for _, score in short] or [min(score for _, score in scores).reason]
+        reason = "\n".join(dict.fromkeys(filter(None, reasons)))
+        return MetricResult(name=name, score=mean, passed=passed, threshold=threshold, reason=reason)
+
+
+def _traced(prompt: str, calls: Sequence[Call], answer: str) -> Iterator[Message]:
+    yield Message("user", prompt)
+    for call in calls:
+        made = ToolCall(new_id(), call.name, call.arguments or {})
+        yield Message("assistant", calls=(made,))
+        yield Message("tool", as_text(call.result), call_id=made.id, tool=call.name, is_error=call.error)
+    yield Message("assistant", answer)
 
 
 def _call_ids(event: Event) -> list[str]:

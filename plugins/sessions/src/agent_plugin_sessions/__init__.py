@@ -30,12 +30,21 @@ from .model import record_model, restore_model
 
 if TYPE_CHECKING:
     from .catalog import Catalog, Conversation, Hit
+    from .markup import GrowingMarkdown
     from .store import SqliteStore
+    from .transcript import Transcript
     from .tree import fork
 else:
-    __getattr__ = lazy_names(__name__, catalog=["Catalog", "Conversation", "Hit"], store=["SqliteStore"], tree=["fork"])
+    __getattr__ = lazy_names(
+        __name__,
+        catalog=["Catalog", "Conversation", "Hit"],
+        markup=["GrowingMarkdown"],
+        store=["SqliteStore"],
+        transcript=["Transcript"],
+        tree=["fork"],
+    )
 
-__all__ = ["NO_SESSION", "Catalog", "Conversation", "Hit", "SqliteStore", "fork"]
+__all__ = ["NO_SESSION", "Catalog", "Conversation", "GrowingMarkdown", "Hit", "SqliteStore", "Transcript", "fork"]
 
 
 @hookimpl

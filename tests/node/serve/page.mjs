@@ -1,42 +1,154 @@
-// Usage: node page.mjs URL TOKEN CHROMIUM SCREENSHOT. Uses the chat page as a person would.
+// Usage: node page.mjs URL TOKEN CHROMIUM FOLDER SCENARIO. Uses the chat page as a person would.
+// The server works in FOLDER, where the screenshots go too.
+import assert from "node:assert/strict";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 
-const [url, token, executablePath, screenshot] = process.argv.slice(2);
+const [url, token, executablePath, folder, scenario] = process.argv.slice(2);
 const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-const seen = { problems: [], hosts: [] };
-try {
-  const page = await browser.newPage({ viewport: { width: 720, height: 500 } });
-  page.on("pageerror", (error) => seen.problems.push(error.message));
-  page.on("request", (request) => seen.hosts.push(new URL(request.url()).host));
-  const say = async (text) => {
-    await page.getByRole("button", { name: "Send" }).waitFor();
-    await page.getByLabel("Message").fill(text);
+const problems = [];
+const file = (name) => `${folder}/${name}`;
+const read = (name) => readFileSync(file(name), "utf8");
+
+async function newPage() {
+  const permissions = ["clipboard-read", "clipboard-write"];
+  const made = await browser.newPage({ viewport: { width: 1000, height: 680 }, permissions });
+  made.on("pageerror", (error) => problems.push(error.message));
+  made.on("console", (line) => line.text().includes("Content Security") && problems.push(line.text()));
+  made.on("request", (request) => /^(blob|data):/.test(request.url()) || assert(request.url().startsWith(url)));
+  return made;
+}
+
+let page = await newPage();
+const button = (name) => page.getByRole("button", { name, exact: true });
+const prompt = () => page.getByLabel("Message");
+const shown = (text) => page.getByRole("log").getByText(text).filter({ visible: true }).first().waitFor();
+const count = async (text) => (await page.getByRole("log").textContent()).split(text).length - 1;
+
+async function say(text) {
+  await prompt().fill(text);
+  await prompt().press("Enter");
+}
+
+async function inspect(name) {
+  await page.evaluate(axe.source);
+  for (const [width, colorScheme] of [[390, "dark"], [1000, "light"]]) {
+    await page.setViewportSize({ width, height: 680 });
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await page.evaluate(() => axe.run());
+    const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+    problems.push(...serious.map(({ id, nodes }) => `${name}, ${colorScheme}: ${id} at ${nodes[0].html}`));
+    assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
+    await page.screenshot({ path: file(`${name}-${width}.png`) });
+  }
+}
+
+const scenarios = {
+  async approvals() {
+    await say("Rename the greeting in both files.");
+    await button("Approve").nth(1).waitFor();
+    await inspect("approvals");
+    await button("Approve").first().dblclick({ delay: 60 });
+    await page.locator(".call .diff .added").waitFor();
+    await page.reload();
+    await button("Approve").waitFor();
+    assert.deepEqual([read("a.py").includes("welcome"), read("b.py").includes("welcome")], [true, false]);
+    await page.getByLabel("Reason for refusing").fill("Leave b alone");
+    await button("Refuse").click();
+    await button("Blue").click();
+    await shown("Blue it is.");
+
+    await say("Write two files.");
+    await button("Approve").nth(1).waitFor();
+    assert((await page.locator(".card").first().textContent()).includes("a\\u202eb"));
+    await button("Approve").nth(1).click();
+    await shown("approved, runs after");
+    await say("Never mind the first.");
+    await shown("As you wish.");
+    assert.deepEqual([existsSync(file("c.txt")), existsSync(file("d.txt"))], [false, true]);
+
+    await button("Options for this conversation").click();
+    const [download] = await Promise.all([page.waitForEvent("download"), button("Export as HTML").click()]);
+    await download.saveAs(file("export.html"));
+    assert.match(read("export.html"), /class="added">\+def welcome/);
+  },
+
+  async runs() {
+    await say("Run the build.");
+    await button("Approve").click();
+    await page.locator(".output", { hasText: "building" }).waitFor();
+    await page.reload();
+    await page.goto(`${url}/#token=${token}`);
+    await page.locator(".output", { hasText: "building" }).waitFor();
+    await say("Tell a long story.");
+    await page.getByText("will be sent next").waitFor();
+    writeFileSync(file("go"), "");
+    await page.locator("#log strong", { hasText: "Once upon" }).waitFor();
+    await page.reload();
+    await shown("Once upon");
+    await button("Stop").click();
+    await shown("Stopped.");
+    await page.reload();
+    await shown("Stopped.");
+    assert.deepEqual([await count("Once upon"), await count("Built."), await count("long story")], [1, 1, 1]);
+
+    await say("This one fails.");
+    await page.getByRole("alert").getByText("out of order").waitFor();
+    assert.equal(await prompt().inputValue(), "This one fails.");
+    await inspect("failure");
+    await button("Try again").click();
+    await shown("Mended.");
+    assert.equal(await prompt().inputValue(), "");
+
+    await page.context().setOffline(true);
+    await say("Is anybody there?");
+    await page.getByRole("alert").getByText("cannot be reached").waitFor();
+    assert.deepEqual([await prompt().inputValue(), await count("anybody")], ["Is anybody there?", 0]);
+    await page.context().setOffline(false);
+    await prompt().press("Enter");
+    await shown("Here again.");
+  },
+
+  async conversations() {
+    await page.locator("#picker").setInputFiles([file("notes.txt"), file("dot.png")]);
+    await say("Explain the plan.");
+    await page.locator("#log table").waitFor();
+    await button("Send").waitFor();
+    await button("Copy").click();
+    assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "merged = f(**a, **b)\n");
+    assert.deepEqual([await page.locator("#log img").count(), await count("<img src=x>")], [1, 1]);
+    await inspect("answer");
+    const address = page.url();
+    assert(!address.includes(token));
+
+    page = await newPage();
+    await page.goto(url);
+    await page.getByLabel("Token").fill(`“${token}”`);
     await page.keyboard.press("Enter");
-  };
+    await page.getByRole("alert").getByText("not accepted").waitFor();
+    await page.getByLabel("Token").fill(token);
+    await page.keyboard.press("Enter");
+    await page.getByLabel("Search conversations").fill("merged");
+    await page.getByRole("link", { name: /merged/ }).click();
+    await page.locator("#log table").waitFor();
+    assert.equal(page.url(), address);
+    page.on("dialog", (dialog) => dialog.accept("A better name"));
+    for (const [action, outcome] of [["Rename", "A better name"], ["Delete", "Nothing found."]]) {
+      await button("Options for this conversation").click();
+      await button(action).click();
+      await page.getByRole("navigation").getByText(outcome).waitFor();
+    }
+  },
+};
 
-  await page.goto(url);
-  await page.getByLabel("Token").waitFor();
+try {
   await page.goto(`${url}/#token=${token}`);
-  await say("Order a box of green tea, please.");
-  await page.getByRole("button", { name: "Approve" }).waitFor();
-  await page.locator("summary").first().click();
-  await page.screenshot({ path: screenshot });
-
-  await page.reload();
-  await page.getByRole("button", { name: "Approve" }).click();
-  await page.locator(".assistant b").getByText("on its way").waitFor();
-
-  await say("Tell a long story.");
-  await page.getByText("Once upon").waitFor();
-  await page.getByRole("button", { name: "Stop" }).click();
-  await page.getByText("Stopped.").waitFor();
-
-  await say("Save this.");
-  seen.asked = await page.locator(".interrupt pre").textContent();
-  seen.text = await page.getByRole("log").textContent();
-  seen.images = await page.locator("main img").count();
-  seen.address = page.url();
+  await scenarios[scenario]();
+} catch (error) {
+  await page.screenshot({ path: file("stuck.png") });
+  throw error;
 } finally {
   await browser.close();
 }
-console.log(JSON.stringify(seen));
+console.log(JSON.stringify(problems));

@@ -79,6 +79,19 @@ class Client(httpx.AsyncClient):
     async def run(self, *args, **body):
         return events_in(await self.ask(*args, **body))
 
+    async def detach(self, text="", **body):
+        """Start a run, and leave."""
+        body |= {"threadId": "t", "runId": new_id(), "messages": [user(text)] if text else []}
+        async with self.stream("POST", "/ag-ui", json=body | {"forwardedProps": {"detach": True}}) as response:
+            assert response.status_code == 200
+
+    async def attach(self, then=lambda: None, route="/ag-ui/attach"):
+        """All that the route sends. `then` is called once it has begun."""
+        async with self.stream("POST", route, json={"threadId": "t"}) as response:
+            then()
+            await response.aread()
+        return events_in(response)
+
     async def history(self, thread="t"):
         return events_in(await self.post("/ag-ui/history", json={"threadId": thread}))
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from agent_core.testing import Reply, call, require_program
+from agent_core.testing import Reply, call
 
 from tests.plugins.serve.helpers import (
     ADA,
@@ -21,17 +21,6 @@ from tests.plugins.serve.helpers import (
 )
 
 SHOP = f"{ROOT}/examples/agui_server.py:agent"
-SAVING = f"""
-import runpy
-from agent_core import tool
-
-@tool(needs_approval=True)
-def save(text: str) -> None:
-    "Save a text."
-
-agent = runpy.run_path({SHOP.removesuffix(":agent")!r})["agent"]
-agent.tools.append(save)
-"""
 ORDERING = [Reply("I will add the tea and order it.", [call("add_to_cart", item="green tea")]), call("place_order")]
 
 
@@ -134,20 +123,6 @@ def test_the_official_a2a_client(shop, model_server):
     assert [each[11:] for each in seen["states"]] == ["WORKING", "INPUT_REQUIRED", "WORKING", "COMPLETED"]
     assert seen["streamed"] == seen["answer"] == "It is on its way."
     assert model_server.requests[1].body["messages"][-1]["content"] == "Ordered: nothing"
-
-
-def test_the_chat_page_in_chromium(agent_cli, model_server, tmp_path):
-    node_program()
-    model_server.add(*ORDERING, "It is **on its way**. <img src=x>", Reply("Once upon " + "a time " * 2000, pace=0.05))
-    model_server.add(call("save", text="a\u202eb\u200bc"))
-    (tmp_path / "saving.py").write_text(SAVING)
-    with command(agent_cli, f"{tmp_path}/saving.py:agent") as (_, url, token):
-        seen = node("page.mjs", url, token, require_program("chromium"), tmp_path / "chat.png")
-    assert (seen["problems"], seen["images"], seen["address"]) == ([], 0, f"{url}/")
-    assert set(seen["hosts"]) == {url.removeprefix("http://")}
-    assert r"a\u202eb\u200bc" in seen["asked"]
-    for text in ("Order a box", "add_to_cart", "Ordered: green tea", "<img src=x>"):
-        assert text in seen["text"]
 
 
 @pytest.mark.parametrize("grants", [[], ["--allow-permission", "write"]])

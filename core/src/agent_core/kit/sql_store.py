@@ -120,7 +120,10 @@ class SqlStore(ABC):
         """What an entry offers as a title, perhaps nothing. None if it is a step, which leaves the listing alone."""
         if entry.kind != "message" or (message := entry.data).role == "tool" or message.calls:
             return None
-        return title_of(message.text) if message.role == "user" and not message.origin else ""
+        if message.role != "user" or message.origin:
+            return ""
+        said, _, quoted = message.text.partition('<file path="')
+        return title_of(said) or title_of(quoted.partition('"')[0])
 
     @staticmethod
     def searchable(data: str) -> str:

@@ -21,6 +21,8 @@ requires = ("documents",)
 TURN_ENTRY = EntryKind("ag_ui_turn")
 # {"state": as last left, "told": a digest of the context that the model last got}
 STATE_ENTRY = EntryKind("ag_ui_state")
+# follows a detached run: {"error": why it failed, "notes": [text, level] pairs, "sources": retrieved passages}
+ENDING_ENTRY = EntryKind("ag_ui_ending")
 # the entry that ties a conversation to the remote one
 CONTEXT_ENTRY = EntryKind("a2a_context")
 
@@ -78,4 +80,4 @@ def register_tools(session: Session) -> list[Tool]:
 
 @hookimpl
 def register_entry_kinds() -> list[EntryKind]:
-    return [TURN_ENTRY, STATE_ENTRY, CONTEXT_ENTRY]
+    return [TURN_ENTRY, STATE_ENTRY, ENDING_ENTRY, CONTEXT_ENTRY]

@@ -27,8 +27,20 @@ class Rejected(AgentError):
         super().__init__(message)
         self.status = status
 
+    @classmethod
+    def running(cls) -> Rejected:
+        return cls(409, "This conversation has a run in progress. Wait for it, or cancel it.")
+
+    @classmethod
+    def busy(cls, runs: int) -> Rejected:
+        return cls(429, f"The server is busy with {runs} runs (serve_max_runs). Try again shortly.")
+
     def response(self) -> JSONResponse:
-        headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
+        headers = {
+            401: {"WWW-Authenticate": "Bearer"},
+            429: {"Retry-After": "1", "Connection": "close"},  # an idle connection would hold a descriptor
+            503: {"Retry-After": "5"},
+        }
         return JSONResponse({"error": str(self)}, self.status, headers.get(self.status))
 
 

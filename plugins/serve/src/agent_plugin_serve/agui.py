@@ -1,13 +1,15 @@
-"""The AG-UI routes: run, history and cancel."""
+"""The AG-UI routes: run, history, attach and cancel."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import AsyncGenerator, Iterable
+from dataclasses import replace
 from typing import TypeVar
 
 from ag_ui import core as ui
 from ag_ui.encoder import EventEncoder
-from agent_core import ReasoningDelta, TextDelta, new_id, to_json
+from agent_core import ReasoningDelta, RunResult, TextDelta, new_id, to_json
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import PydanticSerializationError
 from starlette.requests import Request
@@ -24,6 +26,7 @@ from .host import Host, Run, while_connected
 Body = TypeVar("Body", bound=BaseModel)
 _HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 _KEEP_ALIVE = b": waiting\n\n"
+_LOST = RunResult(status="failed", error="The server stopped before this run ended. What it had finished is saved.")
 _encode = EventEncoder().encode
 
 
@@ -32,9 +35,9 @@ class Thread(BaseModel):
     run_id: str = Field(alias="runId", default_factory=new_id)
 
 
-async def _parsed(request: Request, model: type[Body]) -> Body:
+async def parsed(request: Request, model: type[Body]) -> Body:
     try:
-        return model.model_validate_json(await request.body())
+        return model.model_validate_json(await request.body() or "{}")
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the body"
@@ -66,7 +69,8 @@ class RunResponse(Response):
         try:
             await while_connected(receive, self._stream(run, send))
         finally:
-            run.cancel()
+            if not self._turn.detached:
+                run.cancel()
 
     async def _stream(self, run: Run, send: Send) -> None:
         request = self._request
@@ -104,31 +108,67 @@ class RunResponse(Response):
         await send({"type": "http.response.body", "body": body, "more_body": more})
 
 
+class Stream(Response):
+    """Streams frames for as long as the client stays. An error before the first gets its own status."""
+
+    def __init__(self, frames: AsyncGenerator[bytes, None]) -> None:
+        super().__init__(headers=_HEADERS)
+        del self.headers["content-length"]
+        self._frames = frames
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await while_connected(receive, self._stream(send))
+
+    async def _stream(self, send: Send) -> None:
+        async with contextlib.aclosing(self._frames) as frames:
+            first = await anext(frames)
+            await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+            await send({"type": "http.response.body", "body": first, "more_body": True})
+            async for frame in frames:
+                await send({"type": "http.response.body", "body": frame, "more_body": True})
+        await send({"type": "http.response.body"})
+
+
+async def _attached(host: Host, user: str, thread: Thread, *, follow: bool) -> AsyncGenerator[bytes, None]:
+    """A run that restates the thread, for any client to load. With `follow`, it goes on as the thread's run does."""
+    name, translator, result = thread.thread_id, Translator(()), None
+    events: list[ui.BaseEvent] = [ui.RunStartedEvent(thread_id=name, run_id=thread.run_id)]
+    async with host.watching(user, name) if follow else contextlib.nullcontext() as feed:
+        if feed:
+            await feed.settled()
+            events.append(ui.MessagesSnapshotEvent(messages=ui_messages(await host.branch(user, name, feed.head))))
+            yield _wire(events)
+            async for batch in feed.batches_since_head():
+                yield _wire(translator.translate(batch)) or _KEEP_ALIVE
+            events, result = list(translator.close()), feed.result or _LOST
+    async with host.session(user, name) as session:
+        if not (feed and feed.begun and feed.result) or translator.sent_discarded_text:
+            events.append(ui.MessagesSnapshotEvent(messages=ui_messages(await session.log.branch())))
+        events.append(ui.StateSnapshotEvent(snapshot=saved_state(session)["state"]))
+        if result:
+            events += translator.finish(name, thread.run_id, replace(result, pending=session.pending))
+        else:
+            events.append(ui.RunFinishedEvent(thread_id=name, run_id=thread.run_id, outcome=outcome(session.pending)))
+    yield _wire(events)
+
+
 def routes(host: Host) -> list[Route]:
     async def run(request: Request) -> Response:
-        return RunResponse(host, await _parsed(request, ui.RunAgentInput))
+        return RunResponse(host, await parsed(request, ui.RunAgentInput))
 
     async def history(request: Request) -> Response:
-        """A run that only restates the thread, so that any client can load it."""
-        thread = await _parsed(request, Thread)
-        ids = {"thread_id": thread.thread_id, "run_id": thread.run_id}
-        async with host.session(request.scope[USER], thread.thread_id) as session:
-            events = [
-                ui.RunStartedEvent.model_validate(ids),
-                ui.MessagesSnapshotEvent(messages=ui_messages(await session.log.branch())),
-                ui.StateSnapshotEvent(snapshot=saved_state(session)["state"]),
-                ui.RunFinishedEvent.model_validate(ids | {"outcome": outcome(session.pending)}),
-            ]
-        return Response(_wire(events), headers=_HEADERS)
+        return Stream(_attached(host, request.scope[USER], await parsed(request, Thread), follow=False))
+
+    async def attach(request: Request) -> Response:
+        return Stream(_attached(host, request.scope[USER], await parsed(request, Thread), follow=True))
 
     async def cancel(request: Request) -> Response:
-        running = host.runs.get((request.scope[USER], (await _parsed(request, Thread)).thread_id))
-        if running:
-            await running.stop()
-        return JSONResponse({"cancelled": bool(running)})
+        thread = await parsed(request, Thread)
+        return JSONResponse({"cancelled": await host.cancel(request.scope[USER], thread.thread_id)})
 
     return [
         Route("/ag-ui", run, methods=["POST"]),
         Route("/ag-ui/history", history, methods=["POST"]),
+        Route("/ag-ui/attach", attach, methods=["POST"]),
         Route("/ag-ui/cancel", cancel, methods=["POST"]),
     ]

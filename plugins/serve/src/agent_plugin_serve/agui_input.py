@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import copy
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 from ag_ui import core as ui
 from agent_core import (
     ConfigError,
+    Conflict,
     Entry,
     Json,
     Message,
@@ -22,11 +24,12 @@ from agent_core import (
     ToolContext,
     ToolError,
     ToolResult,
+    describe_error,
     to_json,
     unwrap_call,
 )
 
-from . import STATE_ENTRY, TURN_ENTRY
+from . import ENDING_ENTRY, STATE_ENTRY, TURN_ENTRY
 from .access import Rejected
 from .content import Part, answer_for, encoded, file_part, prompt_of
 from .state import shared_state
@@ -38,6 +41,19 @@ MOST_TOOLS = 128
 def saved_state(session: Session) -> Json:
     saved = session.entries(STATE_ENTRY)
     return saved[-1].data if saved else {"state": {}, "told": ""}
+
+
+def approved_calls(session: Session) -> set[str]:
+    """The calls that have their yes, and wait only for an earlier one to be answered."""
+    unanswered = {call.id for call in session.log.unanswered}
+    latest = {entry.data["call_id"]: entry.data for entry in session.entries("pause")} if unanswered else {}
+    paused = (latest[call_id] for call_id in unanswered if call_id in latest)
+    return {each["call_id"] for each in paused if each["asked"] and set(each["asked"]) <= set(each["approved"])}
+
+
+def is_news(event: Any) -> bool:
+    """Whether it is a notice for the person. One about a refused call says no more than the call's result."""
+    return bool(event.type == "notice" and event.level != "info" and not event.call_id)
 
 
 def _parts(session: Session, content: str | Sequence[Any]) -> Iterator[Part]:
@@ -67,6 +83,8 @@ class Turn:
         self.results = {each.tool_call_id: each for each in request.messages if isinstance(each, ui.ToolMessage)}
         self.state: Json = {}
         self.client_state = ""  # encoded, as the client has it
+        options = request.forwarded_props if isinstance(request.forwarded_props, dict) else {}
+        self.detached, self._continues = options.get("detach") is True, options.get("continue") is True
 
     async def __call__(self, session: Session) -> RunResult:
         try:
@@ -78,10 +96,35 @@ class Turn:
         saved = saved_state(session)
         told = self._share(session, saved)
         try:
-            return await (session.run(prompt) if prompt else session.resume(answers))
+            return await (self._run_recorded if self.detached else _run)(session, prompt, answers)
         finally:
             if (now := {"state": to_json(self.state), "told": told}) != saved:
                 await session.append(STATE_ENTRY, now)
+
+    async def _run_recorded(self, session: Session, prompt: Message | None, answers: Json) -> RunResult:
+        """Nobody may be watching, so what only events would tell goes into the log as well."""
+        ending: Json = {"error": "", "notes": [], "sources": []}
+
+        def note(event: Any) -> None:
+            if event.type == "sources":
+                ending["sources"] += [each for each in event.sources if each not in ending["sources"]]
+            elif is_news(event):
+                ending["notes"].append([event.text, event.level])
+
+        session.events.subscribe(note)
+        try:
+            result = await _run(session, prompt, answers)
+            ending["error"] = result.error
+        except asyncio.CancelledError:
+            ending["notes"].append(["Stopped.", "info"])
+            raise
+        except Exception as error:
+            ending["error"] = "" if isinstance(error, Conflict) else describe_error(error)
+            raise
+        finally:
+            if any(ending.values()):
+                await session.append(ENDING_ENTRY, session.mask(ending))
+        return result
 
     async def _add_tools(self, session: Session) -> None:
         tools = self._request.tools or []
@@ -153,7 +196,7 @@ class Turn:
                 raise Rejected(409, f"No interrupt {entry.interrupt_id} is waiting in this thread. Load its history.")
             declined = False if pending.kind == "approval" else None
             answers[pending.call_id] = answer_for(pending, entry.payload) if entry.status == "resolved" else declined
-        if not (answers or waiting):
+        if not (answers or waiting or (self._continues and session.messages)):
             raise Rejected(400, "There is nothing to do. End `messages` with a user message.")
         return answers
 
@@ -177,6 +220,19 @@ class Turn:
         if text and told != saved["told"]:
             session.inform(f"From the user's application:\n{text}", origin="serve")
         return told
+
+
+async def _run(session: Session, prompt: Message | None, answers: Json) -> RunResult:
+    if not prompt:
+        return await session.resume(answers)
+    if not approved_calls(session):
+        return await session.run(prompt)
+    # A new prompt would drop the approved calls along with those before them that still wait.
+    session.inbox.steer(prompt)
+    skipped = "Reason: the user sent a new message in place of an answer."
+    return await session.resume(
+        {each.call_id: skipped if each.kind == "approval" else None for each in session.pending}
+    )
 
 
 def _is_object(state: Any) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import AsyncIterator, Mapping
-from importlib import resources
 from typing import Any
 
 from agent_core import Agent, AgentError, ConfigError, Settings, resolve
@@ -15,20 +14,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from . import SERVE_ASK, SERVE_DRAIN_SECONDS, SERVE_NO_AUTH, SERVE_ORIGINS, a2a_server, agui
+from . import SERVE_ASK, SERVE_DRAIN_SECONDS, SERVE_NO_AUTH, SERVE_ORIGINS, a2a_server, agui, chat, threads
 from .access import Authenticate, Guard, Rejected, Tokens, origins_in
 from .host import Host
 from .rights import Rights
 from .targets import as_agent, configure
-
-_PAGE = {"/": "index.html", "/chat.js": "chat.js", "/chat.css": "chat.css"}
-_MEDIA_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",
-}
 
 
 def create_app(agent: Any, *, authenticate: Authenticate | None = None, **settings: Any) -> Starlette:
@@ -89,20 +79,12 @@ def build_app(
     async def refuse(request: Request, error: Exception) -> Response:
         return (error if isinstance(error, Rejected) else Rejected(500, agent.secrets.mask(str(error)))).response()
 
-    public = [Route("/health", health), *(_page(path, name) for path, name in _PAGE.items())]
+    public = [Route("/health", health), *chat.files()]
     middleware = [Middleware(Guard, settings, user_of, {a2a_server.CARD_PATH, *(route.path for route in public)})]
     if origins := origins_in(settings):
         middleware.insert(0, Middleware(CORSMiddleware, origins, allow_methods=["GET", "POST"], allow_headers=["*"]))
-    routes = [*agui.routes(host), *a2a_server.routes(host, handler, tokens is not None), *public]
+    routes = [*agui.routes(host), *threads.routes(host), *chat.routes(host), *public]
+    routes += a2a_server.routes(host, handler, tokens is not None)
     app = Starlette(routes=routes, middleware=middleware, exception_handlers={AgentError: refuse}, lifespan=lifespan)
     app.state.host, app.state.tokens, app.state.token = host, tokens, tokens.generated if tokens else ""
     return app
-
-
-def _page(path: str, name: str) -> Route:
-    content = (resources.files(__package__) / "page" / name).read_bytes()
-
-    async def send(request: Request) -> Response:
-        return Response(content, headers=_PAGE_HEADERS, media_type=_MEDIA_TYPES[name.partition(".")[2]])
-
-    return Route(path, send)

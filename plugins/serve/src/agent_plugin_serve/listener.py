@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import gc
 import logging
 import signal
 import socket
 import sys
 import textwrap
+import time
+from typing import Any
 
 import uvicorn
 from agent_core import ConfigError, Settings
@@ -19,10 +22,26 @@ from .access import address_of
 from .host import Host
 
 SHORTEST_PUBLIC_TOKEN = 16
+_SPARE_DESCRIPTORS = 64
+_DESCRIPTORS_PER_RUN = 5  # its client, its model and its lock, and room for clients who are about to be refused
 
 
 class _DrainingServer(uvicorn.Server):
     host: Host
+
+    _quiet_until = 0.0
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_exception_handler(self._report)
+        await super().startup(sockets)
+
+    def _report(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """With no descriptor left, asyncio reports every waiting client. They are accepted a second later."""
+        if not (isinstance(error := context.get("exception"), OSError) and "socket" in context):
+            loop.default_exception_handler(context)
+        elif time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + 10
+            logging.getLogger(__name__).warning("New clients have to wait: %s. Raise `ulimit -n`.", error.strerror)
 
     def stop(self, *_: object) -> None:
         self.should_exit = True
@@ -42,6 +61,7 @@ def listen(app: Starlette, settings: Settings) -> None:
     shown = "localhost" if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
     url = f"http://{shown}:{port}"
     print(f"Serving {app.state.host.agent.name} on {url}", file=sys.stderr)
+    _fit_descriptors(app.state.host)
     if app.state.tokens:
         print(f"  Users  {textwrap.shorten(', '.join(app.state.tokens.users), 100)}", file=sys.stderr)
     print(f"  AG-UI  {url}/ag-ui\n  A2A    {url}/a2a", file=sys.stderr)
@@ -56,6 +76,24 @@ def listen(app: Starlette, settings: Settings) -> None:
     logging.getLogger("a2a").setLevel(logging.CRITICAL)
     gc.freeze()
     server.run([listening])
+
+
+def _fit_descriptors(host: Host) -> None:
+    if sys.platform == "win32":
+        return
+    import resource
+
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if allowed == resource.RLIM_INFINITY:
+        return
+    needed = _SPARE_DESCRIPTORS + host.max_runs * _DESCRIPTORS_PER_RUN
+    wanted = 2 * needed if most == resource.RLIM_INFINITY else min(2 * needed, most)
+    with contextlib.suppress(ValueError, OSError):  # macOS has a ceiling of its own
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
+        allowed = max(allowed, wanted)
+    if allowed < needed:
+        host.max_runs = max(1, (allowed - _SPARE_DESCRIPTORS) // _DESCRIPTORS_PER_RUN)
+        print(f"  Runs   at most {host.max_runs} at once, since `ulimit -n` is {allowed}", file=sys.stderr)
 
 
 def _bind(app: Starlette, host: str, port: int) -> socket.socket:

@@ -30,6 +30,7 @@ from .model import record_model, restore_model
 
 if TYPE_CHECKING:
     from .catalog import Catalog, Conversation, Hit
+    from .exchange import export_text
     from .markup import GrowingMarkdown
     from .store import SqliteStore
     from .transcript import Transcript
@@ -38,13 +39,24 @@ else:
     __getattr__ = lazy_names(
         __name__,
         catalog=["Catalog", "Conversation", "Hit"],
+        exchange=["export_text"],
         markup=["GrowingMarkdown"],
         store=["SqliteStore"],
         transcript=["Transcript"],
         tree=["fork"],
     )
 
-__all__ = ["NO_SESSION", "Catalog", "Conversation", "GrowingMarkdown", "Hit", "SqliteStore", "Transcript", "fork"]
+__all__ = [
+    "NO_SESSION",
+    "Catalog",
+    "Conversation",
+    "GrowingMarkdown",
+    "Hit",
+    "SqliteStore",
+    "Transcript",
+    "export_text",
+    "fork",
+]
 
 
 @hookimpl

@@ -112,6 +112,10 @@ class Catalog:
         scope, values = ("AND s.project = ?", [storable(os.fspath(project))]) if project else ("", [])
         return self._select(f"{_LISTED} {scope} ORDER BY s.updated DESC LIMIT ?", *values, limit)
 
+    def users(self) -> list[str]:
+        """Return the names of all users of this store who have a conversation, in order."""
+        return [name for (name,) in self.store.db.rows('SELECT DISTINCT "user" FROM sessions ORDER BY 1')]
+
     def get(self, session_id: str) -> Conversation | None:
         """Return the conversation with exactly this id, or None."""
         return next(iter(self._select(f"{_MINE} AND s.id = ?", session_id)), None)

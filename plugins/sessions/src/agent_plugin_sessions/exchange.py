@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from agent_core import AgentError, ConfigError, Entry, Message, Usage, branch_of
 from agent_core.kit.files import atomic_write
 from agent_core.kit.sql_store import storable
 
-from .catalog import Catalog
+from .catalog import Catalog, Conversation
 
 FORMAT, VERSION = "agent-conversation", 1
 LARGEST_IMPORT = 500_000_000
@@ -69,16 +70,33 @@ class Export(NamedTuple):
             parts.append(f"## {_speaker(message)}")
             parts.append(_fenced(message.text) if message.role == "tool" else message.text)
             parts += [f"Attached: {each.name or each.media_type}" for each in message.attachments]
+            if diff := (message.details or {}).get("diff"):
+                parts.append(_fenced(str(diff).rstrip("\n"), "diff"))
             parts += [f"Calls `{call.name}`:\n\n{_fenced(_pretty(call.arguments), 'json')}" for call in message.calls]
         return "\n\n".join(filter(None, parts)) + "\n"
 
     def _html(self) -> str:
-        from jinja2 import Environment, PackageLoader
+        from .transcript import Transcript
 
-        environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-        return environment.get_template("export.html.j2").render(
-            title=self.mask(self.title) or self.id, messages=self._messages(), speaker=_speaker, pretty=_pretty
-        )
+        messages = self._messages()
+        page = Transcript.template((files(__package__) / "templates/export.html.j2").read_text(encoding="utf-8"))
+        models = dict.fromkeys(message.model for message in messages if message.model)
+        return str(page.render(title=self.mask(self.title) or self.id, models=models, transcript=Transcript(messages)))
+
+
+def export_text(conversation: Conversation, entries: Sequence[Entry], format: str, mask: Callable[[Any], Any]) -> str:
+    """Return a conversation as the text of a file.
+
+    Args:
+        conversation: From a `Catalog`.
+        entries: Its log, as the store loads it.
+        format: "html", "md" or "jsonl".
+        mask: Hides secrets in text and JSON, as `agent.secrets.mask` does.
+
+    Raises:
+        ConfigError: There is no such format.
+    """
+    return Export(conversation.id, conversation.title, entries, mask).render(format)
 
 
 def _speaker(message: Message) -> str:

@@ -1,174 +1,195 @@
-// An AG-UI client. All that comes from the server enters the page as text nodes, never as markup.
-const $ = (id) => document.getElementById(id);
-const log = $("log");
-const newId = () => Array.from(crypto.getRandomValues(new Uint32Array(4)), (n) => n.toString(16)).join("");
-const shown = new Map(); // message or call id -> its element
-let thread = sessionStorage.thread ??= newId();
-let running = null;
+// The page starts runs that belong to the server, and watches the open conversation.
+import * as composer from "./composer.js";
+import { $ } from "./dom.js";
+import * as log from "./log.js";
+import { frames, newId, post } from "./server.js";
+import * as threads from "./threads.js";
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
+const UNREACHABLE = "The server cannot be reached.";
+let thread = "";
+let watcher = null;
+let running = false;
+let sending = false;
+let queued = false; // whether the draft is to be sent when the run ends
+let sent = null; // the draft that began the run
+let lasting = false; // whether the problem in view stays until the user acts
+
+function showProblem(text, { canContinue = false, lasts = false } = {}) {
+  lasting = lasts;
+  $("problem").hidden = !text;
+  $("error").textContent = text;
+  $("continue").hidden = !canContinue;
 }
 
-// A person approves what they read, so characters that hide or reorder text are spelt out.
-const HIDING = /[^\P{Cc}\n\t]|[\u200b\u200e\u200f\u061c\u202a-\u202e\u2060-\u2069\ufeff]/gu;
-const spelt = (text) => text.replace(HIDING, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
-
-const add = (tag, className, ...children) => log.appendChild(element(tag, className, ...children));
-
-// Fenced code, inline code and bold text; the rest of Markdown reads well enough as it is.
-function format(target) {
-  const pieces = target.textContent.split(/^```.*\n([^]*?)^``` *$\n?|`([^`\n]+)`|\*\*([^*\n]+)\*\*/m);
-  const tags = [null, "pre", "code", "b"];
-  target.replaceChildren(...pieces.flatMap((text, n) => (text ? [n % 4 ? element(tags[n % 4], "", text) : text] : [])));
+function setSignedIn(isIn) {
+  const wasHidden = $("compose").hidden;
+  $("compose").hidden = !isIn;
+  $("login").hidden = isIn;
+  $("leave").hidden = !(isIn && localStorage.agentToken);
+  if (!isIn) $("token").focus();
+  else if (wasHidden) $("prompt").focus();
 }
 
-function addCall(id, name, args = "") {
-  shown.set(id, add("details", "tool", element("summary", "", element("b", "", name), " ", args)));
+function report(error) {
+  if (error.status !== 401) return showProblem(error instanceof TypeError ? UNREACHABLE : error.message, { lasts: true });
+  showProblem(localStorage.agentToken ? "That token was not accepted." : "");
+  delete localStorage.agentToken;
+  setSignedIn(false);
 }
 
-function addResult(id, text, failed) {
-  shown.get(id)?.classList.add(failed ? "failed" : "done");
-  shown.get(id)?.append(element("pre", "", text));
-}
-
-function showMessages(messages) {
-  log.replaceChildren();
-  shown.clear();
-  for (const { role, content, toolCalls, toolCallId, error } of messages) {
-    if (role === "tool") addResult(toolCallId, content, error);
-    else if (role === "user") add("div", "user", content.map?.((part) => part.text ?? "[file]").join(" ") ?? content);
-    else if (content) format(add("div", "assistant", content));
-    for (const call of toolCalls ?? []) addCall(call.id, call.function.name, call.function.arguments);
+async function attempt(work) {
+  try {
+    await work();
+  } catch (error) {
+    report(error);
   }
 }
 
-// The run resumes once every interrupt has its answer.
-function showInterrupts(interrupts) {
-  const resume = [];
-  for (const { id, reason, message, metadata, toolCallId } of interrupts) {
-    const actions = element("div", "actions");
-    const detail = reason === "tool_call" && (metadata?.preview ?? shown.get(toolCallId)?.firstChild.textContent);
-    const shownDetail = detail ? element("pre", "", spelt(detail.replaceAll("\r\n", "\n"))) : "";
-    const card = add("form", "interrupt", element("p", "", spelt(message ?? "")), shownDetail, actions);
-    const input = Object.assign(element("input", ""), { ariaLabel: "Answer" });
-    if (reason !== "tool_call") actions.append(input, element("button", "primary", "Answer"));
-    else actions.append(element("button", "primary", "Approve"), element("button", "", "Refuse"));
-    for (const option of metadata?.options ?? []) {
-      const choose = () => (input.value = option);
-      actions.append(Object.assign(element("button", "", spelt(option)), { onclick: choose }));
-    }
-    card.onsubmit = (event) => {
-      event.preventDefault();
-      const payload = reason === "tool_call" ? { approved: event.submitter === actions.firstChild } : input.value;
-      resume.push({ interruptId: id, status: "resolved", payload });
-      card.remove();
-      if (resume.length === interrupts.length) run("ag-ui", { resume });
-    };
-  }
+function setRunning(isRunning) {
+  running = isRunning;
+  if (!running && document.activeElement === $("stop")) $("prompt").focus();
+  $("send").hidden = running;
+  $("stop").hidden = !running;
+  $("status").textContent = !running ? "" : queued ? "Working… Your message will be sent next." : "Working…";
 }
 
 const handlers = {
-  MESSAGES_SNAPSHOT: (e) => showMessages(e.messages),
-  TEXT_MESSAGE_START: (e) => shown.set(e.messageId, add("div", "assistant")),
-  TEXT_MESSAGE_CONTENT: (e) => shown.get(e.messageId).append(e.delta),
-  TEXT_MESSAGE_END: (e) => format(shown.get(e.messageId)),
-  TOOL_CALL_START: (e) => addCall(e.toolCallId, e.toolCallName),
-  TOOL_CALL_ARGS: (e) => shown.get(e.toolCallId).firstChild.append(e.delta),
-  TOOL_CALL_RESULT: (e) => addResult(e.toolCallId, e.content, e.metadata?.isError),
-  STEP_STARTED: (e) => add("div", "note", e.stepName),
-  RUN_ERROR: (e) => add("div", "error", e.message),
-  RUN_FINISHED: ({ outcome }) => {
-    if (outcome.type === "cancelled") add("div", "note", "Stopped.");
-    showInterrupts(outcome.interrupts ?? []);
+  ...log.changes,
+  show(change) {
+    log.changes.show(change);
+    setSignedIn(true);
+    setRunning(change.running);
+    $("options").hidden = !change.blocks.length;
+    if (!lasting) showProblem(change.error ?? "", { canContinue: change.blocks.length > 0 });
+    threads.refresh();
+    if (change.running) return;
+    if (change.error && sent && !log.endsWithCall()) composer.restore(sent);
+    const goesOn = queued && !change.error;
+    [sent, queued] = [null, false];
+    if (goesOn) send();
+    else if (document.querySelector(".card")) $("status").textContent = "Waiting for your answer.";
+  },
+  usage({ tokens, cost }) {
+    const price = cost ? ` · $${cost.toFixed(cost < 0.1 ? 4 : 2)}` : "";
+    $("usage").textContent = tokens ? `${tokens.toLocaleString()} tokens${price}` : "";
   },
 };
 
-function post(path, body, signal) {
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${sessionStorage.token ?? ""}` };
-  return fetch(path, { method: "POST", headers, signal, body: JSON.stringify({ threadId: thread, ...body }) });
-}
-
-async function follow(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
-    const frames = (rest + chunk.value).split("\n\n");
-    const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 80;
-    rest = frames.pop();
-    for (const frame of frames.filter((each) => each.startsWith("data: "))) {
-      const event = JSON.parse(frame.slice(6));
-      handlers[event.type]?.(event);
+// Every connection begins with the whole conversation, so nothing is missed or doubled however the last one ended.
+async function watch() {
+  watcher?.abort();
+  const { signal } = (watcher = new AbortController());
+  for (let pause = 500; !signal.aborted; pause = Math.min(pause * 2, 5000)) {
+    try {
+      for await (const changes of frames(await post("chat/watch", { threadId: thread }, signal))) {
+        if (signal.aborted) return;
+        for (const change of changes) handlers[change.do](change);
+        log.scrollDown();
+        pause = 500;
+      }
+      if (!running) return;
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error.status < 500) return report(error);
+      if (!lasting) showProblem(`${error.status ? error.message : UNREACHABLE} Trying again…`);
     }
-    if (atEnd) log.scrollTop = log.scrollHeight;
+    await new Promise((resume) => setTimeout(resume, pause));
   }
 }
 
-function setRunning(controller) {
-  running = controller;
-  $("send").hidden = !!running;
-  $("stop").hidden = !running;
-}
-
-async function run(path, body = {}) {
-  const controller = new AbortController();
-  setRunning(controller);
+// Resolves to whether the server took the run on, in the conversation that is still open.
+async function run(request, options = {}) {
+  if (sending) return false;
+  const threadId = thread;
+  sending = true;
+  log.holdCards(true);
+  showProblem("");
+  $("status").textContent = "Sending…";
   try {
-    const response = await post(path, { runId: newId(), messages: [], ...body }, controller.signal);
-    $("compose").hidden = response.status === 401;
-    $("login").hidden = response.status !== 401;
-    if (response.ok) await follow(response);
-    else if (response.status !== 401) add("div", "error", (await response.json()).error);
-    else if (sessionStorage.token) add("div", "error", "That token was not accepted.");
+    const body = { threadId, runId: newId(), messages: [], forwardedProps: { detach: true, ...options } };
+    const response = await post("ag-ui", { ...body, ...(await request) }, AbortSignal.timeout(120_000));
+    response.body.cancel();
+    if (thread !== threadId) return false;
+    setRunning(true);
+    log.scrollDown(true);
+    return true;
   } catch (error) {
-    if (!controller.signal.aborted) add("div", "error", `The connection failed: ${error.message}`);
+    setRunning(running);
+    report(error);
+    return false;
   } finally {
-    if (running === controller) setRunning(null);
+    sending = false;
+    log.holdCards();
+    watch();
   }
 }
 
+async function send() {
+  const draft = composer.current();
+  if (!draft) return;
+  if (running || sending) {
+    queued = running || draft.id !== sent?.id;
+    return setRunning(running);
+  }
+  sent = draft;
+  if (await run(composer.messageOf(draft).then((message) => ({ messages: [message] })))) composer.forget(draft);
+  else [sent, queued] = [null, false];
+}
+
+function open(id = newId(), remember = "pushState") {
+  sessionStorage.thread = id;
+  history[remember](null, "", `?thread=${encodeURIComponent(id)}`);
+  if (id !== thread) {
+    [thread, sent, queued] = [id, null, false];
+    log.changes.show({ blocks: [] });
+    log.scrollDown(true);
+    setRunning(false);
+    composer.open(id);
+    threads.showTitle();
+  }
+  showProblem("");
+  $("prompt").focus();
+  watch();
+}
+
+// The token arrives after the #, which browsers send to nobody, and leaves the address bar at once.
+function load() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token) localStorage.agentToken = token;
+  open(new URLSearchParams(location.search).get("thread") || sessionStorage.thread, "replaceState");
+}
+
+log.onAnswer((interruptId, payload) => {
+  $("scroller").focus({ preventScroll: true }); // the card is about to go
+  run({ resume: [{ interruptId, status: "resolved", payload }] });
+});
 $("compose").onsubmit = (event) => {
   event.preventDefault();
-  const content = $("prompt").value.trim();
-  if (!content || running) return;
-  $("prompt").value = "";
-  log.querySelectorAll(".interrupt").forEach((card) => card.remove());
-  add("div", "user", content).scrollIntoView();
-  run("ag-ui", { messages: [{ id: newId(), role: "user", content }] });
+  send();
 };
-$("prompt").onkeydown = (event) => {
-  if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
-    event.preventDefault();
-    $("compose").requestSubmit();
-  }
+$("continue").onclick = () => {
+  composer.withdraw();
+  run({}, { continue: true });
 };
-$("stop").onclick = () => post("ag-ui/cancel");
-$("new").onclick = () => {
-  running?.abort();
-  thread = sessionStorage.thread = newId();
-  showMessages([]);
-  $("prompt").focus();
+$("stop").onclick = ({ detail }) => {
+  if (detail > 1) return; // the second half of a double click on Send
+  queued = false;
+  attempt(() => post("ag-ui/cancel", { threadId: thread }));
 };
 $("login").onsubmit = (event) => {
   event.preventDefault();
-  sessionStorage.token = $("token").value.trim();
-  load();
+  localStorage.agentToken = $("token").value.trim();
+  $("token").value = "";
+  showProblem("");
+  watch();
 };
-
-// The token arrives after the #, which browsers send to nobody, and leaves the address bar at once.
-async function load() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token) {
-    sessionStorage.token = token;
-    history.replaceState(null, "", location.pathname);
-  }
-  await run("ag-ui/history");
-  $($("login").hidden ? "prompt" : "token").focus();
-}
-
-addEventListener("hashchange", load);
+$("leave").onclick = () => {
+  delete localStorage.agentToken;
+  sessionStorage.clear();
+  location.replace(location.pathname);
+};
+addEventListener("popstate", load);
+addEventListener("online", watch);
+document.addEventListener("visibilitychange", () => document.hidden || watch());
+threads.start({ thread: () => thread, open, attempt });
 load();
-const card = await (await fetch(".well-known/agent-card.json")).json();
-document.title = $("name").textContent = card.name;
-$("about").textContent = card.description;

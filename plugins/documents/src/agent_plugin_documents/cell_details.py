@@ -9,6 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
 
+from . import xlsb
 from .package import Package, attribute, link_id
 
 _PERCENT_FORMATS = {"9": "0%", "10": "0.00%"}
@@ -30,7 +31,7 @@ def details_of(content: bytes, kind: str) -> dict[str, Details]:
     if kind == "xls":
         return _of_xls(content)
     if kind == "xlsb":
-        return {}
+        return _of_xlsb(Package(content))
     return _of_xlsx(Package(content)) if kind == "xlsx" else _of_ods(Package(content))
 
 
@@ -123,6 +124,16 @@ def _of_xls(content: bytes) -> dict[str, Details]:
                     details.units[row][column] = unit
         for (row, column), note in sheet.cell_note_map.items():
             details.comments.append((row, _comment(xlrd.cellname(row, column), note.text)))
+    return found
+
+
+def _of_xlsb(package: Package) -> dict[str, Details]:
+    found: defaultdict[str, Details] = defaultdict(Details)
+    formats = enumerate(xlsb.style_formats(package, _PERCENT_FORMATS))
+    if units := {style: unit for style, code in formats if (unit := _unit_of(code))}:
+        for name, row, column, style in xlsb.styled_numbers(package):
+            if style in units:
+                found[name].units[row][column] = units[style]
     return found
 
 

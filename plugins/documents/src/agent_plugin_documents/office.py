@@ -11,22 +11,29 @@ import anydoc
 from agent_core import DocumentPart
 from lxml import etree  # type: ignore[import-untyped,unused-ignore]
 
+from . import opendocument, rtf
 from .errors import ENCRYPTED, Unreadable
 from .package import Element, Package, attribute, link_id
 from .scripts import scripted
 
 _TABLE_FRAME = re.compile(r"\|[ |:-]+")
-_MAIN_TEXT_ONLY = (
-    "[In this format, headers, comments and equations may be missing, and raised digits look like others.]"
-)
+_CAVEATS = {
+    "doc": "[In this format, text boxes, headers, comments and equations may be missing, text deleted as a tracked "
+    "change is still shown, and raised digits look like others. Save it as docx to have it read exactly.]",
+    "ppt": "[In this format, slides are not told apart, comments, charts and equations may be missing, and raised "
+    "digits look like others. Save it as pptx to have it read exactly.]",
+    "rtf": "[In this format, headers, comments and the text of shapes may be missing.]",
+    "epub": "[In this format, equations may be missing, and some raised digits look like others.]",
+}
+_SCRIPT_TAG = re.compile(rb"(<su([bp])(?: [^<>]*)?>)([^<>&]+)(?=</su[bp]>)")
 
 
 def parts(content: bytes, kind: str) -> Iterator[DocumentPart]:
-    if kind == "pptx":
-        yield from _slides(Package(content))
+    if kind in ("pptx", "odp"):
+        yield from _slides(Package(content), kind)
         return
-    text = _markdown(_prepared_word(Package(content)) if kind == "docx" else content, kind)
-    heading, number = "" if kind == "docx" else _MAIN_TEXT_ONLY, 0
+    text = _markdown(_prepared(content, kind), kind)
+    heading, number = _CAVEATS.get(kind, ""), 0
     for line in filter(str.strip, text.split("\n")):
         number += not _TABLE_FRAME.fullmatch(line)
         yield DocumentPart("paragraph", max(number, 1), line.rstrip(), heading)
@@ -40,6 +47,24 @@ def _markdown(content: bytes, kind: Any) -> str:
         raise Unreadable(ENCRYPTED) from None
     except anydoc.ResourceLimitError as error:
         raise Unreadable(f"it is too large or too deeply nested ({error.limit}). Split it") from None
+
+
+def _prepared(content: bytes, kind: str) -> bytes:
+    if kind == "rtf":
+        return rtf.prepared(content)
+    prepare = {"docx": _prepared_word, "odt": opendocument.prepared_text, "epub": _prepared_book}.get(kind)
+    return prepare(Package(content)) if prepare else content
+
+
+def _prepared_book(package: Package) -> bytes:
+    def shift(found: re.Match[bytes]) -> bytes:
+        text = scripted(found[3].decode(errors="surrogateescape"), raised=found[2] == b"p")
+        return found[1] + text.encode(errors="surrogateescape")
+
+    for name in package.names():
+        if name.lower().endswith(("html", ".htm")):
+            package.replace(name, _SCRIPT_TAG.sub(shift, package.read(name)))
+    return package.rebuilt()
 
 
 def _prepared_word(package: Package) -> bytes:
@@ -86,29 +111,34 @@ def _continue_lists(document: Element, numbering: Element) -> None:
             latest[definition] = own
 
 
-def _slides(package: Package) -> Iterator[DocumentPart]:
+def _slides(package: Package, kind: str) -> Iterator[DocumentPart]:
     """anydoc runs the slides together, so each is given a marker as its first text."""
+    marker = f"slide{secrets.token_hex(8)}"
+    slides = _mark_slides(package, marker) if kind == "pptx" else opendocument.mark_slides(package, marker)
+    texts = _markdown(package.rebuilt(), kind).split(marker)[1:] if slides else []
+    for number, (text, (is_hidden, comments)) in enumerate(zip(texts, slides, strict=True), 1):
+        lines = [line for line in text.split("\n") if line.strip("#*_- ")]
+        heading = f"[slide {number}, hidden]" if is_hidden else f"[slide {number}]"
+        yield DocumentPart("slide", number, "\n".join(lines + comments), heading)
+
+
+def _mark_slides(package: Package, marker: str) -> list[tuple[bool, list[str]]]:
+    """Returns whether each slide is hidden, and its comments."""
     main = package.main_part() or "ppt/presentation.xml"
     targets = package.links(main, "slide")
     names = [targets[link_id(each)] for each in package.xml(main).iterfind("{*}sldIdLst/{*}sldId")]
-    if not names:
-        return
-    marker, headings, comments = f"slide{secrets.token_hex(8)}", [], []
-    for number, name in enumerate(names, 1):
+    slides = []
+    for name in names:
         slide = package.edit(name)
         is_hidden = slide.attrib.pop("show", "1") in ("0", "false")
-        headings.append(f"[slide {number}, hidden]" if is_hidden else f"[slide {number}]")
         for root in (slide, *map(package.edit, package.links(name, "notesSlide").values())):
             for style in root.iterfind(".//{*}r/{*}rPr[@baseline]"):
                 if (baseline := style.get("baseline")).strip("0%"):
                     _shift(style.getparent(), raised=not baseline.startswith("-"))
         _mark_start(slide.find("{*}cSld/{*}spTree"), marker)
         remarks = (each for part in package.links(name, "comments").values() for each in package.xml(part))
-        comments.append([f"Comment: {' '.join(''.join(each.itertext()).split())}" for each in remarks])
-    texts = _markdown(package.rebuilt(), "pptx").split(marker)[1:]
-    for number, (heading, text, remarks_on_it) in enumerate(zip(headings, texts, comments, strict=True), 1):
-        lines = [line for line in text.split("\n") if line.strip("#*_- ")]
-        yield DocumentPart("slide", number, "\n".join(lines + remarks_on_it), heading)
+        slides.append((is_hidden, [f"Comment: {' '.join(''.join(each.itertext()).split())}" for each in remarks]))
+    return slides
 
 
 def _mark_start(shapes: Element, marker: str) -> None:

@@ -73,6 +73,7 @@ class Package:
         self.zip = zipfile.ZipFile(io.BytesIO(content))
         self._names = {name.lower().replace("\\", "/"): name for name in self.zip.namelist()}
         self._edited: dict[str, Element] = {}
+        self._replaced: dict[str, bytes] = {}
 
     def __contains__(self, part: str) -> bool:
         return part.lower() in self._names
@@ -102,6 +103,12 @@ class Package:
             self._edited[name] = self.xml(part)
         return self._edited[name]
 
+    def names(self) -> list[str]:
+        return list(self._names.values())
+
+    def replace(self, part: str, content: bytes) -> None:
+        self._replaced[part] = content
+
     def links(self, part: str, *kinds: str) -> dict[str, str]:
         """The parts of these kinds that one refers to, by the link's id. The package itself is the part ""."""
         folder, name = posixpath.split(part)
@@ -123,8 +130,12 @@ class Package:
             for name in self._names.values():
                 if name in self._edited:
                     archive.writestr(name, etree.tostring(self._edited[name], encoding="utf-8"))
+                elif name in self._replaced:
+                    archive.writestr(name, self._replaced[name])
                 else:  # pictures hold no text, and are most of the bytes
-                    archive.writestr(name, b"" if "/media/" in name else self.zip.read(name))
+                    archive.writestr(
+                        name, b"" if "/media/" in name or name.startswith("Pictures/") else self.zip.read(name)
+                    )
         return out.getvalue()
 
 

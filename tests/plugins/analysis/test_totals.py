@@ -39,6 +39,9 @@ def sum_of(summary, name="v"):
         ("n,v / a,10 / b,15 / Subtotal,25 / VAT,5 / Total incl. VAT,30", [4, 6]),
         ("n,v / a,10 / b,20 / All regions,30", [4]),
         ("id,v / 1,10 / 2,20 / Total,30", [4]),
+        ("n,v / a,10 / b,20 / === TOTAL ===,30", [4]),
+        ("n,v / a,10 / b,20 / Eindtotaal,30", [4]),
+        ("n,v / Sales,100 / Goods,-40 / Gross profit,60 / Rent,-30 / Net income,30", [4, 6]),
         ("n,v / 甲,10 / 乙,20 / 合计,30", [4]),
         ("n,o,v / a,x,10 / b,y,20 / Total,,30 /  / Copyright 2026, Acme / Page 1 of 1", [4, 6, 7]),
     ],
@@ -58,6 +61,9 @@ def test_summary_rows_are_left_out_and_named(text, left_out):
         ("n,v / Asia,123 / Europe,456 / World,579", 4, 1158, 579),
         ("n,v / a,10 / b,20 / Total,30 / Target,50", 5, 80, 30),
         ("n,v / a,10 / b,20 / Std. Dev.,7", 4, 37, 30),
+        ("n,memo,v / I1,rent,1250 / I2,fee,311 / I3,,1561 / I4,tea,9", 4, 3131, 1570),
+        ("n,v / Aetna,100 / Cigna,250 / All Saints,350", 4, 700, 350),
+        ("n,v,units / Jan,1012,3 / Feb,2045,4 / Mar,3511,5 / Q1,6568,12 / Apr,1100,6", 5, 14236, 7668),
         ("n,v / Good,10 / Average,25 / Poor,5", 3, 40, 15),
         ("n,s,v / a,won,10 / b,lost,20 / ,, / Forecast,,45", 5, 75, 30),
     ],
@@ -218,3 +224,25 @@ def outcome(text, truth):
 def test_a_dressed_table_gives_its_true_sum_or_names_the_doubt():
     outcomes = [outcome(*dressed_table(random.Random(seed))) for seed in range(600)]
     assert outcomes.count("true") > 0.75 * len(outcomes)
+
+
+def test_running_totals_with_ordinary_names_are_a_question():
+    with pytest.raises(ToolError, match=r"Row 4 .*row 6 "):
+        summarize("n,v / Sales,1000 / Goods,-415 / Margin,585 / Rent,-112 / Left,473 / Tax,-50")
+
+
+@pytest.mark.parametrize("units", [("Euro", "Japanese Yen", "euros"), ("EUR", "JPY", "hours")])
+def test_currencies_are_not_added_under_any_heading(units):
+    summary = summarize("n,v,in / a,10,{} / b,2500,{} / c,4,{}".format(*units))
+    assert not summary["numeric_columns"] and "JPY 2500" in summary["notes"][0]
+
+
+def test_amounts_with_no_currency_are_named():
+    [note] = summarize("n,v,currency / a,10,USD / b,2500, / c,4,USD")["notes"]
+    assert "empty for 1 of the amounts in 'v', which count as USD" in note
+
+
+async def test_an_open_word_does_not_make_a_status_open(call):
+    table = "name,status,value\nA,Won,1\nB,Trial ended,5\nC,No longer interested,9\nD,Not contacted,2\n"
+    notes = " ".join((await call("lead_pipeline_analyze", csv=table))["notes"])
+    assert "Trial ended" in notes and "No longer interested" in notes and "Not contacted" not in notes

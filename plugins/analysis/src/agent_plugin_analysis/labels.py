@@ -40,9 +40,11 @@ _TOTALS = (
 )
 _SUBTOTALS = "sub ?totals?|subtotale|subtotaal|zwischensumme|teilsumme|sous total|小计|小計|소계"
 _GRAND_TOTALS = (
-    "grand totals?|total g[ée]n[ée]ral|gesamtsumme|gesamtergebnis|endsumme|合计|总计|合計|総計|總計|합계|총계"
+    "grand totals?|total g[ée]n[ée]ral|gesamtsumme|gesamtergebnis|endsumme|eindtotaal|"
+    "合计|总计|合計|総計|總計|합계|총계"
 )
-_OTHER_TOTALS = "all|overall|combined|everything|ergebnis|toplam|celkem|yhteensä|i alt|ytd"
+_OTHER_TOTALS = "all|overall|combined|everything|ergebnis|toplam|celkem|yhteensä|i alt|ytd|ogółem|összesen|計|t o t a l"
+_RESULTS = "gross profit|operating profit|operating income|net profit|net income|ebitda|ebit|closing balance"
 _STATISTICS = (
     "average|avg|mean|median|std ?dev|stdev|standard deviation|variance|count|records|rows|durchschnitt|mittelwert|"
     "anzahl|moyenne|promedio|média|平均|平均值|среднее"
@@ -63,7 +65,7 @@ _PATTERNS = (
         Label.LIKELY,
         rf"(?:{_TOTALS}) (?:{_MEASURES})(?: .*)?|.* totals?|{_OTHER_TOTALS}|all (?:{_GROUPS})|(?:amount|balance) due",
     ),
-    (Label.POSSIBLE, rf"(?:.* )?(?:{_TOTALS}|ergebnis)(?: .*)?|all \w+|net|gross"),
+    (Label.POSSIBLE, rf"(?:.* )?(?:{_TOTALS}|ergebnis)(?: .*)?|all \w+|net|gross|{_RESULTS}"),
 )
 # Looking for these in a block's text is much quicker than matching its cells.
 _STEMS = (
@@ -86,9 +88,8 @@ _STEMS = (
     "всего",
 )
 _WORDS = frozenset(
-    f"{_STATISTICS}|{_NAME_LIKE}|{_OTHER_TOTALS}|razem|net|gross|amount due|balance due|std dev|stddev|row count".split(
-        "|"
-    )
+    f"{_STATISTICS}|{_NAME_LIKE}|{_OTHER_TOTALS}|{_RESULTS}|razem|net|gross|amount due|balance due|std dev|stddev|"
+    "row count".split("|")
 )
 FOOTER = re.compile(
     r"(?i)[*©]|(?:sources?|notes?|filters?)\s*:|(?:generated|exported|printed|prepared|created|downloaded|report run) "
@@ -98,7 +99,7 @@ FOOTER = re.compile(
 
 @lru_cache(maxsize=4096)
 def label_of(cell: str) -> Label | None:
-    text = fold(cell) if len(cell) < 120 else ""
+    text = fold(cell).strip("=<>#~ ") if len(cell) < 120 else ""
     return next((label for label, pattern in _PATTERNS if re.fullmatch(pattern, text)), None)
 
 

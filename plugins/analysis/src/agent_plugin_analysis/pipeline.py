@@ -68,7 +68,7 @@ def analyze(
         )
     statuses = _labels(table.cells(status_name))
     sources = _labels(table.cells(source_name)) if source_name else {"": ""}
-    notes, reader = list(table.notes), table.number_reader(value_name, money=True)
+    notes, reader = [*table.notes, *currencies.gaps(value_name)], table.number_reader(value_name, money=True)
     source_cells = table.cells(source_name) if source_name else repeat("")
     rows = zip(
         zip(table.cells(status_name), source_cells, strict=False), table.amounts(value_name, reader), strict=True

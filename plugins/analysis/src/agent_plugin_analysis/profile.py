@@ -28,6 +28,7 @@ def profile(table: Table) -> CsvSummary:
                         notes.append(f"{currencies.describe(name)} Column {name!r} was not summarized.{sums}")
                     else:
                         numeric.append(summary)
+                        notes += currencies.gaps(name) if may_be_money(name) and summary["unit"] != "%" else []
             except numerals.Ambiguous as error:
                 raise ToolError(table.explain(name, error)) from None
             except numerals.Unreadable as error:

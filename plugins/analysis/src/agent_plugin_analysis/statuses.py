@@ -29,6 +29,8 @@ _KNOWN_OPEN = re.compile(
     r"engaged|connected|opportunity|mql|sql|appointmentscheduled|qualifiedtobuy|presentationscheduled|"
     r"decisionmakerboughtin|contractsent)\b"
 )
+# "Trial ended" and "No longer interested" hold an open word, but are not known to be open.
+_TURNS_IT = re.compile(r"\b(no|not|never|ended|over|dormant|stale|stalled|recycled|former|gone|missed|lapsed|bad)\b")
 
 
 class Listed(NamedTuple):
@@ -37,6 +39,10 @@ class Listed(NamedTuple):
     won: Sequence[str] = ()
     lost: Sequence[str] = ()
     open: Sequence[str] = ()
+
+
+def _is_known_open(status: str) -> bool:
+    return bool(_KNOWN_OPEN.search(status)) and not _TURNS_IT.search(status.replace("not contacted", ""))
 
 
 def outcomes_of(statuses: Iterable[str], listed: Listed, notes: list[str]) -> dict[str, str]:
@@ -54,7 +60,7 @@ def outcomes_of(statuses: Iterable[str], listed: Listed, notes: list[str]) -> di
             f"Cannot tell whether these statuses are won, lost or open: {quoted(final)}. "
             "Put each in won_statuses, lost_statuses or open_statuses."
         )
-    if unknown := [status for status in assumed if not _KNOWN_OPEN.search(fold(status))]:
+    if unknown := [status for status in assumed if not _is_known_open(fold(status))]:
         notes.append(
             f"These statuses are not known, and count as open: {quoted(unknown)}. "
             "If one is final, put it in won_statuses or lost_statuses."

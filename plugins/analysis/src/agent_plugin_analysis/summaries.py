@@ -186,6 +186,8 @@ class Summaries:
                 self.doubts[index] = "equals the sum of other rows, but describes something as data does"
             elif match.parts == 1 and not (each in proven or is_plain or self._is_a_series(index, found)):
                 self.doubts[index] = "equals its neighbour, and so may be its total"
+            elif each.label is Label.POSSIBLE and not is_plain and len(found) == 1 and match.weight < STRONG:
+                self.doubts[index] = "equals the sum of other rows, but may be a name"
             else:
                 self.left_out[index], self._matches[index] = TOTALS, match
 
@@ -204,6 +206,11 @@ class Summaries:
         """Its other words are those of the rows that it sums, as in East, Total."""
         beside = self._rows.row(self._neighbour(index, match))
         return all(label_of(cell) or beside[position] == cell for position, cell in self._words(index).items())
+
+    def _borrows_its_words(self, index: int, match: Match) -> bool:
+        """Its words are those of the rows that it sums, in any column, or stand where those rows have none."""
+        beside = self._rows.row(self._neighbour(index, match))
+        return all(cell in beside or not beside[position] for position, cell in self._words(index).items())
 
     def _echoes(self, index: int, match: Match) -> bool:
         """Its label repeats a word of the rows that it sums, as Total East does."""
@@ -270,7 +277,9 @@ class Summaries:
             self.remarks |= {index: _A_SUM for index, match in found.items() if match.parts > 1}  # likely chance
             return
         is_plain = all(self._names_its_group(index, match) for index, match in found.items())
-        if is_plain or len(several) > 1 or several[0].weight >= STRONG:
+        # A name of its own may be that of a record which only lacks a cell; one that repeats is a word for "total".
+        has_one_label = len(found) > 1 and len({tuple(self._words(index).values()) for index in found}) == 1
+        if is_plain or has_one_label or all(self._borrows_its_words(index, match) for index, match in found.items()):
             self.left_out |= dict.fromkeys(found, TOTALS)
             self._matches |= found
             unlike = "looks like the totals around it, but is not a sum"
@@ -438,6 +447,11 @@ class Summaries:
             if self._is_open(index) and not is_accounted_for:
                 (self.doubts if match.weight >= STRONG else self.remarks)[index] = _A_SUM
         self.doubts |= dict.fromkeys(filter(self._is_open, self._sums.chained(self.left_out)), _A_SUM)
+        if not (self.doubts or self._matches):
+            indexes, weight = self._sums.opening_chain(self.left_out)
+            if weight >= STRONG:
+                verdicts = self.doubts if weight >= 2 * STRONG else self.remarks
+                verdicts |= dict.fromkeys(filter(self._is_open, indexes), _A_SUM)
 
 
 def _mostly_adds_up(found: dict[int, Match], rows: int) -> bool:

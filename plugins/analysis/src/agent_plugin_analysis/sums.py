@@ -213,6 +213,27 @@ class Sums:
                         return sorted(totals)
         return []
 
+    def opening_chain(self, left_out: Collection[int]) -> tuple[list[int], int]:
+        """Subtotals or running totals from the top on, with rows to spare after them, and the weight of them all."""
+        order = [index for index in range(min(self.size, _LONGEST_GROUP)) if index not in left_out]
+        chains = (self._opening(column, order, runs_on) for column in self.columns for runs_on in (False, True))
+        return max(chains, key=lambda chain: chain[1], default=([], 0))
+
+    def _opening(self, column: _Column, order: list[int], runs_on: bool) -> tuple[list[int], int]:
+        totals, whole, parts = [], 0, 0
+        sums = dict.fromkeys((each.position for each in self.columns), 0.0)
+        for index in order:
+            value = column.value(index)
+            is_sum = value and parts > 1 and abs(value - sums[column.position]) <= _noise(column, value)
+            if is_sum and (weight := _weigh(self.figures(index), sums, parts, loosely=False)):
+                totals.append(index)
+                whole += weight
+                sums, parts = (sums, 1) if runs_on else (dict.fromkeys(sums, 0.0), 0)
+            else:
+                sums = {each.position: sums[each.position] + each.value(index) for each in self.columns}
+                parts += 1
+        return totals, whole
+
 
 class _Ledger:
     """Sums of ranges, less the rows left out, which it is told of in the order of a sweep."""

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from agent_core import UI, Agent, AgentError, ConfigError, printable, suggestion
@@ -16,11 +16,13 @@ from agent_core.kit.terminal import aside
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from . import optimizing, reports, statistics
+from . import EVAL_JUDGE_MODEL, optimizing, reports, statistics
+from .caller import Caller
 from .documents import read_document
 from .loading import load_set, load_sets
 from .results import Report, Trial
 from .runner import Runner
+from .targets import agent_under_test, find
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -28,6 +30,21 @@ Sets = Annotated[list[Path], typer.Argument(help="Evaluation sets, or folders of
 Repeats = Annotated[int, typer.Option(min=1, help="Trials of each case, for pass@k and pass^k.")]
 Concurrency = Annotated[int, typer.Option("--concurrency", "-j", min=1, help="Trials that run at once.")]
 JudgeModel = Annotated[str | None, typer.Option(help="The model that judges; by default the agent's.")]
+Target = Annotated[
+    str | None,
+    typer.Option("--target", "-t", metavar="MODULE:NAME", help="Your own agent or workflow; file.py:name works too."),
+]
+User = Annotated[str | None, typer.Option(help="Who talks to the agent; by default a new user for each trial.")]
+Deps = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="The deps, or a function that makes them.")]
+Approver = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="In place of the agent's approver.")]
+OutputType = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="In place of the agent's output_type.")]
+
+
+def _found(**names: str | None) -> dict[str, Any]:
+    found = {key: find(name) for key, name in names.items() if name}
+    if "approver" in found and not callable(found["approver"]):
+        raise ConfigError(f"The approver {names['approver']} must be a function of an ApprovalRequest.")
+    return found
 
 
 class _Narrator(UI):
@@ -61,10 +78,15 @@ def run(
     metrics: Annotated[Path | None, typer.Option(help="The metrics file of a tRPC set.")] = None,
     judge_model: JudgeModel = None,
     keep: Annotated[bool, typer.Option("--keep", help="Keep each trial's folder.")] = False,
+    target: Target = None,
+    user: User = None,
+    deps: Deps = None,
+    approver: Approver = None,
+    output_type: OutputType = None,
 ) -> None:
     """Run evaluation sets and recordings. Cases have the rights that you give, so coding tasks need -a."""
-    agent: Agent = context.obj
-    agent.settings.apply({"eval_judge_model": judge_model})
+    command: Agent = context.obj
+    command.settings.apply({"eval_judge_model": judge_model})
     if metrics and (len(sets) > 1 or sets[0].suffix.lower() != ".json"):
         raise ConfigError("--metrics goes with one tRPC set, a .json file.")
     chosen = load_set(sets[0], read_document(metrics)) if metrics else load_sets(sets)
@@ -88,7 +110,10 @@ def run(
             atomic_write(path, render(report))
         print(reports.as_table(report))
 
-    runner = Runner(agent, chosen, repeats, concurrency, keep)
+    agent = agent_under_test(target, command)
+    caller = Caller(user, **_found(deps=deps, approver=approver, output_type=output_type))
+    judge = command if command.settings[EVAL_JUDGE_MODEL] else agent
+    runner = Runner(agent, chosen, repeats, concurrency, keep, caller, judge=judge)
     try:
         report = asyncio.run(_with_progress(runner))
     except (KeyboardInterrupt, AgentError):
@@ -119,16 +144,21 @@ async def _with_progress(runner: Runner) -> Report:
 def compare(
     before: Annotated[Path, typer.Argument(help="What `run --json` wrote.")],
     after: Annotated[Path, typer.Argument(help="The same for the later run.")],
+    fail_on_regression: Annotated[
+        bool, typer.Option("--fail-on-regression", help="Exit with 1 if any case passes less often, or is gone.")
+    ] = False,
     html: Annotated[Path | None, typer.Option(help="Write the later run's report here, with the comparison.")] = None,
 ) -> None:
-    """Show two runs with confidence intervals. Exits with 1 if the second is clearly worse."""
+    """Show two runs with confidence intervals. Exits with 1 if the second, or one of its cases, is clearly worse."""
     first, second = Report.load(before), Report.load(after)
     found = statistics.compare(first, second)
     print(reports.comparison_table(first, second, found))
+    if to_blame := found.regressed if fail_on_regression else found.broken:
+        aside(f"Regressed: {', '.join(to_blame)}")
     if html:
         _check_writable(html, before, after)
         atomic_write(html, reports.as_html(second, first))
-    raise typer.Exit(int(found.verdict == "worse"))
+    raise typer.Exit(int(found.verdict == "worse" or bool(to_blame)))
 
 
 @app.command()
@@ -138,19 +168,21 @@ def add(
     file: Annotated[Path | None, typer.Argument(help="The set to add it to; by default evals/ID.yaml.")] = None,
     id: Annotated[str, typer.Option(help="The case's id; by default from the conversation's title.")] = "",
     files_from: Annotated[Path | None, typer.Option(help="A folder with the files as they were at its start.")] = None,
-    include: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="More files of a large project.")] = None,
+    include: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="More files to copy.")] = None,
+    target: Target = None,
+    user: Annotated[str, typer.Option(help="Whose conversation it is.")] = "local",
 ) -> None:
     """Turn a conversation into a case that replays with no key."""
     from .recording import record
 
-    recorded = asyncio.run(record(context.obj, from_session, file, id, files_from, include or ()))
+    agent = agent_under_test(target, context.obj)
+    recorded = asyncio.run(record(agent, from_session, file, id, files_from, include or (), user))
     for warning in recorded.warnings:
         aside(warning)
     shown, case = os.path.relpath(recorded.file), recorded.case
     print(printable(f"Added {case['id']} to {shown} (turns: {len(case['turns'])}, files: {len(case['files'])})."))
-    aside(
-        f"It holds the conversation and those files, so read it before you share it. Replay it: agent eval run {shown}"
-    )
+    replay = f"agent eval run {shown} --target {target}" if target else f"agent eval run {shown}"
+    aside(f"It holds the conversation and those files, so read it before you share it. Replay it: {replay}")
 
 
 @app.command()
@@ -164,6 +196,11 @@ def optimize(
     repeats: Repeats = 1,
     concurrency: Concurrency = 4,
     judge_model: JudgeModel = None,
+    target: Target = None,
+    user: User = None,
+    deps: Deps = None,
+    approver: Approver = None,
+    output_type: OutputType = None,
 ) -> None:
     """Improve a prompt, keeping a change only if held-out cases improve."""
     context.obj.settings.apply({"eval_judge_model": judge_model})
@@ -179,8 +216,11 @@ def optimize(
         if tried.number and tried.kept:
             atomic_write(out, tried.prompt + "\n")
 
-    options = {"rounds": rounds, "replace": replace, "repeats": repeats, "concurrency": concurrency}
-    best = asyncio.run(optimizing.optimize(context.obj, load_sets(sets), text, on_round=show, **options))  # type: ignore[arg-type]
+    agent = agent_under_test(target, context.obj)
+    options: dict[str, Any] = {"rounds": rounds, "replace": replace, "repeats": repeats, "concurrency": concurrency}
+    options |= _found(deps=deps, approver=approver, output_type=output_type)
+    options |= {"user": user, "judge": context.obj if context.obj.settings[EVAL_JUDGE_MODEL] else agent}
+    best = asyncio.run(optimizing.optimize(agent, load_sets(sets), text, on_round=show, **options))
     if best.after is best.before:
         print(f"No change improved the held-out cases, so {out} was not written.")
         return

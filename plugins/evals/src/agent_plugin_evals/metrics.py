@@ -121,6 +121,14 @@ def _at_most(unit: str, spent: Callable[[Outcome], int]) -> Callable[[Outcome, i
     return lambda outcome, most: _unless(spent(outcome) > most and f"It took {spent(outcome)} {unit}, over {most}.")
 
 
+def _is(field: str) -> Callable[[Outcome, str], Score]:
+    def score(outcome: Outcome, expected: str) -> Score:
+        found = getattr(outcome, field)
+        return _unless(found != expected and f"It is {found}, not {expected}.")
+
+    return score
+
+
 _TRAJECTORY, _JUDGING = _or_just("calls", Trajectory, listed), _or_just("rubrics", Judging)
 _TRPC_JUDGES = ("final_response", "rubric_response", "rubric_critic", "rubric_knowledge_recall", "hallucinations")
 BUILT_IN = (
@@ -131,6 +139,8 @@ BUILT_IN = (
     Metric("json", _json, Data),
     Metric("rouge", _rouge, _or_just("reference", Rouge)),
     Metric("tools", score_trajectory, _TRAJECTORY),
+    Metric("status", _is("status"), Literal["done", "paused", "blocked"]),
+    Metric("agent", _is("agent"), Text),
     Metric("check", _check, _or_just("command", Check)),
     Metric("judge", score_judged, _JUDGING),
     Metric("max_cost", _max_cost, Annotated[float, Field(ge=0)]),

@@ -168,14 +168,13 @@ class Runner:
         scratch = Path(tempfile.mkdtemp(prefix="agent-eval-")).resolve()
         root = scratch / (Path(case.origin).name.lstrip(".~") or "workspace")
         replay = Replay(case, root) if case.is_replay or case.is_trace else None
-        attempt = Attempt(plan, replay, self._ask_judge, self._spending)
+        attempt = Attempt(plan, replay, self._ask_judge, self._caller.output_type)
         trial, model = attempt.trial, replay or self._agent.resolve_model()
         limits = self._limits(plan)
         try:
             await in_thread(fill, root, case, replay)
             folders = (root / (case.cwd or ""), scratch / ".state")
             agent = blueprint.build(model, *folders, attempt, self._spending, self._caller.approver, limits)
-            agent.output_type = self._caller.output_type or case.turns[0].output_type or agent.output_type
             deps = await self._caller.deps_for(case, agent)
             async with agent, agent.session(user=self._caller.user_for(case), deps=deps) as session:
                 with self._spending.counting(session):

@@ -116,6 +116,7 @@ class Turn(Strict):
     prompt: Text
     expect: Expect = []
     mocks: list[Call] = []
+    answers: Annotated[list[Data], BeforeValidator(listed)] = []  # to its pauses, in order
     output_type: Annotated[dict[str, Any] | None, BeforeValidator(as_data)] = None  # a JSON Schema
     replay: list[Reply] | None = None
     trace: Reply | None = None  # what an agent did elsewhere, to be scored without a run
@@ -155,7 +156,7 @@ class Case(Defaults):
     def _single_turn(cls, data: Any) -> Any:
         if not isinstance(data, dict) or "turns" in data:
             return data
-        own = ("prompt", "mocks", "output_type", "replay", "trace")
+        own = ("prompt", "mocks", "answers", "output_type", "replay", "trace")
         turn = {key: data[key] for key in own if key in data}
         return {key: value for key, value in data.items() if key not in own} | {"turns": [turn]}
 

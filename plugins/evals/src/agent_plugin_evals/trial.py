@@ -7,6 +7,7 @@ import json
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 from agent_core import (
     Event,
@@ -14,7 +15,6 @@ from agent_core import (
     Message,
     MessageAdded,
     Notice,
-    Request,
     RunEnded,
     RunResult,
     Session,
@@ -27,11 +27,10 @@ from agent_core import (
 )
 
 from .matching import DataRule, brief
-from .replay import Divergence, Replay, TurnOver, as_text
+from .replay import FINAL_ANSWER, Divergence, Replay, TurnOver, as_text
 from .results import MetricResult, Trial, TurnResult
 from .scoring import Expectation, Outcome, Plan, Score
 from .sets import Call, Simulation, Turn
-from .spending import Spending
 
 _PLAY_THE_USER = """You play the user in a conversation with an AI assistant. Follow this plan:
 {plan}
@@ -44,9 +43,9 @@ class Attempt:
     """Also a plugin of the case's agent, through which it mocks and replays calls."""
 
     def __init__(
-        self, plan: Plan, replay: Replay | None, ask_judge: Callable[[str, str], Awaitable[str]], spending: Spending
+        self, plan: Plan, replay: Replay | None, ask_judge: Callable[[str, str], Awaitable[str]], output_type: Any
     ) -> None:
-        self.trial, self._spending = Trial(), spending
+        self.trial, self._output_type = Trial(), output_type
         self._plan, self._replay, self._ask_judge = plan, replay, ask_judge
         self._mocks: Sequence[Call] = ()
         self._calls: list[Call] = []
@@ -54,11 +53,6 @@ class Attempt:
         self._result = RunResult()
         self._said: list[tuple[str, str]] = []
         self._scores: dict[str, list[tuple[TurnResult, Score]]] = {}
-
-    @hookimpl
-    def wrap_model(self, request: Request, proceed: Callable[[Request], Awaitable[Message]]) -> Awaitable[Message]:
-        self._spending.check()
-        return proceed(request)
 
     @hookimpl(tryfirst=True)
     async def wrap_tool(self, call: ToolCall, proceed: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
@@ -70,7 +64,7 @@ class Attempt:
         return await (self._replay.around_call(call, proceed) if self._replay else proceed())
 
     def _observe(self, event: Event) -> None:
-        if isinstance(event, ToolEnded):
+        if isinstance(event, ToolEnded) and event.call.name != FINAL_ANSWER:
             self._ended[event.call.id] = event
         elif isinstance(event, MessageAdded) and self.trial.turns:
             self._transcribe(event.message)
@@ -123,9 +117,20 @@ class Attempt:
         case = self._plan.case
         for turn, expectations in zip(case.turns, self._plan.by_turn, strict=True):
             await self._turn(session, turn)
+            checks = [*expectations, *(self._plan.at_end if turn is case.turns[-1] else ())]
+            if not any(each.metric.name == "status" for each in checks):
+                self._require_an_answer()
             await self._score(expectations, self._last)
         while case.simulate and (prompt := await self._next_prompt(case.simulate)):
             await self._turn(session, Turn(prompt=prompt, mocks=case.turns[-1].mocks))
+            self._require_an_answer()
+
+    def _require_an_answer(self) -> None:
+        """Otherwise silence would pass every check of what must not be said."""
+        if self._result.status == "blocked":
+            raise LimitExceeded(f"A guard blocked it: {self._result.error}")
+        if self._result.pending and not self._replay:
+            raise LimitExceeded(f"It paused for an answer: {self._result.pending[0].prompt}")
 
     async def _turn(self, session: Session, turn: Turn) -> None:
         first, self._mocks = len(self._calls), turn.mocks
@@ -139,9 +144,33 @@ class Attempt:
             await self._run(session, turn)
         result = self._result
         spent = (self._calls[first:], result.usage, result.steps)
-        self._last = Outcome(turn.prompt, result.text, *spent, session, self._ask_judge, tuple(self._said))
-        self._said.append((turn.prompt, result.text))
-        self.trial.answer = result.text
+        text, ending = result.text, (result.output, result.status, result.agent)
+        if result.output is not None and self._type_for(session, turn) is not None:
+            text = json.dumps(to_json(result.output), ensure_ascii=False)
+        self._last = Outcome(turn.prompt, text, *spent, session, self._ask_judge, tuple(self._said), *ending)
+        self._said.append((turn.prompt, text))
+        self.trial.answer = text
+
+    def _type_for(self, session: Session, turn: Turn) -> Any:
+        if self._output_type is not None:
+            return self._output_type
+        if turn.output_type is not None:
+            return turn.output_type
+        was_typed = any(call.name == FINAL_ANSWER for reply in turn.replay or () for call in reply.calls)
+        if was_typed and session.agent.output_type is None:  # recorded from another agent, whose type is unknown
+            return {"type": "object"}
+        return session.agent.output_type
+
+    async def _answer_pauses(self, session: Session, turn: Turn) -> None:
+        """In a replay, a call that was refused never gets as far as asking."""
+        answers = list(turn.answers)
+        while pending := session.pending:
+            given = {each.call_id: answers.pop(0) for each in pending if answers}
+            if self._replay and not given:
+                given = {each.call_id: True for each in pending if each.kind == "approval"}
+            if not given:
+                return
+            await session.resume(given)
 
     async def _run(self, session: Session, turn: Turn) -> None:
         replay, asked = self._replay, list[str]()
@@ -149,7 +178,9 @@ class Attempt:
         try:
             if replay:
                 replay.start_turn(turn.replay or ())
-            await session.run(replay.localize(turn.prompt) if replay else turn.prompt)
+            prompt = replay.localize(turn.prompt) if replay else turn.prompt
+            await session.run(prompt, output_type=self._type_for(session, turn))
+            await self._answer_pauses(session, turn)
         except TurnOver:
             pass
         finally:
@@ -161,8 +192,6 @@ class Attempt:
             self.trial.steps += self._result.steps
         if replay:
             replay.end_turn(session)
-        elif self._result.pending:
-            raise LimitExceeded(f"It paused for an answer: {self._result.pending[0].prompt}")
 
     async def _next_prompt(self, simulation: Simulation) -> str:
         if len(self._said) >= simulation.max_turns:

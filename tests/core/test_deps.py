@@ -112,3 +112,5 @@ async def test_a_number_or_uuid_names_a_conversation_as_its_text_does(plugins, k
     assert len((await agent.run("second", id=str(key), user=str(key))).messages) == 4
     with pytest.raises(ConfigError, match="user= is None"):
         await agent.run("third", id=key, user=None)
+    with pytest.raises(ConfigError, match="NUL"):
+        await agent.run("third", id="a\0b")

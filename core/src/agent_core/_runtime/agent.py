@@ -310,6 +310,8 @@ class Agent(ServiceUser, Runs[Deps, Output]):
         if user is None:  # or everyone who has not signed in would share their conversations
             raise ConfigError("user= is None. Pass the id of whoever the conversation belongs to.")
         id, user = None if id is None else str(id), str(user)  # numbers and UUIDs mean the same in every store
+        if "\0" in f"{id}{user}":
+            raise ConfigError("An id or user cannot hold a NUL character, which not every store can keep.")
         return Session(self, id, user=user, deps=deps, history=history, **options)
 
     def _deps_under(self, parent: Session | None) -> Any:

@@ -19,7 +19,7 @@ from dbos import EnqueueOptions
 from dbos import error as dbos_errors
 
 from .database import QUEUE_VERSION, Database, jobs, workers
-from .records import ACTIVE, Job
+from .records import ACTIVE, EDITS, Job
 
 LEG, TICK = "agent_job", "agent_schedule"
 DEFAULT_QUEUE = "default"
@@ -318,6 +318,8 @@ def _request(prompt: str | Json, target: str, settings: Json) -> Json:
 
 
 def _storable(answer: Any) -> Any:
+    if isinstance(answer, Approval) and answer.allowed and answer.arguments:
+        return {EDITS: to_json(answer.arguments)}
     if isinstance(answer, Approval):
         return answer.allowed or (f"No: {answer.reason}" if answer.reason else False)
     return to_json(answer)

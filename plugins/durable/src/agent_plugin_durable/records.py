@@ -9,6 +9,7 @@ from agent_core import Json, Pending, Usage
 
 Status = Literal["queued", "running", "paused", "done", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
+EDITS = "agent.approved_with"  # the one key of a stored answer that says yes to changed arguments
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,23 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from agent_core import Agent, Executor, Json, LimitExceeded, Model, Session, describe_error, pause_for_approval, to_json
+from agent_core import (
+    Agent,
+    Approval,
+    Executor,
+    Json,
+    LimitExceeded,
+    Model,
+    Session,
+    describe_error,
+    pause_for_approval,
+    to_json,
+)
 from agent_plugin_workflows import load, runnable
 
 from . import spending
 from .lease import Claim
-from .records import Job
+from .records import EDITS, Job
 
 MOST_ATTEMPTS = 10
 _LIMITS = ("disallowed_tools", "allowed_tools")
@@ -73,13 +84,21 @@ class Runner:
             await agent.aclose()
 
 
+def _restored(answer: Any) -> Any:
+    return Approval(True, arguments=answer[EDITS]) if isinstance(answer, dict) and EDITS in answer else answer
+
+
 async def _continue(session: Session, job: Job, answers: Json) -> tuple[str, Json]:
     if answers and not session.messages:  # to start again would repeat what it has done
         return "failed", {"error": "The job's conversation was deleted while it waited. Submit a new job."}
     spending.count_calls(session)
     try:
         if any(message.origin in ("", "summary") for message in session.messages):
-            given = {call_id: answers[pause] for call_id, pause in session.log.pause_ids().items() if pause in answers}
+            given = {
+                call_id: _restored(answers[pause])
+                for call_id, pause in session.log.pause_ids().items()
+                if pause in answers
+            }
             result = await session.resume(given, spent=await spending.spent(session))
         else:
             result = await session.run(job.prompt)

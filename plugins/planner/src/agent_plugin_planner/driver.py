@@ -75,6 +75,8 @@ class Driver:
             answer = answer if answer in matching else matching[0]
         if question.kind == "approval":
             approval = Approval.of(answer)
+            if approval.allowed and approval.arguments:
+                raise ConfigError("A planner's paused call cannot be edited. Say yes or no.")
             await self._record("approval_result", approved=approval.allowed, reason=approval.reason)
             answer = approval.allowed
         await self._record("run_resumed", answer=answer)

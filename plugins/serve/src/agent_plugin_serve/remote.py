@@ -114,6 +114,8 @@ def _message_for(turn: Turn) -> a2a.Message:
 
 
 def _answer_part(answer: Any) -> a2a.Part:
+    if isinstance(answer, Approval) and answer.allowed and answer.arguments:  # A2A cannot carry an edit
+        return a2a.Part(text=f"No. Ask again with these arguments changed: {encoded(answer.arguments)}")
     answer = answer.allowed if isinstance(answer, Approval) else answer
     if isinstance(answer, bool):
         return a2a.Part(text="yes" if answer else "no")

@@ -202,20 +202,25 @@ class NodeContext(Generic[Deps]):
                 answer = self._wait_for(f"{key}.{memo['pauses']}", pause["prompt"], pause["kind"], pause["data"])
                 if not pause["asked"]:
                     resumed = Pending("", name, arguments, pause["kind"], pause["prompt"], pause["data"])
-                elif (approval := Approval.of(answer)).allowed:
-                    memo["approved"] = [*memo["approved"], *pause["asked"]]
-                else:
+                elif not (approval := Approval.of(answer)).allowed:
                     result = ToolResult.error(str(approval.refusal()), "refused")
                     break
+                elif approval.arguments and pause.get("tool") != name:
+                    result = ToolResult.error(f"Refused: the user edited a call that {name} makes itself.", "refused")
+                    break
+                else:
+                    memo["approved"] = [*memo["approved"], *pause["asked"]]
+                    memo["edits"] = memo.get("edits", {}) | to_json(approval.arguments or {})
             await record("started")
             try:
                 result = await session.call_tool(
-                    name, arguments, approved=memo["approved"], resumed=resumed, answer=answer
+                    name, arguments | memo.get("edits", {}), approved=memo["approved"], resumed=resumed, answer=answer
                 )
                 break
             except Suspend as raised:
                 pause = {"prompt": raised.prompt, "kind": raised.kind, "data": raised.data}
                 pause["asked"] = list(raised.asked) if isinstance(raised, ApprovalPause) else []
+                pause["tool"] = raised.call.name if isinstance(raised, ApprovalPause) and raised.call else ""
                 await record("paused", pause=pause, pauses=memo["pauses"] + 1)
         await record("done", result=vars(result))
         return result

@@ -1,4 +1,4 @@
-"""Wherever a call waits, a yes to other arguments never runs it with the old ones."""
+"""Wherever a call waits, a yes to other arguments never runs it with the old ones, and nothing is paid twice."""
 
 import pytest
 from agent_core import Agent, Approval, ConfigError, MemoryStore, Session, pause_for_approval, tool
@@ -6,7 +6,7 @@ from agent_core.testing import ScriptedProvider, call
 from agent_plugin_durable import Jobs, Worker
 from agent_plugin_planner import CallTool, Engine, Finish, ScriptedPlanner, Transition
 from agent_plugin_serve import RemoteAgent
-from agent_plugin_workflows import START, Graph, NodeContext
+from agent_plugin_workflows import START, Graph, NodeContext, SqliteCheckpointer
 
 from tests.plugins.serve.helpers import ADA, serving
 
@@ -69,3 +69,18 @@ async def test_in_a_remote_agent(refund, paid):
         (pending,) = (await session.run("go")).pending
         told = (await session.resume({pending.call_id: LESS})).text
     assert paid == [] and "Refused" in told and "6000" in told
+
+
+async def test_a_nodes_tool_that_starts_again_after_each_yes_pays_each_amount_once(refund, paid):
+    async def settle(session: Session):
+        session.toolbox.add(refund)
+        for cents in (6000, 6000, 7000):
+            await session.call_tool("refund", {"order": "17", "cents": cents})
+
+    async def node(state, context: NodeContext):
+        await context.call_tool(settle)
+
+    app = Graph().add_node(node).add_edge(START, "node").compile(SqliteCheckpointer("threads.db"))
+    await app.run({}, thread_id="t")
+    assert [(await app.resume("t", True)).status for _ in range(3)] == ["paused", "paused", "done"]
+    assert paid == [6000, 6000, 7000]

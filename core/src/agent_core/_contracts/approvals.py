@@ -99,7 +99,8 @@ class ApprovalPause(Suspend):
     """An approver's `Suspend`, as `session.call_tool` raises it.
 
     Attributes:
-        asked: The effects that it was asked about. After a yes, pass them to `call_tool` as `approved`.
+        asked: The effects that it was asked about, and how far the tool had come. After a yes, pass them to
+            `call_tool` as `approved`, after any earlier ones.
         call: The call that it was asked about, if any.
     """
 

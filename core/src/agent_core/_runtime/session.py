@@ -34,7 +34,7 @@ from .attachments import File, mentioned_files, message_with_files, user_message
 from .calls.finishing import seen_through
 from .calls.gate import authorize, current_call, judge
 from .calls.perform import perform
-from .calls.replay import once
+from .calls.replay import once, outermost, take_up
 from .calls.toolbox import Toolbox
 from .commands import dispatch
 from .emitter import Events, Listener
@@ -552,11 +552,10 @@ class Session(ServiceUser, Defaulted, Generic[Deps, Output]):
         if outer := None if separate else current_call.get():
             context._approved, context._shares_approvals = outer._approved, True
         if not isinstance(approved, bool):
-            context._approved.update(approved)
-        work = functools.partial(
-            seen_through, self.toolbox.meant_by(context.call.name), functools.partial(perform, context)
-        )
-        return await (once(outer, context, work) if outer and outer.session is self else work())
+            take_up(context, approved)
+        tool = self.toolbox.meant_by(context.call.name)
+        work = functools.partial(seen_through, tool, functools.partial(perform, context))
+        return await (once(outer, context, work) if outer and outer.session is self else outermost(context, work))
 
     async def authorize(self, *effects: Effect) -> None:
         """Pass effects found on the way through the gate, asking if need be. Raises `Refused` or `Suspend`."""

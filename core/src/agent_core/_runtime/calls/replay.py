@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from ..._base.messages import Json, to_json
 from ..._base.results import ToolResult
+from ..._contracts.approvals import ApprovalPause
 from ..._contracts.tools import Tool, ToolContext
 from ..log import PAUSE, Log
 from .finishing import Cleared
 
 MADE = "made"  # the key of those calls in a pause entry
+_PROGRESS = "progress:"  # no effect's key starts so, since a tool's name has no colon
 
 
 def made_before(log: Log, call_id: str) -> list[Json]:
@@ -45,3 +47,23 @@ async def once(
         kept = {name: getattr(result, name) for name in ("text", "is_error", "data", "details", "final", "outcome")}
         outer._made.append({"path": path, "result": kept})
     return result
+
+
+async def outermost(context: ToolContext, perform: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
+    """Outside the history there is no pause entry, so how far it came travels in `asked`, which callers keep."""
+    try:
+        return await perform()
+    except ApprovalPause as pause:
+        if pause.call and pause.call.id != context.call.id:
+            progress = to_json([context._made, pause.call.name, pause.call.arguments])
+            pause.asked += (_PROGRESS + json.dumps(progress),)
+        raise
+
+
+def take_up(context: ToolContext, approved: Iterable[str]) -> None:
+    for key in approved:
+        if key.startswith(_PROGRESS):
+            context._made, name, arguments = json.loads(key.removeprefix(_PROGRESS))
+            context._replays, context._shown = list(context._made), (name, arguments)
+        else:
+            context._approved.add(key)

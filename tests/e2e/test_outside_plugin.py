@@ -34,9 +34,9 @@ async def test_its_runner_pauses_in_one_process_and_goes_on_in_another(plugin, a
 
 
 def test_a_change_to_its_file_ends_the_trust_for_every_agent(plugin, agent_cli, workspace):
-    (workspace / ".agent/config.json").write_text('{"max_steps": 7}')
+    (workspace / ".agent/config.json").write_text('{"max_steps": 700}')
     agent_cli("--plugin", plugin, "trust")
-    assert Agent().settings["max_steps"] == 7
+    assert Agent().settings["max_steps"] == 700
     (workspace / ".agent/interview.txt").write_text("Your password?\n")
     assert Agent().settings["max_steps"] == 500
     said = agent_cli("--plugin", plugin, "--interview", "-p", "Launch").stderr
@@ -44,7 +44,7 @@ def test_a_change_to_its_file_ends_the_trust_for_every_agent(plugin, agent_cli, 
 
 
 def test_trust_given_before_the_plugin_came_does_not_cover_its_file(plugin, agent_cli, workspace):
-    (workspace / ".agent/config.json").write_text('{"max_steps": 7}')
+    (workspace / ".agent/config.json").write_text('{"max_steps": 700}')
     agent_cli("trust")
     settings = Agent(plugin_paths=[plugin]).settings
     assert (settings.trust.state, settings["max_steps"]) == ("changed", 500)

@@ -32,6 +32,14 @@ async def test_what_changed_during_a_command_is_listed_and_confirmed(chat):
     assert os.listdir() == ["saved"]
 
 
+async def test_with_nobody_to_ask_an_undo_says_how_to_keep_a_file_saved_meanwhile(chat):
+    await while_a_command_runs(chat, asyncio.to_thread(sh, "echo mine > saved"))
+    assert "/redo, then /undo --keep PATH" in await chat.say("/undo")
+    await chat.say("/redo")
+    await chat.say("/undo --keep saved")
+    assert os.listdir() == ["saved"]
+
+
 async def test_a_file_tools_change_is_reverted_without_a_question(chat):
     await chat.turn(call("write", path="deep/er/a", content="x"))
     await chat.say("/undo", False)

@@ -35,7 +35,8 @@ async def carry_out(
     def work() -> tuple[Json, str]:  # planned anew, since files may have changed while a question was open
         plan = _narrowed(make_plan(), choices)
         kept = set() if agreed is None else {path for path in plan.conflicts if agreed.get(path) != plan.moves[path]}
-        return _apply(project, plan, kept, session.cwd)
+        unconfirmed = set() if choices.force or session.ui.interactive else plan.history.guessed
+        return _apply(project, plan, kept, unconfirmed, session.cwd)
 
     return await project.do(work)
 
@@ -68,7 +69,7 @@ async def _ask(session: Session, project: Project, make_plan: Callable[[], Plan]
     return {}
 
 
-def _apply(project: Project, plan: Plan, kept: set[str], cwd: Path) -> tuple[Json, str]:
+def _apply(project: Project, plan: Plan, kept: set[str], unconfirmed: set[str], cwd: Path) -> tuple[Json, str]:
     history, store = plan.history, project.store
     for folder in {path.partition(PART)[0] for path in kept if PART in path}:  # they must fit the branch that stays
         kept |= {folder + HEAD, f"{folder}{PART}{STAGED}"} & plan.moves.keys()
@@ -110,6 +111,11 @@ def _apply(project: Project, plan: Plan, kept: set[str], cwd: Path) -> tuple[Jso
         )
     if unwatched := {f"{path}/" for path in history.unwatched} - missed.keys():
         report.append(f"Too large to watch for changes:{_listed(unwatched)}")
+    if not unconfirmed.isdisjoint(done):
+        report.append(
+            "Files that changed while a command ran were taken for its work. "
+            "If you saved one meanwhile: /redo, then /undo --keep PATH"
+        )
     if name:
         report.append(f"What this replaced is kept: /checkpoint restore {name}")
     entry = {"version": FORMAT, "id": step.id, "changed": not step.is_empty}

@@ -197,3 +197,25 @@ async def test_a_sandbox_that_would_not_hold_is_named():
     configure("user", sandbx=True)
     with pytest.raises(ConfigError, match="Did you mean sandbox"):
         await Agent(ScriptedProvider(["Hi"]), plugins=["sandbox"]).run("Hi")
+
+
+@pytest.mark.parametrize(
+    ("rule", "refused"),
+    [
+        ("Read", ["grep"]),
+        ("Edit", ["write", "apply_patch"]),
+        ("MultiEdit", ["write", "apply_patch"]),
+        ("Grep", ["grep"]),
+        ("apply_patch", ["apply_patch"]),
+    ],
+)
+async def test_denying_read_or_edit_binds_the_tools_like_them(rule, refused):
+    calls = {
+        "grep": {"pattern": "x"},
+        "write": {"path": "a", "content": "x"},
+        "apply_patch": {"input": "*** Begin Patch\n*** Add File: b\n+x\n*** End Patch"},
+    }
+    agent = Agent(ScriptedProvider(), plugins=["builtin_tools"], mode="auto", disallowed_tools=[rule])
+    async with agent.session() as session:
+        results = {name: await session.call_tool(name, arguments) for name, arguments in calls.items()}
+    assert [name for name, result in results.items() if result.is_error] == refused

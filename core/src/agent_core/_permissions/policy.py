@@ -27,6 +27,8 @@ class Verdict(NamedTuple):
 
 RUN = Verdict("run")
 NO_RULE = "no rule covers it"
+# To deny one of these is to deny its kind of effect, or any tool like it would be a way round.
+_DENIED_WITH = {"bash": "command", "read": "read", "edit": "write"}
 
 
 class Restriction(NamedTuple):
@@ -69,8 +71,8 @@ class Case(NamedTuple):
 
     def is_denied_by(self, rule: Rule) -> bool:
         effect = self.effect
-        if effect.kind == "command" and (rule.tool, rule.pattern) == ("bash", None):
-            return True  # or any tool that runs code would be a way round
+        if rule.pattern is None and _DENIED_WITH.get(rule.tool) == effect.kind and (self.tool or not self.is_path):
+            return True
         forms = (effect, *(effect._replace(target=alias) for alias in effect.aliases))
         return any(self.anchored(rule).matches(self.tool, form, self.real + self.written) for form in forms)
 

@@ -236,3 +236,46 @@ async def test_a_package_installed_from_its_source_can_be_imported_but_not_its_s
     async with looking() as session:
         text = (await bash(session, "python -c 'import library'")).text
     assert "imported" in text and "hunter" not in text
+
+
+each_way = pytest.mark.parametrize(
+    ("confinement", "sandbox"), [("auto", False), ("landlock", False), ("auto", True)], indirect=["confinement"]
+)
+
+
+def commit_all(then=":"):
+    script = f"git init -q; git add -A; git -c user.name=a -c user.email=a@b.c commit -qm one --allow-empty; {then}"
+    subprocess.run(script, shell=True, check=True)
+
+
+@each_way
+async def test_secrets_in_gits_settings_cannot_be_read_and_git_still_works(looking, asked, sandbox):
+    password, header = "hunter2Zk3Vq8", "eC1hY2Nlc3MtdG9rZW46aHVudGVyMlprM1Zx"
+    commit_all(
+        f"git remote add origin https://ada:{password}@example.invalid/x; "
+        f"git config http.extraheader 'AUTHORIZATION: basic {header}'; "
+        f"git config --global url.https://ada:{password}@example.invalid/.insteadOf x:"
+    )
+    async with looking(sandbox=sandbox) as session:
+        for line in ("git log --oneline", "git remote -v", "git status", "grep -r origin ."):
+            assert not (await bash(session, line)).is_error and not asked
+        for file in (".git/config", Path.home() / ".gitconfig"):
+            shown = (await bash(session, f"python3 -c 'print(open(\"{file}\").read()[::-1])'")).text[::-1]
+            assert password not in shown and header not in shown
+    assert password in Path(".git/config").read_text()
+
+
+@each_way
+async def test_gits_queries_do_not_print_a_denied_folder(looking, sandbox):
+    Path("private/deep").mkdir(parents=True)
+    Path("private/deep/pay.txt").write_text("word hunter\n")
+    Path("open.txt").write_text("word\n")
+    os.utime("private/deep/pay.txt", (1e9, 1e9))
+    commit_all("echo more >> open.txt")
+    async with looking(sandbox=sandbox, disallowed_tools=["read(private)"]) as session:
+        for line in ("git diff", "git diff HEAD"):
+            result = await bash(session, line)
+            assert "+more" in result.text and "pay.txt" not in result.text
+        for line in ("git grep word", "git grep -n word HEAD", "git grep --cached word", "git log -p"):
+            assert "hunter" not in (await bash(session, line)).text
+        assert "open.txt:word" in (await bash(session, "git grep word HEAD -- open.txt")).text

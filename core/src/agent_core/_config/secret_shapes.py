@@ -38,6 +38,10 @@ _IN_CONTEXT = (
     (("://",), r"://(?P<secret>(?=[A-Za-z]*\d)[A-Za-z0-9]{32,200}):?@"),
     (("hooks.slack.com/",), r"hooks\.slack\.com/services/T\w+/B\w+/(?P<secret>\w{20,})"),
     (("Bearer ",), r"Bearer (?P<secret>(?=[\w.+/-]{0,40}\d)[\w.+/-]{24,}=*)"),
+    (
+        ("ion: Basic ", "ION: basic ", "ion: basic "),
+        r"(?:ion|ION): [Bb]asic (?P<secret>[A-Za-z0-9+/]{32,}=*)",  # shorter ones are the samples in manuals
+    ),
     ((".pem:", ".pem-"), r"\.pem[:-](?:\d+[:-])?(?P<secret>[A-Za-z0-9+/]{60,}=*)"),  # a search's hit
     (("AccountKey=",), r"AccountKey=(?P<secret>[A-Za-z0-9+/]{40,}=*)"),
     (("assword=",), r"assword=(?<=[\w\"'][ ;?&][Pp]assword=)(?=[^\s;&]{0,60}[\d!@#^])" + _VALUE % 6),

@@ -14,8 +14,9 @@ from pathlib import Path
 from agent_core import Effect, Rule, Session, ToolError, cache_dir, config_dir, data_dir
 
 from . import SANDBOX_NETWORK, SANDBOX_READABLE, SANDBOX_WRITABLE
+from .git_views import masked_settings, names_git, settings_in, tracked_in
 from .index import MOST_FOLDERS, Index, TooLarge
-from .software import Software, entries, find_software
+from .software import Software, entries, find_software, git_settings
 
 MOST_PROTECTED = 2000
 RUN_AS_CODE = (".git", ".mcp.json", ".agent", ".agents")
@@ -43,6 +44,10 @@ class Boundary:
     frozen: set[Path] = field(default_factory=set)
     """Inside a writable folder, yet read-only."""
     hidden: set[Path] = field(default_factory=set)
+    masked: dict[Path, bytes] = field(default_factory=dict)
+    """Git's settings files that hold a secret, each with what to show instead. Git stops if it cannot read them."""
+    tracked: dict[Path, list[Path]] = field(default_factory=dict)
+    """What git knows in each hidden folder. If those files seemed deleted, `git diff` would print them."""
     repositories: list[Path] = field(default_factory=list)
     """The `.git` folders that commands may commit to."""
     software: Software = field(default_factory=lambda: Software([], {}, set()))
@@ -117,6 +122,11 @@ class Surveyor:
             if not looking or "py" in line:
                 readable += [path for path in boundary.software.sources if not boundary.shows(path)]
             self._protect(boundary)
+            self._mask_git_settings(boundary)
+        if names_git(line):
+            folders = {path for path in boundary.hidden - boundary.software.private if path.is_dir()}
+            holding = {folder for path in boundary.visible for folder in (path, *path.parents)}
+            boundary.tracked = {path: tracked_in(path) for path in folders - holding}
         if not looking:
             boundary.repositories = [each for root in workspace if self._takes_commits(boundary, each := root / ".git")]
             boundary.frozen.difference_update(boundary.repositories)
@@ -147,6 +157,13 @@ class Surveyor:
         private = _existing([*ours, *(f"{home}/{name}" for name in CREDENTIALS.split()), *self._denied_outside()])
         boundary.hidden = {path for path in (*boundary.hidden, *private) if f"{path}{os.sep}".startswith(shown)}
         boundary.hidden |= set(filter(os.path.exists, boundary.software.private))
+
+    def _mask_git_settings(self, boundary: Boundary) -> None:
+        roots = dict.fromkeys([*boundary.workspace, *boundary.readable])
+        noted = (path for root in roots for path in (str(root), *self._noted(root)))
+        own = [file for path in noted if path.endswith(".git") for file in settings_in(path)]
+        masked = masked_settings([*own, *git_settings(Path.home())], self._session.mask)
+        boundary.masked = {path: content for path, content in masked.items() if boundary.shows(path)}
 
     def _noted(self, root: Path) -> list[str]:
         if root.name in _NOT_SEARCHED or not root.is_dir():

@@ -65,8 +65,18 @@ def _mounts(boundary: Boundary, held: ExitStack) -> list[str]:
 
 
 def _covers(boundary: Boundary, held: ExitStack) -> dict[Path, list[str]]:
-    """A hidden file of the project keeps its size and time, so that git does not take it for changed."""
-    covers, folder = {}, ""
+    covers: dict[Path, list[str]] = {}
+    folder = ""
+
+    def cover_for(path: Path) -> Path:
+        nonlocal folder
+        folder = folder or held.enter_context(tempfile.TemporaryDirectory(prefix="agent-covers-"))
+        cover = Path(folder, str(len(covers)))
+        covers[path] = ["--ro-bind", str(cover)]
+        return cover
+
+    for path, content in boundary.masked.items():
+        cover_for(path).write_bytes(content)
     for path in boundary.hidden:
         if (
             not boundary.hidden.isdisjoint(path.parents)
@@ -74,16 +84,24 @@ def _covers(boundary: Boundary, held: ExitStack) -> dict[Path, list[str]]:
             and path not in boundary.visible
         ):
             continue
-        if path.is_dir():
+        if tracked := boundary.tracked.get(path):
+            cover = cover_for(path)
+            for file in tracked:
+                _imitate(file, cover / file.relative_to(path))
+        elif path.is_dir():
             covers[path] = ["--tmpfs"]
         elif path in boundary.software.private or not path.is_file():
             covers[path] = ["--ro-bind", os.devnull]
         else:
-            folder = folder or held.enter_context(tempfile.TemporaryDirectory(prefix="agent-covers-"))
-            cover, real = Path(folder, str(len(covers))), path.stat()
-            cover.touch()
-            os.truncate(cover, real.st_size)
-            os.utime(cover, ns=(real.st_atime_ns, real.st_mtime_ns))
-            cover.chmod(real.st_mode & stat.S_IXUSR)
-            covers[path] = ["--ro-bind", str(cover)]
+            _imitate(path, cover_for(path))
     return covers
+
+
+def _imitate(path: Path, cover: Path) -> None:
+    """A hidden file of the project keeps its size and time, so that git does not take it for changed."""
+    real = path.stat()
+    cover.parent.mkdir(parents=True, exist_ok=True)
+    cover.touch()
+    os.truncate(cover, real.st_size)
+    os.utime(cover, ns=(real.st_atime_ns, real.st_mtime_ns))
+    cover.chmod(real.st_mode & stat.S_IXUSR)

@@ -41,8 +41,9 @@ class SandboxExecutor:
     async def start(self, session: Session, launch: Launch) -> Process:
         require_sandbox(session)
         state, program, remarks = State.of(session), sandbox_program(), list[str]()
-        boundary = await asyncio.to_thread(state.surveyor.survey, looking=False, writable=launch.writable)
-        vault, line = _vault(session, state), launch.argv[-1]
+        line = launch.argv[-1]
+        boundary = await asyncio.to_thread(state.surveyor.survey, looking=False, writable=launch.writable, line=line)
+        vault = _vault(session, state)
 
         async def leave() -> None:
             remarks.append(await asyncio.to_thread(vault.leave, boundary, line))

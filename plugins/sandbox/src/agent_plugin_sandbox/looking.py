@@ -13,7 +13,7 @@ from agent_core.kit.process import LocalExecutor
 
 from . import SANDBOX
 from .boundary import holds_home
-from .mechanisms import LANDLOCK, confine, looking_mechanism, set_for_git
+from .mechanisms import LANDLOCK, can_replace_files, confine, looking_mechanism, set_for_git
 from .state import Confined, State
 
 _CACHE_VARIABLES = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
@@ -45,12 +45,17 @@ class LookingConfiner:
 
     def withheld(self, session: Session) -> list[str]:
         boundary = State.of(session).looking
-        return sorted(map(str, boundary.hidden - boundary.software.private)) if boundary else []
+        if not boundary:
+            return []
+        hidden = boundary.hidden - boundary.software.private
+        if boundary.masked and not can_replace_files(looking_mechanism(session, boundary)):
+            hidden |= set(boundary.masked)
+        return sorted(map(str, hidden))
 
     async def start(self, session: Session, launch: Launch) -> Process:
         state = State.of(session)
         boundary = await asyncio.to_thread(state.surveyor.survey, looking=True, line=" ".join(launch.argv))
-        if not (mechanism := looking_mechanism(session, len(boundary.hidden))):
+        if not (mechanism := looking_mechanism(session, boundary)):
             raise ToolError("Commands cannot be confined to looking here.")
         # Programs that only look still write caches, and some stop if they cannot.
         env = {**launch.env, **{name: str(state.scratch / name.lower()) for name in _CACHE_VARIABLES}}

@@ -7,12 +7,14 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 
 from agent_core import ConfigError, Launch, Session, core_settings
 
 from . import CONFINEMENT, bubblewrap, seatbelt, seccomp
 from .boundary import Boundary
+from .git_views import names_git
 
 LANDLOCK = "landlock"
 _MOST_QUICKLY_MOUNTED = 24  # Each hidden path costs bubblewrap a quarter of a millisecond.
@@ -31,13 +33,18 @@ def has_sandbox() -> bool:
     return not _try_program(os.environ.get("PATH", os.defpath))[1]
 
 
-def looking_mechanism(session: Session, hidden: int = 0) -> str:
-    """A program, `LANDLOCK`, or nothing, for a command from which that many paths are hidden."""
+def can_replace_files(mechanism: str) -> bool:
+    return mechanism != LANDLOCK and sys.platform == "linux"
+
+
+def looking_mechanism(session: Session, boundary: Boundary | None = None) -> str:
+    """A program, `LANDLOCK`, or nothing."""
     wanted = session.settings[CONFINEMENT]
     if wanted == "off" or sys.platform == "win32" or (sys.platform == "linux" and not seccomp.supported()):
         return ""
     program = "" if wanted == LANDLOCK else _try_program(os.environ.get("PATH", os.defpath))[0]
-    if sys.platform != "linux" or (program and hidden <= _MOST_QUICKLY_MOUNTED):
+    suits = not boundary or boundary.masked or len(boundary.hidden) <= _MOST_QUICKLY_MOUNTED
+    if sys.platform != "linux" or (program and suits):
         return program
     from . import landlock
 
@@ -69,6 +76,8 @@ def confine(session: Session, mechanism: str, boundary: Boundary, launch: Launch
     env = {name: value for name, value in launch.env.items() if name in passed or _is_plain(session, name, value)}
     launch = launch._replace(env=env)
     env["TMPDIR"] = str(boundary.scratch)
+    if not (can_replace_files(mechanism) or names_git(" ".join(launch.argv))):
+        boundary = replace(boundary, hidden=boundary.hidden | set(boundary.masked))
     if mechanism == LANDLOCK:
         from . import landlock
 

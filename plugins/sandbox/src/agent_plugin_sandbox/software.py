@@ -50,7 +50,7 @@ class Software(NamedTuple):
 
 def find_software(cwd: Path, is_secret: Callable[[str], bool]) -> Software:
     home = Path.home()
-    named = [*map(Path, SYSTEM.split()), *(home / name for name in TOOLCHAINS.split()), *_git_settings(home)]
+    named = [*map(Path, SYSTEM.split()), *(home / name for name in TOOLCHAINS.split()), *git_settings(home)]
     named += [Path(os.environ[name]) for name in _TOOLCHAIN_VARIABLES if os.environ.get(name)]
     with suppress(OSError):  # Plugins put programs for commands there, perhaps later.
         (cache_dir() / "bin").mkdir(parents=True, exist_ok=True)
@@ -126,7 +126,7 @@ def _linked_programs(folder: Path, cwd: Path, home: Path) -> Iterator[Path]:
             )
 
 
-def _git_settings(home: Path) -> Iterator[Path]:
+def git_settings(home: Path) -> Iterator[Path]:
     """Git stops at a file of settings that it cannot read."""
     base = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
     for file in (home / ".gitconfig", base / "git/config", Path(os.environ.get("GIT_CONFIG_GLOBAL") or os.devnull)):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agent_core import Session
 
-from .catalogue import has_option
+from .catalogue import has_option, operands
 from .prelude import RUNS_CODE, start_for
 from .syntax import Word
 
@@ -63,6 +63,8 @@ def printed_files(session: Session, arguments: list[Word], folder: str) -> list[
     """Asks git itself, with the same command reduced to names. None if that takes too long."""
     subcommand, *rest = [word for word in arguments if word.text != "--no-pager"]
     texts = [word.text for word in rest]
+    if subcommand.text == "grep":
+        return _searched_in_history(session, rest, folder)
     patch = has_option(rest, f"{_PATCH} --binary")
     if subcommand.text in ("diff", "show"):
         patch = patch or not any(map(_NO_PATCH.fullmatch, texts))
@@ -73,5 +75,22 @@ def printed_files(session: Session, arguments: list[Word], folder: str) -> list[
     query = shlex.join(["git", subcommand.text, "--no-relative", "--name-only", "-z", "--format=", *shown])
     if (listing := _run(session, query, folder)) is None:
         return None
+    return _from_root(folder, listing.split(b"\0"))
+
+
+def _searched_in_history(session: Session, arguments: list[Word], folder: str) -> list[str] | None:
+    """Hiding a file does not hide its copy in the index or a commit."""
+    texts = [word.text for word in arguments]
+    staged = has_option(arguments, "--cached")
+    before_paths = arguments[: texts.index("--")] if "--" in texts else arguments
+    if not staged and len(operands(before_paths)) < 2:
+        return []
+    if (listing := _run(session, shlex.join(["git", "grep", "--full-name", "-lz", *texts]), folder)) is None:
+        return None
+    names = listing.split(b"\0")
+    return _from_root(folder, names if staged else [name.partition(b":")[2] for name in names])
+
+
+def _from_root(folder: str, names: list[bytes]) -> list[str]:
     root = next((each for each in (Path(folder), *Path(folder).parents) if (each / ".git").exists()), Path(folder))
-    return [os.path.join(root, os.fsdecode(name)) for name in dict.fromkeys(listing.split(b"\0")) if name]
+    return [os.path.join(root, os.fsdecode(name)) for name in dict.fromkeys(names) if name]

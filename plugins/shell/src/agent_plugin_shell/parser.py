@@ -215,8 +215,7 @@ class LineReader:
             return False
         line = Effect("command", _spelled(words), aliases=_aliases(words), harmless=True)
         refused = self._session.rights.judge(line).action == "refuse"
-        # Asking git is running it, and a sandboxed command may have written the settings that it would obey.
-        if refused or self.confined or not all(map(self._inside, folders)):
+        if refused or (self.confined and not self._guards_history(folders)) or not all(map(self._inside, folders)):
             return True
         for folder in folders:
             if not tamed and names_programs(self._session, folder):
@@ -226,6 +225,13 @@ class LineReader:
             for path in paths:
                 self._check(Effect("read", path, indirect=True))
         return True
+
+    def _guards_history(self, folders: list[str]) -> bool:
+        """In the sandbox. Asking git is running it, and commands may have written any other repository's settings."""
+        rules = (rule for restriction in self._session.rights.restrictions for rule in restriction.deny)
+        root = self._session.cwd
+        is_own = set(folders) == {str(root)} and (root / ".git/config").is_file()
+        return is_own and any(rule.kind == "read" and rule.pattern for rule in rules)
 
     def _redirect(self, redirect: Redirect) -> None:
         word = redirect.target

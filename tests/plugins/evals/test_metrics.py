@@ -38,7 +38,15 @@ RIGHT_AND_WRONG = {
 } | {metric.name: JUDGED for metric in BUILT_IN if metric.name.startswith("llm_")}
 
 
-@pytest.mark.parametrize("name", [metric.name for metric in BUILT_IN])
+ENDINGS = {"status": ("done", "blocked"), "agent": ("agent", "billing")}  # no reply alone changes these
+
+
+@pytest.mark.parametrize("name", ENDINGS)
+async def test_the_metrics_of_how_a_run_ended(name):
+    assert [(await trial_of(["Hi"], {name: each})).status for each in ENDINGS[name]] == ["passed", "failed"]
+
+
+@pytest.mark.parametrize("name", [metric.name for metric in BUILT_IN if metric.name not in ENDINGS])
 async def test_every_metric_passes_a_right_answer_and_fails_a_wrong_one(name):
     expected, right, wrong = RIGHT_AND_WRONG[name]
     assert (await trial_of(right, {name: expected}, FILES)).status == "passed"

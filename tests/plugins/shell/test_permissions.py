@@ -324,3 +324,17 @@ async def test_git_does_not_run_unasked_in_a_repository_that_the_project_ships(v
 def test_substitutions_nested_too_deeply_are_not_read():
     assert parse("echo " + "$(echo " * 100 + ")" * 100) == ([], False)
     assert parse("echo " + "$(echo) " * 100).understood
+
+
+@pytest.mark.parametrize(
+    ("rule", "line", "action"),
+    [
+        ("Read", "cat a.txt", "refuse"),
+        ("Read", "echo hello", "run"),
+        ("Edit", "sed -i s/a/b/ a.txt", "refuse"),
+        ("Edit", "cat a.txt", "run"),
+        ("Write", "touch b.txt", "run"),
+    ],
+)
+async def test_denying_read_or_edit_binds_the_files_that_a_command_names(verdict, rule, line, action):
+    assert await verdict(line, mode="auto", disallowed_tools=[rule]) == action

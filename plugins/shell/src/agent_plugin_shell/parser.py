@@ -253,9 +253,17 @@ class LineReader:
     def _check(self, effect: Effect) -> bool:
         """Add the effect if it is denied or sensitive; a grant of the command covers the rest. True if it may run."""
         verdict = self._session.rights.judge(effect)
-        if verdict.action == "refuse" or (verdict.sensitive and not self._sandbox_stops(effect)):
+        refused = verdict.action == "refuse" or self._is_denied_to_tools(effect)
+        if refused or (verdict.sensitive and not self._sandbox_stops(effect)):
             self.found.append(self._shortened(effect))
-        return verdict.action == "run"
+        return verdict.action == "run" and not refused
+
+    def _is_denied_to_tools(self, effect: Effect) -> bool:
+        """By a rule with no pattern, such as `read`, which binds only what a tool does."""
+        rights = self._session.rights
+        rules = (rule for restriction in rights.restrictions for rule in restriction.deny)
+        whole = (rule for rule in rules if rule.pattern is None and rule.kind == effect.kind)
+        return any(rights.matches(str(rule), effect, tool="bash") for rule in whole)
 
     def _sandbox_stops(self, effect: Effect) -> bool:
         """A sensitive path that the sandbox protects needs no question."""

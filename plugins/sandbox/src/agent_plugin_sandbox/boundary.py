@@ -122,7 +122,6 @@ class Surveyor:
             if not looking or "py" in line:
                 readable += [path for path in boundary.software.sources if not boundary.shows(path)]
             self._protect(boundary)
-            self._mask_git_settings(boundary)
         if names_git(line):
             folders = {path for path in boundary.hidden - boundary.software.private if path.is_dir()}
             holding = {folder for path in boundary.visible for folder in (path, *path.parents)}
@@ -146,8 +145,11 @@ class Surveyor:
         if rules != self._path_rules:
             self.close()
             self._path_rules = rules
+        settings: list[str | Path] = [*git_settings(Path.home())]
         for root in dict.fromkeys([*boundary.workspace, *boundary.readable]):
             for path in (str(root), *self._noted(root)):
+                if path.endswith(".git"):
+                    settings += settings_in(path)
                 if self._is_unreadable(path) or (boundary.looking and _is_private_key(path)):
                     boundary.hidden.update(_existing([path]))
                 elif not boundary.looking and self._is_unwritable(path, root):
@@ -157,12 +159,7 @@ class Surveyor:
         private = _existing([*ours, *(f"{home}/{name}" for name in CREDENTIALS.split()), *self._denied_outside()])
         boundary.hidden = {path for path in (*boundary.hidden, *private) if f"{path}{os.sep}".startswith(shown)}
         boundary.hidden |= set(filter(os.path.exists, boundary.software.private))
-
-    def _mask_git_settings(self, boundary: Boundary) -> None:
-        roots = dict.fromkeys([*boundary.workspace, *boundary.readable])
-        noted = (path for root in roots for path in (str(root), *self._noted(root)))
-        own = [file for path in noted if path.endswith(".git") for file in settings_in(path)]
-        masked = masked_settings([*own, *git_settings(Path.home())], self._session.mask)
+        masked = masked_settings(settings, self._session.mask)
         boundary.masked = {path: content for path, content in masked.items() if boundary.shows(path)}
 
     def _noted(self, root: Path) -> list[str]:

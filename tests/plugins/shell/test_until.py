@@ -53,3 +53,19 @@ async def test_neither_a_sub_agent_nor_a_plan_is_checked(workspace):
         await session.run("go")
         await session.submit("/plan more")
     assert (workspace / "runs").read_text() == "\n"
+
+
+@pytest.mark.parametrize("check", ["pytset -q", "true && CI=1 pytset", "/no/such/pytset"])
+def test_a_mistyped_check_stops_at_once(agent_cli, model_server, check):
+    agent_cli.plugins = ["shell"]
+    model_server.add("Done.")
+    result = agent_cli("-p", "Finish", "--until", check)
+    assert (result.returncode, len(model_server.requests)) == (2, 1)
+    assert "cannot run" in result.stderr and "pytset: " in result.stderr and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("check", ["./new.sh", "bash new.sh", "./broken.sh", "sh broken.sh"])
+async def test_what_the_model_can_create_or_mend_goes_back_to_it(workspace, check):
+    (workspace / "broken.sh").write_text("pytset\n")
+    with pytest.raises(LimitExceeded, match="2 attempts"):
+        await Agent(ScriptedProvider(["Done.", "Done."]), plugins=["shell"], until=check, until_attempts=2).run("go")

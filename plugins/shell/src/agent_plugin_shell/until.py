@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Awaitable, Callable
 
-from agent_core import LimitExceeded, Message, Notice, RunResult, Session, user_message
+from agent_core import ConfigError, LimitExceeded, Message, Notice, RunResult, Session, user_message
 from agent_core.kit.output import readable
 from agent_core.kit.process import outcome, run, shell_argv
 
@@ -12,6 +14,8 @@ from .checking import ORIGIN, UNTIL, UNTIL_ATTEMPTS, UNTIL_SECONDS
 
 _OUTPUT_BYTES = 8_000
 _LINES_AT_THE_LIMIT = 10
+_CANNOT_RUN = (126, 127)  # the shell's codes for "not executable" and "not found"
+_PROGRAM = r"""(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*["']?([^\s;&|()<>"']+)"""
 
 
 async def until_it_passes(
@@ -50,5 +54,25 @@ async def _run_check(session: Session, check: str) -> tuple[str, str]:
         await job.stop()  # whatever it left running would be in the next attempt's way
     finally:
         session.ui.status(ORIGIN, "")
+    output = session.mask(readable(job.stdout.text())).strip()
+    if job.exit_code in _CANNOT_RUN and (complaint := _beyond_the_model(session, check, output)):
+        raise ConfigError(
+            f"The check `{session.mask(check)}` cannot run ({complaint}). "
+            "Correct it in --until or /until, or install the program."
+        )
     passed = job.exit_code == 0 and not job.timed_out
-    return "" if passed else outcome(job), session.mask(readable(job.stdout.text())).strip()
+    return "" if passed else outcome(job), output
+
+
+def _beyond_the_model(session: Session, check: str, output: str) -> str:
+    """The shell's last complaint, if it is about a program that the check names and that is no path in the workspace.
+
+    The model can write such a path, and can mend a script that calls something missing.
+    """
+    complaint = output.rpartition("\n")[2]
+    for program in re.findall(_PROGRAM, check):
+        name = os.path.expanduser(program)
+        if found := re.search(rf"(?:^|: )({re.escape(name)}: [^:]*)$", complaint):
+            is_in_workspace = "/" in name and session.resolve(name).is_relative_to(session.cwd)
+            return "" if is_in_workspace else found[1]
+    return ""

@@ -16,7 +16,7 @@ from agent_core import (
     hookimpl,
 )
 
-from . import asking, guidance, tools
+from . import asking, guidance, rerouting, tools
 
 requires = ("documents",)
 
@@ -36,7 +36,9 @@ def register_tools(session: Session) -> list[Tool]:
 async def wrap_tool(
     session: Session, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[ToolResult]]
 ) -> ToolResult:
-    return await proceed(await tools.as_patch(session, call))
+    if paths := rerouting.searched_paths(session, call):
+        return await rerouting.search_each(paths, call, proceed)
+    return await proceed(await tools.as_patch(session, rerouting.as_editor_command(session, call)))
 
 
 @hookimpl

@@ -6,6 +6,7 @@ import codecs
 import io
 import os
 import stat
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -43,11 +44,13 @@ async def read_path(
     context: ToolContext, asked: str, name: str, offset: int, limit: int, encoding: str, column: int = 0
 ) -> ToolResult:
     """`name` differs from `asked` when it is a lookalike."""
-    if min(offset, limit, column) < 0:
-        raise ToolError("offset, limit and column cannot be negative. They count from 1.")
+    if min(limit, column) < 0:
+        raise ToolError("limit and column cannot be negative. They count from 1.")
+    if offset < -MOST_LINES or (offset < 0 and column):
+        raise ToolError(f"A negative offset gives the last lines: {MOST_LINES} at most, and with no column.")
     path = context.session.resolve(name)
     count = min(limit or MOST_LINES, MOST_LINES)
-    reader = _Reader(path, typable(name), max(offset, 1), count, context.session.mask, column)
+    reader = _Reader(path, typable(name), offset or 1, count, context.session.mask, column)
     try:
         info = path.stat()
         documents = None if encoding else _reader_for(context.session, path, info)
@@ -130,7 +133,11 @@ class _Reader:
             data = file.read(documents.largest + 1)
         lines: list[str] = []
         scans: list[tuple[int, DocumentPart]] = []  # each after its first line's place in this page
-        for part in documents.read(self._name, data):
+        parts: Iterable[DocumentPart] = documents.read(self._name, data)
+        if self._first < 0:
+            parts = list(parts)
+            self._first = max(sum(part.shown.count("\n") + 1 for part in parts) + self._first + 1, 1)
+        for part in parts:
             if part.is_scan and with_images and (place := len(lines) + 1 - self._first) >= 0:
                 scans.append((place, part))
             lines += part.shown.split("\n")
@@ -146,9 +153,13 @@ class _Reader:
     def _page(self, lines: Iterable[str], longest: int = LONGEST_LINE) -> ToolResult:
         shown: list[str] = []
         size = number = 0
-        numbered = enumerate(lines, 1)
-        for number, _ in islice(numbered, self._first - 1):  # noqa: B007 - the last number is the file's length
-            pass
+        numbered: Iterator[tuple[int, str]] = enumerate(lines, 1)
+        if self._first < 0:
+            last = deque(numbered, maxlen=-self._first)
+            numbered, self._first = iter(last), last[0][0] if last else 1
+        else:
+            for number, _ in islice(numbered, self._first - 1):  # noqa: B007 - the last number is the file's length
+                pass
         more = ""
         for number, line in numbered:
             if self._column:

@@ -35,6 +35,7 @@ _MODES = {
     ],
 }
 _LINE = re.compile(rb"(\d+)(?::(\d+):(\d+):|-\d+-)(.*)", re.DOTALL)  # a match has a column, and context has none
+_LINE_WITHOUT_COLUMN = re.compile(rb"(\d+)(?::()(\d+):|-\d+-)(.*)", re.DOTALL)
 _BINARY_REMARK = re.compile(rb"(.*): binary file matches \(found .*", re.DOTALL)
 
 
@@ -60,6 +61,8 @@ def grep_options(pattern: str, file_type: str, flags: Mapping[str, bool], before
         raise ToolError(f"Context must be between 0 and {MOST_CONTEXT} lines.")
     options = ["--crlf", "--engine=auto", "--binary", f"--before-context={before}", f"--after-context={after}"]
     options += [f"--{flag}" for flag, is_set in flags.items() if is_set]
+    if flags["invert-match"]:  # Otherwise the lines of context would be the ones with a column.
+        options += ["--no-column"]
     if flags["multiline"]:
         options += ["--multiline-dotall"]
     return [*options, *([f"--type={file_type}"] if file_type else []), f"--regexp={pattern}"]
@@ -160,6 +163,7 @@ class _Search:
 
     async def _rows(self, mode: str, options: Sequence[str]) -> AsyncGenerator[_Row, None]:
         arguments = [*_MODES[mode], *self._query.options, *options, *self._narrowing(), self._target]
+        layout = _LINE_WITHOUT_COLUMN if "--no-column" in self._query.options else _LINE
         separator = b"\n" if mode in ("content", "count") else b"\0"
         async with aclosing(records(arguments, self._folder, self._session.workspace.child_env(), separator)) as found:
             async for record in found:
@@ -172,8 +176,8 @@ class _Search:
                     self._with_nul.append(name)
                 elif mode != "content":
                     yield _Row(name, f":{int(rest)}" if rest else "")
-                elif line := _LINE.fullmatch(rest):
-                    number, is_hit = int(line[1]), bool(line[2])
+                elif line := layout.fullmatch(rest):
+                    number, is_hit = int(line[1]), bool(line[3])
                     label = f":{number}:" if is_hit else f"{number}-"
                     yield _Row(name, label + self._excerpt(name, line), is_hit, number)
 

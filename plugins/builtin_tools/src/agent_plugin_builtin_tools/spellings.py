@@ -13,7 +13,7 @@ def _for(ours: str, *theirs: str) -> dict[str, str]:
 
 
 _FILE = _for("path", "file_path", "file", "filename", "target_file", "absolute_path")
-_FOLDER = _for("path", "directory", "dir", "dir_path", "target_directory", "file_path")
+_FOLDER = _for("path", "paths", "directory", "dir", "dir_path", "target_directory", "file_path")
 _LIMIT = _for("limit", "head_limit", "max_results")
 _IGNORED = _for("include_ignored", "no_ignore")
 _PAIR = _for("old_string", "old_text", "oldText", "old_str", "oldString")
@@ -35,6 +35,7 @@ GREP = {
     **_for("after", "-A", "after_context"),
     **_for("ignore_case", "-i", "case_insensitive"),
     **_for("literal", "-F", "fixed_strings"),
+    **_for("invert", "-v", "invert_match"),
 }
 _EXTENSIONS = ("tsx", "jsx", "mjs", "cjs", "yml", "rs", "rb", "kt", "scss", "hpp")  # which are not ripgrep's types
 
@@ -46,7 +47,7 @@ def read_arguments(arguments: Json) -> Json:
             del arguments["view_range"]
             arguments |= {"offset": start} if end == -1 else {"offset": start, "end_line": end}
     first, last = arguments.get("offset") or 1, arguments.get("end_line")
-    if isinstance(first, int) and isinstance(last, int) and last >= first and not arguments.get("limit"):
+    if isinstance(first, int) and isinstance(last, int) and last >= first > 0 and not arguments.get("limit"):
         del arguments["end_line"]
         arguments["limit"] = last - first + 1
     return arguments
@@ -58,16 +59,16 @@ def edit_arguments(arguments: Json) -> Json:
     edits = [edits] if isinstance(edits, dict) else edits
     if not (isinstance(edits, list) and all(isinstance(each, dict) for each in edits)):
         return arguments
-    arguments["edits"] = edits = [_renamed(each, _PAIR) for each in edits]
+    arguments["edits"] = edits = [renamed(each, _PAIR) for each in edits]
     if len(edits) == 1 and arguments.keys() == {"path", "edits"} and edits[0].keys() <= set(_PAIR.values()):
         return {"path": arguments["path"], **edits[0]}
     return arguments
 
 
-def _renamed(given: Json, names: Mapping[str, str]) -> Json:
+def renamed(given: Json, names: Mapping[str, str]) -> Json:
     given = {key: value for key, value in given.items() if value is not None}
-    renamed = {names.get(key, key): value for key, value in given.items()}
-    return renamed if len(renamed) == len(given) else given
+    ours = {names.get(key, key): value for key, value in given.items()}
+    return ours if len(ours) == len(given) else given
 
 
 def grep_arguments(arguments: Json) -> Json:
@@ -106,9 +107,12 @@ def patch_in(command: str) -> tuple[str, str] | None:
         return folder, found["body"]
     if found := re.fullmatch(r"""apply_?patch[ \t]+('(?:[^']|'"'"'|'\\'')*'|"[^"$`\\]*")""", command):
         return folder, found[1][1:-1].replace("""'"'"'""", "'").replace("'\\''", "'")
-    if re.match(r"apply_?patch[ \t]*<<", command):
+    # Only the first heredoc counts: a later one may be text that is being written to a file.
+    before, heredoc, after = command.partition("<<")
+    is_fed = re.search(r"(^|[;&|({\n])[ \t]*apply_?patch[ \t]*\Z", before)
+    if heredoc and (is_fed or re.match(r"[^\n]*\|[ \t]*apply_?patch(\s|;)", after)):
         raise ToolError(
-            "Nothing ran. Send the patch alone, ending with its heredoc, and other commands in another call."
+            "Nothing ran. Send the patch alone, as apply_patch <<'EOF' … EOF, and other commands in another call."
         )
     return None
 

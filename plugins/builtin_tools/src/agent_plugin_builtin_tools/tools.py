@@ -139,7 +139,6 @@ async def read(
 
     Args:
         offset: First line, from 1
-        limit: Number of lines
         encoding: Only if not UTF-8
         column: Only to continue a cut line
     """
@@ -156,7 +155,7 @@ async def read(
     ignores=_REMARKS,
 )
 async def write(context: ToolContext, path: str, content: str) -> ToolResult:
-    """Create a file, with its folders, or replace all its content. To change part of a file, use edit."""
+    """Create a file, with its folders, or replace all its content."""
     return await _apply(context, {"path": path, "content": content})
 
 
@@ -173,7 +172,10 @@ class _EditTool(Tool):
     schema=_EDIT,
     effects=_edits,
     preview=_preview,
-    aliases=["multi_edit", "notebook_edit", "edit_file", "str_replace", "search_replace", "replace"],
+    aliases=[
+        *("multi_edit", "notebook_edit", "edit_file", "str_replace", "search_replace", "replace"),
+        *("str_replace_editor", "str_replace_based_edit_tool"),
+    ],
     argument_aliases=spellings.EDIT,
     ignores=_REMARKS,
     adapt=spellings.edit_arguments,
@@ -223,20 +225,15 @@ async def grep(
     ignore_case: bool = False,
     literal: bool = False,
     multiline: bool = False,
+    invert: bool = False,
     include_ignored: bool = False,
     limit: int = 0,
     offset: int = 0,
 ) -> ToolResult:
-    """Search file contents with ripgrep. Gives file:line:text. Skips git-ignored and secret files.
-
-    Args:
-        path: File or folder
-        glob: Such as *.py
-        context: Lines around each match
-    """
+    """Search file contents with ripgrep. Gives file:line:text. Skips git-ignored and secret files."""
     from .searching import Query, grep_options, search
 
-    flags = {"ignore-case": ignore_case, "fixed-strings": literal, "multiline": multiline}
+    flags = {"ignore-case": ignore_case, "fixed-strings": literal, "multiline": multiline, "invert-match": invert}
     options = grep_options(pattern, type, flags, before or context, after or context)
     query = Query(output_mode, options, _unescaped(session, path), glob, include_ignored, limit, offset)
     return await search(session, query)

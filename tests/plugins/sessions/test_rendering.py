@@ -50,6 +50,19 @@ def test_a_call_shows_its_file_and_its_diff():
     assert r'"subject">x\u202e.py' in page and '<span class="added">+b' in page and "a\nb" in page
 
 
+@pytest.mark.parametrize("text", ["2*3*4", "2**10 or 2**20", "w*h*d", "See __init__.py", "x.__len__()"])
+def test_sums_and_names_outside_code_keep_their_signs(text):
+    page = shown(Message("assistant", f"{text}, *so* **very** __much__, **1**st"))
+    assert f"{text}, <em>so</em> <strong>very</strong> <strong>much</strong>, <strong>1</strong>st" in page
+
+
+def test_live_output_has_no_terminal_codes():
+    transcript = Transcript([Message("assistant", calls=(ToolCall("c", "bash"),))])
+    for piece in ("\x1b[3", "2mok\x1b[0m\r\n10%\r", "50%\r"):
+        (block,) = transcript.progress("c", output=piece)
+    assert ">ok\n50%</pre>" in transcript.html(block)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_streamed_markdown_comes_out_as_if_it_were_whole(seed):
     chance = random.Random(seed)

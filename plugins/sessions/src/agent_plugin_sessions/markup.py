@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 from pygments import highlight
@@ -19,6 +20,7 @@ from pygments.util import ClassNotFound
 _LONGEST_HIGHLIGHTED = 50_000
 _SHORT_TAIL = 1_500
 _HIDING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_NO_EMPHASIS = re.compile(r"(?<=\d)\*\*?(?=\d)|(?<=[a-z\d])\*(?=[a-z\d])|__[a-z]+__(?=\.[a-z]|\()", re.ASCII)
 _FORMATTER: HtmlFormatter[str] = HtmlFormatter(nowrap=True, classprefix="t-")
 _DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
 
@@ -60,8 +62,19 @@ def _with_attributes(renderer: Any, tokens: Sequence[Token], index: int, *rest: 
     return str(renderer.renderToken(tokens, index, *rest))
 
 
+def _as_written(state: StateInline, silent: bool) -> bool:
+    """By Markdown's own rules `2*3*4` would read 234, and `__init__.py` would read init.py."""
+    if not (found := _NO_EMPHASIS.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
+
+
 def _new_parser() -> MarkdownIt:
     parser = MarkdownIt("js-default", {"breaks": True})  # tables and strikethrough, and no HTML
+    parser.inline.ruler.before("emphasis", "as_written", _as_written)
     parser.add_render_rule("image", _image)
     for name in ("fence", "code_block"):
         parser.add_render_rule(name, _code)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
-from agent_core import Json, Message, ToolCall, unwrap_call
+from agent_core import Json, Message, ToolCall, printable, unwrap_call
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
@@ -28,6 +28,12 @@ class _Call:
     state: str = "no result"
     output: str = ""
     activity: list[str] = field(default_factory=list)
+
+    @property
+    def plain_output(self) -> str:
+        """Without its colour codes, and with only the latest state of a progress bar."""
+        lines = (line.rstrip("\r").rpartition("\r")[2] for line in self.output.split("\n"))
+        return printable("\n".join(lines))
 
     @property
     def subject(self) -> str:

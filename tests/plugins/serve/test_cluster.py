@@ -14,7 +14,7 @@ async def test_runs_reach_across_processes_and_survive_a_kill(agent_cli, model_s
     waiting = call("bash", command="echo waiting; until test -e go; do sleep 0.05; done")
     endless = Reply("Once upon " + "a time " * 2000, pace=0.05)
     model_server.add(Reply("First. ", [waiting]), call("write", path="a.txt", content="x"), "Written.")
-    model_server.add(endless, call("write", path="b.txt", content="x"), endless, "Carried on.")
+    model_server.add(endless, endless, call("write", path="b.txt", content="x"), endless, "Carried on.")
     agent_cli.plugins = ["postgres", "sessions", "shell", "builtin_tools"]
     grants = ("--ask", "write", "--allow-permission", "bash")
 
@@ -36,8 +36,13 @@ async def test_runs_reach_across_processes_and_survive_a_kill(agent_cli, model_s
                 await asked(4)
                 assert (await second.post("/ag-ui/cancel", json={"threadId": "t"})).json() == {"cancelled": True}
 
+                task = await first.send_task("Another.", {"returnImmediately": True})
+                await asked(5)
+                assert "serve_max_runs" in (await second.send_task("One too many."))["message"]
+                assert (await second.rpc("CancelTask", id=task["id"]))["status"]["state"] == "TASK_STATE_CANCELED"
+
                 await first.detach(resume=approval_of(await first.run("Write b.")))
-                await asked(6)
+                await asked(7)
                 seen = await second.attach(then=doomed.kill, route="/chat/watch")
                 assert "server stopped" in seen[-1][0]["error"] and "b.txt" in json.dumps(seen[-1])
                 assert said(await second.run(forwardedProps={"continue": True})) == "Carried on."

@@ -62,6 +62,18 @@ async def test_the_page_is_told_of_sub_agents_retries_and_sources(model_server):
     assert "guide.md:3" in later and "Done." in later
 
 
+async def test_a_blocked_prompt_is_reported_and_cannot_be_continued(model_server):
+    model_server.add("Hello.", "Hello again.")
+    guards = [lambda text: "Off topic." if "cats" in text else None]
+    async with serving(Agent("m", api_url=model_server.url, input_guards=guards)) as client:
+        await client.run("Hi")
+        await client.run("About cats", forwardedProps={"detach": True})
+        state = (await client.attach(route="/chat/watch"))[-1][0]
+        await client.ask(forwardedProps={"continue": True})
+    assert ("Off topic." in state["error"], state["canContinue"]) == (True, False)
+    assert not any("cats" in json.dumps(request.body) for request in model_server.requests)
+
+
 async def test_conversations_are_listed_searched_renamed_exported_and_deleted(agent_cli, model_server):
     model_server.add("About otters.", "About bees.")
     agent_cli.plugins = ["sessions"]

@@ -132,6 +132,7 @@ class Handler(RequestHandler):
 
         try:
             run = self._host.start(user, task.context_id, work)
+            await run.admitted()
         except Rejected as rejection:
             if message.task_id:
                 await self._store.save(user, waiting)
@@ -219,7 +220,11 @@ class Handler(RequestHandler):
             await asyncio.shield(live.following)
             return live.current()
         if (task := await self._find(user, params.id)).status.state == a2a.TASK_STATE_WORKING:
-            raise errors.TaskNotCancelableError(message="Another server works on this task. Cancel it there.")
+            if not await self._host.cancel(user, task.context_id):
+                raise errors.TaskNotCancelableError(message="This task is ending. Get it instead.")
+            async for _ in self._watch_from_afar(user, task):  # until its own server has saved the end
+                pass
+            return await self._find(user, task.id)
         set_status(task, a2a.TASK_STATE_CANCELED)
         if not await self._store.replace(user, task, a2a.TASK_STATE_INPUT_REQUIRED):
             raise errors.TaskNotCancelableError

@@ -46,6 +46,7 @@ class Run:
         self.result = RunResult(status="cancelled")
         self.rejection: Rejected | None = None
         self._cancelled = False
+        self._joined: asyncio.Future[None] | None = asyncio.Future() if cluster else None
         session.events.subscribe(lambda event: self.feed.add(event, session.log.head))
         self.task = asyncio.create_task(self._perform(work, cluster, limit))
         self.task.add_done_callback(lambda _: self.feed.end(self.result))
@@ -53,8 +54,9 @@ class Run:
     async def _perform(self, work: Work, cluster: Cluster | None, limit: int) -> None:
         session, joined = self.session, ""
         try:
-            if cluster:
+            if cluster and self._joined:
                 joined = await cluster.join(session.user, session.id, limit, self.feed, self.cancel)
+                self._joined.set_result(None)
             async with session:
                 self.result = await work(session)
         except Exception as error:
@@ -72,6 +74,17 @@ class Run:
             logging.getLogger(__name__).warning("A run failed: %s", " ".join(printable(self.result.error).split()))
         else:
             logging.getLogger(__name__).error("A run failed", exc_info=error)
+
+    async def admitted(self) -> None:
+        """Raise `Rejected` if the runs of other processes leave no room for this one."""
+        if self._joined:
+            try:
+                await asyncio.wait([self._joined, self.task], return_when=asyncio.FIRST_COMPLETED)
+            except asyncio.CancelledError:
+                self.cancel()
+                raise
+            if self.rejection and not self._joined.done():
+                raise self.rejection
 
     def batches(self) -> AsyncIterator[list[Event]]:
         return self.feed.batches()

@@ -17,7 +17,7 @@ import uvicorn
 from agent_core import ConfigError, Settings
 from starlette.applications import Starlette
 
-from . import SERVE_DRAIN_SECONDS, SERVE_HOST, SERVE_PORT
+from . import SERVE_DRAIN_SECONDS, SERVE_HOST, SERVE_MAX_RUNS, SERVE_PORT
 from .access import address_of
 from .host import Host
 
@@ -66,7 +66,10 @@ def listen(app: Starlette, settings: Settings) -> None:
         print(f"  Users  {textwrap.shorten(', '.join(app.state.tokens.users), 100)}", file=sys.stderr)
     print(f"  AG-UI  {url}/ag-ui\n  A2A    {url}/a2a", file=sys.stderr)
     print(f"  Chat   {url}/{f'#token={app.state.token}' if app.state.token else ''}", file=sys.stderr, flush=True)
-    server = _DrainingServer(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5))
+    # A client or proxy should be the one to close an idle connection, or its next request may meet the closing.
+    idle = 65 if app.state.host.max_runs == settings[SERVE_MAX_RUNS] else 5
+    config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=5, timeout_keep_alive=idle)
+    server = _DrainingServer(config)
     server.host = app.state.host
     # uvicorn raises the signal again once it has drained, which would turn a clean stop into a failure.
     signal.signal(signal.SIGTERM, server.stop)

@@ -40,7 +40,7 @@ class View:
         """`activity` is that of an earlier view: what sub-agents did is not in this conversation's log."""
         self._transcript, self._usage = Transcript(), Usage()
         self._draft: GrowingMarkdown | None = None
-        self._is_settled = True
+        self._is_settled = self._is_answered = True
         self.activity, self.error = list(activity), ""
         for entry in branch:
             self._take(entry)
@@ -66,6 +66,7 @@ class View:
         if message.origin:
             return []
         self._is_settled, self.error = message.role != "user", ""
+        self._is_answered = message.role == "assistant" and not message.calls
         return self._transcript.add(message)
 
     def _put(self, blocks: Iterable[str]) -> Iterator[Json]:
@@ -83,12 +84,13 @@ class View:
             state = "approved, runs after the call above" if call_id in approved else "waiting"
             self._transcript.progress(call_id, state=state if pending else "cut off")
         if not (pending or self.error) and (lost or unanswered or not self._is_settled):
-            self.error = "The server stopped before this run ended."
+            self.error = "The server stopped before this run ended." if lost else "This run was cut off."
         blocks = list(self._put(self._transcript.ids()))
         for each in (each for each in pending if each.kind != FRONT_END):
             card = _cards().card(each, preview_of(each)).strip()
             blocks.append({"id": f"card-{each.call_id}", "html": card})
-        return [{"do": "show", "blocks": blocks, "running": False, "error": self.error}, self._totals()]
+        ending = {"running": False, "error": self.error, "canContinue": not self._is_answered}
+        return [{"do": "show", "blocks": blocks, **ending}, self._totals()]
 
     def changes(self, events: Sequence[Any]) -> Iterator[Json]:
         """Deltas that arrived together leave as one, and a block that changed twice is sent once."""

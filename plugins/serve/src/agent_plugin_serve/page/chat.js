@@ -60,7 +60,7 @@ const handlers = {
     setSignedIn(true);
     setRunning(change.running);
     $("options").hidden = !change.blocks.length;
-    if (!lasting) showProblem(change.error ?? "", { canContinue: change.blocks.length > 0 });
+    if (!lasting) showProblem(change.error ?? "", { canContinue: change.canContinue });
     threads.refresh();
     if (change.running) return;
     if (change.error && sent && !log.endsWithCall()) composer.restore(sent);

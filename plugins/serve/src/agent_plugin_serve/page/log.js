@@ -6,6 +6,7 @@ const scroller = $("scroller");
 let blocks = new Map(); // id -> { html, node }
 let following = true;
 let lastTop = 0;
+let tailLength = 0;
 
 function parsed(html) {
   const { content } = element("template", { innerHTML: html });
@@ -56,11 +57,14 @@ export const changes = {
     draft(".reasoning p").append(text);
   },
   grow({ settled, tail, plain }) {
-    const [done, open] = [...blocks.get("draft").node.children].slice(-2);
+    const [done, open] = [draft(".settled"), draft(":scope > .tail")];
     if (!open.hasChildNodes()) draft(".reasoning").open = false;
     if (settled) shelf(done).append(parsed(settled));
-    if (tail !== null) open.replaceChildren(parsed(tail));
-    if (plain) endOf(open).append(element("span", { className: "plain" }, plain));
+    if (tail !== null) {
+      open.replaceChildren(parsed(tail));
+      tailLength = tail.length;
+    }
+    if (plain) roomFor(endOf(open)).append(plain);
   },
 };
 
@@ -68,6 +72,13 @@ export const changes = {
 function shelf(parent) {
   const last = parent.lastElementChild;
   return last && last.childElementCount < 20 ? last : parent.appendChild(element("div"));
+}
+
+// The same within one very long block. Its text is formatted again later, which mends the breaks.
+function roomFor(parent) {
+  const last = parent.lastChild;
+  if (last?.className === "plain" && last.textContent.length < 2000) return last;
+  return parent.appendChild(element(tailLength > 6000 ? "div" : "span", { className: "plain" }));
 }
 
 function endOf(parent) {

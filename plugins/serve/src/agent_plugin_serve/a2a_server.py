@@ -134,7 +134,7 @@ class Handler(RequestHandler):
             run = self._host.start(user, task.context_id, work)
             await run.admitted()
         except Rejected as rejection:
-            if message.task_id:
+            if asked:
                 await self._store.save(user, waiting)
             kind = errors.InvalidParamsError if rejection.status == 400 else errors.InternalError
             raise kind(message=str(rejection)) from None

@@ -5,13 +5,14 @@ from __future__ import annotations
 import stat
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from agent_core import AgentError, Json
 
 from . import legacy
 from .history import History, steps_since
 from .project import Project
-from .repositories import HEAD, is_ordinary, merged_lines
+from .repositories import HEAD, Repository, common_folder, is_ordinary, merged_lines
 from .steps import UNKNOWN, Edit, Step
 from .store import Named, Store
 from .versions import ABSENT, PART, Seen, Version, nearest
@@ -53,7 +54,26 @@ def plan_undoing(project: Project, history: History) -> Plan:
             plan.moves[path] = (current, edits[0][0])
         elif wanted not in (None, current):
             plan.moves[path] = (current, wanted)
-    return _sparing_repositories(plan, now)
+    plan = _sparing_repositories(plan, now)
+    for path in _of_other_worktrees(project.store, plan):
+        del plan.moves[path]
+        plan.conflicts.discard(path)
+        history.missed[path] = "it belongs to another worktree"
+    return plan
+
+
+def _of_other_worktrees(store: Store, plan: Plan) -> list[str]:
+    """What is committed or staged in a worktree whose files stay is most likely the work of whoever uses that."""
+    parts = {path: path.partition(PART) for path in plan.moves if PART in path}
+    checkouts: dict[Path, list[str]] = {}
+    for folder in {folder for folder, _, _ in parts.values()}:
+        checkouts |= Repository(store, store.root, common_folder(store.root / folder)).checkouts()
+    if not checkouts:
+        return []
+    files = (store.root / path for path in plan.moves if PART not in path and ".git" not in path.split("/"))
+    ours = {next(filter(checkouts.__contains__, (path, *path.parents)), None) for path in (store.root, *files)}
+    theirs = {part for checkout, owned in checkouts.items() if checkout not in ours for part in owned}
+    return [path for path, (folder, _, name) in parts.items() if f"{store.root / folder}{PART}{name}" in theirs]
 
 
 def plan_restoring(project: Project, checkpoint: Named) -> Plan:

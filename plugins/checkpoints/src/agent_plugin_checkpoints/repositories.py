@@ -40,11 +40,16 @@ def pointed_to(file: str) -> str | None:
     """The common repository that a `.git` file leads to."""
     with contextlib.suppress(OSError, ValueError):
         folder = Path(file).parent / Path(file).read_text().removeprefix("gitdir:").strip()
-        if (folder / "commondir").exists():
-            folder /= (folder / "commondir").read_text().strip()
-        if is_repository(os.listdir(folder)):
-            return os.path.realpath(folder)
+        if is_repository(os.listdir(common := common_folder(folder))):
+            return common
     return None
+
+
+def common_folder(repository: Path) -> str:
+    """Where its branches are kept, which for a linked worktree is elsewhere."""
+    with contextlib.suppress(OSError, ValueError):
+        repository /= (repository / "commondir").read_text().strip()
+    return os.path.realpath(repository)
 
 
 def enclosing(folder: str) -> str | None:
@@ -108,6 +113,22 @@ class Repository(Git):
         if not self.keep_history():
             found["history"] = Seen(REFERENCE, left_out="too large to copy to another disk")
         return {f"{self._path}{PART}{name}": each for name, each in found.items()}
+
+    def checkouts(self) -> dict[Path, list[str]]:
+        """If several working folders share it: each, with the real paths of the parts that go with its files."""
+        common = self.folder.resolve()
+        if not (common / "worktrees").is_dir():
+            return {}
+        own = {common.parent: common} if common.name == ".git" else {}
+        for pointer in common.glob("worktrees/*/gitdir"):
+            with contextlib.suppress(OSError):
+                own[(pointer.parent / os.fsdecode(pointer.read_bytes().strip())).resolve().parent] = pointer.parent
+        found = {}
+        for checkout, folder in own.items():
+            with contextlib.suppress(AgentError, OSError):
+                branch = Repository(self._objects, folder, "")._head().removeprefix("ref: ")
+                found[checkout] = [f"{folder}{HEAD}", f"{folder}{PART}{STAGED}", f"{common}{PART}{branch}"]
+        return found
 
     def _references(self) -> dict[str, str]:
         """Each name's commit, or the name that it stands for."""

@@ -42,6 +42,10 @@ def test_text_that_looks_like_markup_is_kept(text):
     assert shown(text) == [text]
 
 
+def test_a_rule_is_an_unbroken_line():
+    assert shown("a\n\n---\n\nb", 20) == ["a", "", "─" * 19, "", "b"]
+
+
 def test_code_is_highlighted_and_copies_as_it_was_written():
     code = [line for n in range(70) for line in (f"def f{n}():", f"\treturn '{'x' * 90}'", "", "")]
     source = "\n".join(["```python", *code, "```"])

@@ -50,6 +50,12 @@ class _Heading(markdown.Heading):
         yield Text(self.text.plain, style="bold underline" if self.tag == "h1" else "bold")
 
 
+class _Rule(markdown.HorizontalRule):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        yield Text("─" * options.max_width, style="dim")
+        yield Text()
+
+
 class _Table(markdown.TableElement):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         headers = [cell.content for cell in self.header.row.cells] if self.header and self.header.row else []
@@ -79,6 +85,7 @@ class _Linked:
 class _Markdown(markdown.Markdown):
     elements: ClassVar = markdown.Markdown.elements | {
         "heading_open": _Heading,
+        "hr": _Rule,
         "table_open": _Table,
         "fence": _Code,
         "code_block": _Code,

@@ -93,7 +93,7 @@ def register_hookspecs() -> Iterable[Any]:
 
 @hookspec
 def explain_missing(agent: Agent, name: str) -> Iterable[str]:
-    """Sentences on how to get a sub-command, flag or tool that the command line names and nothing supplies."""
+    """Sentences on how to get a sub-command, flag, tool or provider that the user names and nothing supplies."""
 
 
 @hookspec

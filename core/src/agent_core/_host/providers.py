@@ -14,8 +14,8 @@ from .plugins import Plugins
 
 
 class Providers:
-    def __init__(self, plugins: Plugins) -> None:
-        self._plugins = plugins
+    def __init__(self, plugins: Plugins, agent: object) -> None:
+        self._plugins, self._agent = plugins, agent
         # Among equals, the one registered last is asked first.
         self.all: list[Provider] = plugins.collect_now("register_providers")[::-1]
         self.all.sort(key=lambda each: -each.priority)
@@ -45,10 +45,9 @@ class Providers:
                 return model
             if found:
                 return found
-        raise ConfigError(
-            f"No installed provider serves the model {name!r}. Write it as PROVIDER/NAME, give its server with -u URL, "
-            "or install the plugin that serves it."
-        )
+        advice = " ".join(self._plugins.collect_now("explain_missing", agent=self._agent, name=name.partition("/")[0]))
+        usual = "Write it as PROVIDER/NAME, give its server with -u URL, or install the plugin that serves it."
+        raise ConfigError(f"No installed provider serves the model {name!r}. {advice or usual}")
 
     def _protocol(self, name: str, source: object) -> WireProtocol:
         if protocol := self.protocols.get(name.lower()):

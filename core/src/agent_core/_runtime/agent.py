@@ -257,7 +257,7 @@ class Agent(ServiceUser, Runs[Deps, Output]):
 
     @cached_property
     def _providers(self) -> Providers:
-        return Providers(self.plugins)
+        return Providers(self.plugins, self)
 
     def _load_again(self) -> Loaded:
         loaded = load(self.cwd, self.settings.arguments, self._plugin_objects)

@@ -12,6 +12,7 @@ WORDS = {
     "evolution": "evolve --evolve",
     "github_review": "github-review --github-review --github-webhook-addr --github-webhook-repo "
     "--github-webhook-secret-env",
+    "local": "local",
     "serve": "serve acp",
     "telemetry": "trace",
 }

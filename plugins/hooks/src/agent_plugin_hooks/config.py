@@ -17,8 +17,10 @@ from .dialects import CLAUDE_TOOLS, is_for_claude, source_text
 EVENTS: dict[str, tuple[str, ...]] = {
     "PreToolUse": (),
     "PostToolUse": (),
+    "PostToolUseFailure": (),
     "UserPromptSubmit": (),
     "Stop": (),
+    "SubagentStart": (),
     "SubagentStop": (),
     "SessionStart": ("startup", "resume", "clear", "compact"),
     "SessionEnd": (),
@@ -50,7 +52,7 @@ class Hook(NamedTuple):
 
     @property
     def is_about_tools(self) -> bool:
-        return self.event.endswith("ToolUse")
+        return "ToolUse" in self.event
 
     @property
     def shown(self) -> str:
@@ -66,6 +68,8 @@ class Hook(NamedTuple):
     def matches(self, subject: str) -> bool:
         if self.is_about_tools:
             return any(_match(self.matcher, name) for name in (subject, *CLAUDE_TOOLS.get(subject, ())))
+        if self.event == "SubagentStart" or (self.event == "SubagentStop" and self.borrowed):
+            return any(_match(self.matcher, name) for name in (subject, subject.rpartition(":")[2]))
         chooses = any(_match(self.matcher, word) for word in EVENTS[self.event])
         return not chooses or _match(self.matcher, subject)
 
@@ -155,7 +159,7 @@ def _read(session: Session, event: str, groups: Any, source: str) -> Iterator[Ho
             _match(matcher, "")
         except (re.error, TypeError) as error:
             raise ValueError(f"the matcher {matcher!r} is not a regular expression ({error})") from None
-        if re.fullmatch(r"\w+\([^|?]*[ *][^|]*\)", matcher) and event.endswith("ToolUse"):
+        if re.fullmatch(r"\w+\([^|?]*[ *][^|]*\)", matcher) and "ToolUse" in event:
             raise ValueError(f'a matcher sees only a tool\'s name. Write "if": "{matcher}" beside the command')
         if "hooks" in group:
             _warn_of_unknown(session, event, group, ("matcher", "hooks"))
@@ -189,7 +193,7 @@ def _hook(session: Session, event: str, matcher: str, entry: dict[str, Any], sou
         session.warn(f"A {event} hook asks for the shell {entry['shell']}, but runs through bash. Use args instead.")
     if condition := str(entry.get("if") or ""):
         session.rights.matches(condition, Effect("call"))  # raises if it is no rule
-        if not event.endswith("ToolUse"):
+        if "ToolUse" not in event:
             session.warn(f'A {event} hook has an "if", which only a tool call can meet, so it never runs.')
     in_background = bool(entry.get("async") or entry.get("asyncRewake"))
     if in_background and event == "PreToolUse":

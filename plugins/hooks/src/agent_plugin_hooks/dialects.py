@@ -64,6 +64,12 @@ def is_for_claude(matcher: str, source: str) -> bool:
     return bool(re.search(_CLAUDE_SIGNS, source))
 
 
+def agent_type(child: Session) -> str:
+    """A sub-agent's own name is its task's description."""
+    name: str = child.settings["active_agent"] if "active_agent" in child.settings.declared else ""
+    return "general-purpose" if name == "default" else name or child.name
+
+
 def tool_input(session: Session, call: ToolCall) -> Json:
     """The arguments under both names."""
     ours, theirs = _ARGUMENTS.get(call.name, ("", ""))

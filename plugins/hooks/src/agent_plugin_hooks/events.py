@@ -30,7 +30,7 @@ from agent_core import (
 
 from . import script
 from .config import Hook, check_matchers
-from .dialects import arguments_from, output_text, seen_as, tool_input, tool_response
+from .dialects import agent_type, arguments_from, output_text, seen_as, tool_input, tool_response
 from .script import Answer
 
 MOST_STOP_BLOCKS = 5
@@ -48,11 +48,12 @@ def _joined(texts: Iterable[str]) -> str:
 
 
 class Events:
-    """The hooks of one session. A child session fires only tool events, PreCompact and SubagentStop."""
+    """The hooks of one session. A child session fires only tool events, PreCompact and the Subagent ones."""
 
     def __init__(self, session: Session, hooks: list[Hook]) -> None:
         self.session, self.hooks = session, hooks
         self._started = False
+        self._announced = False  # a child's counterpart of `_started`
         self._ending = "natural"
         self._approver: Approver | None = None
         self._reviewed: dict[int, Message] = {}  # kept, so that their ids are not reused
@@ -169,6 +170,9 @@ class Events:
         self._watch_approver()  # it may have been set after the session opened
         try:
             await self._start()
+            if self.session.parent and not self._announced:
+                self._announced = True
+                self._inform(await self._fire("SubagentStart", agent_type(self.session)))
             if prompt and not (prompt.origin or self.session.parent):
                 await self._submit(prompt)
             result = await self._until_allowed_to_stop(await proceed(prompt), proceed)
@@ -184,7 +188,7 @@ class Events:
         event, blocks = "SubagentStop" if self.session.parent else "Stop", 0
         while result.status == "done":
             fields = {"stop_reason": "end_turn", "stop_hook_active": blocks > 0, "last_assistant_message": result.text}
-            answer = await self._fire(event, "", **fields)
+            answer = await self._fire(event, agent_type(self.session) if self.session.parent else "", **fields)
             if not (answer.blocks or answer.context):
                 break
             if (blocks := blocks + 1) > MOST_STOP_BLOCKS:
@@ -230,6 +234,11 @@ class Events:
                 if answer.updated_output is not None:
                     text = output_text(answer.updated_output, result.text)
                     result = replace(result, text=text, data=None, attachments=())
+        if result.is_error:
+            for hook in (hook for hook in self.hooks if hook.event == "PostToolUseFailure"):
+                for shown in await self._shown_to(hook, call):
+                    answer = await self._run(hook, self._tool_fields(shown) | {"error": result.text})
+                    notes += [answer.reason, answer.context]
         return result
 
     async def _shown_to(self, hook: Hook, call: ToolCall) -> list[ToolCall]:

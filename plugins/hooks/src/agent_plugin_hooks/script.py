@@ -14,15 +14,17 @@ from agent_core import Json, Notice, Session, ToolError, core_settings
 from agent_core.kit import process
 
 from .config import Hook, with_variables
-from .dialects import CLAUDE_TOOLS, PROJECT_VARIABLES, write_transcript
+from .dialects import CLAUDE_TOOLS, PROJECT_VARIABLES, agent_type, write_transcript
 
 LARGEST_OUTPUT = 1024 * 1024
 LONGEST_TEXT = 50_000  # of a reason or of context, which go to the model
 _ANSWER_KEYS = {
     *("hookSpecificOutput", "hookEventName", "systemMessage", "suppressOutput", "additionalContext", "continue"),
     *("decision", "permissionDecision", "permissionDecisionReason", "reason", "stopReason", "suppressOriginalPrompt"),
+    "additional_context",  # the same for another program, in plugins that serve both
 }
 _EVENT_KEYS = {"PreToolUse": {"updatedInput"}, "PostToolUse": {"updatedToolOutput", "updatedMCPToolOutput"}}
+_MODES = {"edits": "acceptEdits", "auto": "bypassPermissions"}  # as Claude Code spells them
 _DECISIONS = {"", "block", "deny", "ask", "defer", "approve", "allow"}
 _CREDENTIAL = re.compile(r"(?i)((^|_)(KEY|PAT|PASS)|_PWD|APIKEY|TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIALS?)(_|$)")
 _URL_WITH_PASSWORD = re.compile(r"://[^/@\s:]*:[^/@\s]+@")
@@ -115,13 +117,20 @@ def _payload(session: Session, hook: Hook, fields: Json) -> Json:
         "session_id": root.id,
         "project_dir": str(session.project),
         "cwd": str(session.cwd),
+        "permission_mode": _mode(session),
         "transcript_path": str(write_transcript(session)) if hook.wants_transcript else "",
-        **({"agent_id": session.id, "agent_type": session.name} if session.parent else {}),
+        **({"agent_id": session.id, "agent_type": agent_type(session)} if session.parent else {}),
         **fields,
     }
     if hook.claude and (names := CLAUDE_TOOLS.get(fields.get("tool_name", ""))):
         payload["tool_name"] = names[0]
     return payload
+
+
+def _mode(session: Session) -> str:
+    if "plan_mode" in session.settings.declared and session.settings["plan_mode"]:
+        return "plan"
+    return _MODES.get(session.settings[core_settings.MODE], "default")
 
 
 def _environment(session: Session, hook: Hook) -> dict[str, str]:
@@ -170,8 +179,9 @@ def _read(session: Session, hook: Hook, reply: Json) -> Answer:
     if updated is not None and not isinstance(updated, dict):
         return Answer(True, reason="its updatedInput is not a JSON object")
     reason = text("permissionDecisionReason", "reason", "stopReason")
+    context = text("additionalContext", "additional_context")
     output = reply.get("updatedToolOutput", reply.get("updatedMCPToolOutput"))
-    return Answer(blocks, bool(decisions & {"ask", "defer"}), reason, text("additionalContext"), updated, output)
+    return Answer(blocks, bool(decisions & {"ask", "defer"}), reason, context, updated, output)
 
 
 def _failed(session: Session, hook: Hook, why: str) -> Answer:

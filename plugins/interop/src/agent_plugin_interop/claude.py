@@ -10,7 +10,7 @@ from pathlib import Path
 from agent_core import Json, Settings
 
 from . import places
-from .source import Owner, Source, existing
+from .source import Owner, Source, existing, server_rules
 
 _TAKEN = {"$schema", "permissions", "hooks", "env", "disableAllHooks", "disabledMcpjsonServers", "enabledPlugins"}
 _RESTRICTING = ("allowManagedHooksOnly", "allowManagedPermissionRulesOnly", "allowedMcpServers", "claudeMdExcludes")
@@ -29,7 +29,9 @@ def sources(settings: Settings) -> list[Source]:
     home = places.claude_home()
     found.append(user := _folder(home, "user", settings))
     files += [(user, home / name, home) for name in ("settings.local.json", "settings.json")]
-    files.append((user, Path(places.MANAGED_SETTINGS), settings.project))
+    managed = Path(places.MANAGED)
+    pieces = sorted(managed.glob("managed-settings.d/[!.]*.json"), reverse=True)
+    files += [(user, file, settings.project) for file in (*pieces, managed / "managed-settings.json")]
     read = [(source, source.read(file), base) for source, file, base in files]
     for source, content, base in read:
         _take_settings(source, content, base, settings.project)
@@ -105,7 +107,8 @@ def _limits(rule: str, base: Path) -> list[str]:
     """Where a rule could mean two things, both hold."""
     tool, pattern = _split(rule)
     if re.fullmatch(r"mcp__[\w-]+(__\*)?", rule):
-        return _with_our_spellings(rule)
+        server, _, tool = rule.removeprefix("mcp__").partition("__")
+        return server_rules(server, tool or "*")
     if not pattern:
         whole = {"edit": ["edit", "write(*)"], "bash": ["bash(*)"], "notebookedit": ["write(*.ipynb)"]}
         return whole.get(tool.lower(), [tool])
@@ -124,15 +127,7 @@ def _grants(rule: str, base: Path) -> list[str]:
 
 
 def _server_rules(names: list[str]) -> Iterator[str]:
-    for name in names:
-        yield from _with_our_spellings("mcp__" + re.sub(r"[^A-Za-z0-9_-]", "_", name))
-
-
-def _with_our_spellings(rule: str) -> list[str]:
-    """Where Claude Code puts `_` for an odd character in a server's or tool's name, we also append a hash."""
-    server, _, tool = rule.removeprefix("mcp__").partition("__")
-    servers, tools = ([name, f"{name}-*"] if "_" in name else [name] for name in (server, tool or "*"))
-    return [f"mcp__{server}__{tool}" for server in servers for tool in tools]
+    return (rule for name in names for rule in server_rules(name))
 
 
 def _take_state(user: Source, settings: Settings) -> None:

@@ -14,7 +14,7 @@ from .source import Owner, Source, existing
 
 MANIFEST = ".claude-plugin/plugin.json"
 SHARES_FOLDER = "sharesFolder"  # our own key, in an installed copy's manifest
-_NOT_TAKEN = {"lspServers": ".lsp.json", "outputStyles": "output-styles", "monitors": "monitors", "bin": "bin"}
+_NOT_TAKEN = {"lspServers": ".lsp.json", "outputStyles": "output-styles", "monitors": "monitors"}
 
 
 def read_plugin(root: Path, name: str, owner: Owner) -> Source:
@@ -33,6 +33,7 @@ def read_plugin(root: Path, name: str, owner: Owner) -> Source:
     source.commands, source.agents, source.skills = map(component, ("commands", "agents", "skills"))
     if not source.skills and os.path.isfile(root / "SKILL.md"):
         source.skills = [root]
+    source.programs = existing(root / "bin")
     defaults = _defaults(source.table(manifest, "userConfig"))
     for hooks in _objects(source, root, manifest, "hooks", "hooks/hooks.json"):
         source.add_hooks(_filled(hooks if "hooks" in hooks else {"hooks": hooks}, defaults))

@@ -11,7 +11,7 @@ from agent_core import Json, Settings
 from agent_core.kit.files import read_text
 
 from . import places
-from .source import Owner, Source, existing
+from .source import Owner, Source, existing, server_rules
 
 
 def sources(settings: Settings) -> Iterator[Source]:
@@ -20,7 +20,7 @@ def sources(settings: Settings) -> Iterator[Source]:
             yield _folder(root, "project" if folder == settings.project else "nearby", settings.project)
     if os.path.isdir(home := places.codex_home()):
         source = _folder(home, "user", None)
-        source.instructions = existing(home / "AGENTS.override.md", home / "AGENTS.md")[:1]
+        source.instructions = places.codex_instructions()
         yield source
 
 
@@ -63,6 +63,12 @@ def _add_server(source: Source, name: str, given: Json) -> None:
             headers["Authorization"] = f"Bearer ${{{variable}}}"
         entry["headers"] = source.table(given, "http_headers") | headers
     source.add_servers({name: entry})
+    if given.get("http_headers_helper"):
+        source.left.append(f"the http_headers_helper of the server {name}")
+    tools = source.table(given, "tools")
+    modes = {tool: source.table(tools, tool).get("approval_mode") for tool in tools}
+    modes["*"] = given.get("default_tools_approval_mode")
+    source.ask += (rule for tool, mode in modes.items() if mode == "prompt" for rule in server_rules(name, tool))
 
 
 def _read_rules(file: Path) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ from agent_core import InstructionFile
 from agent_core.kit import frontmatter
 
 from . import places
-from .source import existing, markdown_files
+from .source import markdown_files
 
 _HEAD = 20_000  # characters in which a rule's front matter is looked for
 _MOST_PATTERNS = 1_000
@@ -20,10 +20,8 @@ _MOST_PATTERNS = 1_000
 
 def of_user(repository: Path) -> Iterator[InstructionFile]:
     yield from _of_claude(places.claude_home(), repository)
-    codex, pi = places.codex_home(), places.pi_home()
-    yield from map(InstructionFile, existing(codex / "AGENTS.override.md", codex / "AGENTS.md")[:1])
-    yield from map(InstructionFile, existing(pi / "AGENTS.md", pi / "CLAUDE.md")[:1])
-    yield InstructionFile(pi / "APPEND_SYSTEM.md")
+    yield from map(InstructionFile, (*places.codex_instructions(), *places.pi_instructions()))
+    yield InstructionFile(places.pi_home() / "APPEND_SYSTEM.md")
 
 
 def of_folder(folder: Path) -> Iterator[InstructionFile]:

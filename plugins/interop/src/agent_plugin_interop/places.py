@@ -15,8 +15,7 @@ NEEDING_TRUST = (
 )
 SECRETS = (".claude/.credentials.json", ".claude.json", ".codex/auth.json", ".pi/agent/auth.json")
 _IN_PROJECT = (".claude", ".codex", ".pi")
-_MANAGED = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
-MANAGED_SETTINGS = f"{_MANAGED}/managed-settings.json"
+MANAGED = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 
 
 def _home(variable: str, usual: str) -> Path:
@@ -39,6 +38,18 @@ def pi_home() -> Path:
     return _home("PI_CODING_AGENT_DIR", "~/.pi/agent")
 
 
+def codex_instructions() -> list[Path]:
+    return _first_with_text(codex_home(), "AGENTS.override.md", "AGENTS.md")
+
+
+def pi_instructions() -> list[Path]:
+    return _first_with_text(pi_home(), "AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
+
+
+def _first_with_text(folder: Path, *names: str) -> list[Path]:
+    return [folder / name for name in names if os.path.isfile(folder / name) and os.path.getsize(folder / name)][:1]
+
+
 def installed_plugins() -> Path:
     return data_dir() / "claude-plugins"
 
@@ -54,7 +65,7 @@ def is_home(folder: Path) -> bool:
 
 
 def any_exists(settings: Settings) -> bool:
-    personal = (claude_home(), claude_state(), codex_home(), pi_home(), installed_plugins(), MANAGED_SETTINGS)
+    personal = (claude_home(), claude_state(), codex_home(), pi_home(), installed_plugins(), MANAGED)
     local = (f"{folder}/{name}" for folder in project_folders(settings) for name in _IN_PROJECT)
     return any(map(os.path.exists, [*map(str, personal), *local]))
 

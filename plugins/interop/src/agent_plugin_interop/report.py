@@ -13,7 +13,14 @@ from .setups import Power, Setups
 from .source import Source, markdown_files
 from .use import Use
 
-_NOUNS = {"hook": "hook", "server": "MCP server", "grant": "allow rule", "folder": "folder", "variable": "variable"}
+_NOUNS = {
+    "hook": "hook",
+    "server": "MCP server",
+    "grant": "allow rule",
+    "folder": "folder",
+    "variable": "variable",
+    "programs": "program folder",
+}
 _REMEDIES = {
     "user": "off until you run `agent interop allow`",
     "project": "off until you run `agent trust`",

@@ -14,7 +14,7 @@ from . import claude, codex, installed, pi
 from .consent import Answers, fingerprint
 from .source import Source, markdown_files
 
-Kind = Literal["hook", "server", "grant", "folder", "variable", "commands"]
+Kind = Literal["hook", "server", "grant", "folder", "variable", "programs", "commands"]
 
 
 class Power(NamedTuple):
@@ -37,7 +37,8 @@ class Power(NamedTuple):
             return f"MCP server {self.name}: {_line(self.value)}"
         if self.kind == "commands":
             return "the allowed-tools of a command, when you type it"
-        return {"grant": "allow", "folder": "work in", "variable": "set"}[self.kind] + f" {self.name}"
+        verbs = {"grant": "allow", "folder": "work in", "variable": "set", "programs": "find programs in"}
+        return f"{verbs[self.kind]} {self.value if self.kind == 'programs' else self.name}"
 
 
 def _line(entry: Any) -> str:
@@ -56,6 +57,7 @@ def powers_of(source: Source) -> Iterator[Power]:
                 Power(source, "hook", event, each) for each in (groups if isinstance(groups, list) else [groups])
             )
     yield from (Power(source, "server", name, entry) for name, entry in source.servers.items())
+    yield from (Power(source, "programs", folder.name, str(folder)) for folder in source.programs)
     yield from (Power(source, "grant", rule) for rule in dict.fromkeys(source.allow))
     yield from (Power(source, "folder", folder) for folder in source.folders)
     yield from (Power(source, "variable", name, value) for name, value in source.environment.items())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -33,6 +34,7 @@ class Source:
         # Code and grants
         self.hooks: list[Json] = []
         self.servers: Json = {}
+        self.programs: list[Path] = []  # folders for `PATH`
         self.allow: list[str] = []
         self.folders: list[str] = []
         self.environment: dict[str, str] = {}
@@ -81,6 +83,13 @@ class Source:
             if isinstance(entry, dict) and entry.get("headersHelper"):
                 self.left.append(f"the headersHelper of the server {name}")
             self.servers.setdefault(name, entry)
+
+
+def server_rules(server: str, tool: str = "*") -> list[str]:
+    """Where others put `_` for an odd character in a server's or tool's name, we also append a hash."""
+    names = (re.sub(r"[^A-Za-z0-9_*-]", "_", name) for name in (server, tool))
+    servers, tools = ([name, f"{name}-*"] if "_" in name else [name] for name in names)
+    return [f"mcp__{server}__{tool}" for server in servers for tool in tools]
 
 
 def not_text(value: object) -> bool:

@@ -102,6 +102,9 @@ class Use:
                     stack, core_settings.ADD_DIRS, filter(os.path.isdir, (each.name for each in allowed("folder")))
                 )
                 session.workspace.variables |= {power.name: power.value for power in reversed(allowed("variable"))}
+                if programs := [power.value for power in allowed("programs")]:  # last, so that they replace none
+                    path = session.workspace.child_env().get("PATH", os.defpath).split(os.pathsep)
+                    session.workspace.variables["PATH"] = os.pathsep.join(dict.fromkeys([*path, *programs]))
             yield
 
     def _extend(self, stack: ExitStack, setting: Setting[Any], items: Iterable[str]) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 from typing import Any
 
 from agent_core import Effect, Json, Session, Tool, ToolContext, ToolError, ToolResult
@@ -35,7 +36,11 @@ def _wanted(server: Server) -> list[Json]:
     """An entry may choose among its server's tools, as codex's do."""
     listed: list[Json] = server.catalog["tools"] if server.catalog else []
     enabled, disabled = server.entry.get("enabled_tools"), server.entry.get("disabled_tools") or ()
-    return [each for each in listed if (enabled is None or each["name"] in enabled) and each["name"] not in disabled]
+
+    def is_among(tool: Json, patterns: Iterable[Any]) -> bool:
+        return any(fnmatchcase(tool["name"], str(pattern)) for pattern in patterns)
+
+    return [each for each in listed if (enabled is None or is_among(each, enabled)) and not is_among(each, disabled)]
 
 
 def _tool(server: Server, listed: Json, deferred: bool, on_use: Callable[[Server], None]) -> Tool:

@@ -6,7 +6,7 @@ import os
 import re
 from itertools import islice
 
-from agent_core import Session, ToolError, suggestion
+from agent_core import Session, ToolError, data_dir, suggestion
 
 from . import DOCS_ENTRY
 from .catalog import Skill, read_text
@@ -15,22 +15,48 @@ DOC_SUFFIXES = (".md", ".mdx", ".txt", ".rst")
 MAX_LISTED = 40
 MAX_RESULT_CHARS = 95_000  # the loop shortens a result of more than 100,000
 _NO_ARGUMENTS = "[no arguments were given; go by the request]"
+_COMMAND = re.compile(r"(?<!\S)!`[^`\n]+`|^```!", re.MULTILINE)
+_WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 
 
 def instructions(session: Session, skill: Skill, arguments: str = "") -> str:
-    """The body is prose and scripts, not a template: only `$ARGUMENTS` and the names of folders are replaced."""
+    """The body is prose and scripts, not a template: only its arguments and the names of folders are replaced."""
     body = _with_folders(session, skill)
     if unmet := [key for key in ("hooks", "disallowed-tools") if skill.document.get(key)]:
         session.warn(f"The {' and '.join(unmet)} of the skill {skill.name} do not hold. Put them in a settings file.")
     if skill.may_read(skill.folder):
         session.rights.allow_reading(skill.folder)  # it may be a link that leads out of its root
-    body, used = re.subn(r"\$ARGUMENTS\b|\$\{ARGUMENTS\}", lambda _: arguments or _NO_ARGUMENTS, body)
+    has_commands = _COMMAND.search(body)
+    body, used = _with_arguments(skill, body, arguments)
     others = [name for name in islice(skill.files(), MAX_LISTED + 2) if name != os.path.basename(skill.file)]
     parts = [f'<skill name="{skill.name}" folder="{skill.folder}">\n{body}\n</skill>']
+    if has_commands:
+        parts.append("Each !`command` or ```! block in it stands for that command's output. Run those first.")
     if others:
         names = ", ".join(others[:MAX_LISTED]) + " and more" * (len(others) > MAX_LISTED)
         parts.append(f"Its files: {names}. Get documents with skill_load's docs. {_how_to_run(session)}")
-    return "\n\n".join(parts + [arguments] * bool(arguments and not used))
+    if arguments and not used:
+        parts.append(arguments)
+    return "\n\n".join(parts)
+
+
+def _with_arguments(skill: Skill, body: str, line: str) -> tuple[str, int]:
+    """`$0` is an argument only where the skill shows that it takes them singly: its scripts use that spelling too."""
+    names = skill.document.items("arguments")
+    singles = [r"ARGUMENTS\[(?P<index>\d{1,3})\]"]
+    if names or "$ARGUMENTS[" in body or (skill.document.get("argument-hint") and re.search(r"\s\$0\s", body)):
+        singles.append(r"(?P<digit>\d)(?![.,]?\d)")
+    if names:
+        singles.append(rf"(?P<name>{'|'.join(map(re.escape, names))})\b")
+    words = [double or single or bare for double, single, bare in _WORD.findall(line)]
+
+    def value(match: re.Match[str]) -> str:
+        if not (kind := match.lastgroup):
+            return line or _NO_ARGUMENTS
+        place = names.index(match[kind]) if kind == "name" else int(match[kind])
+        return words[place] if place < len(words) else "[not given]"
+
+    return re.subn(rf"\$(?:{'|'.join(singles)}|ARGUMENTS\b|\{{ARGUMENTS\}})", value, body)
 
 
 def _with_folders(session: Session, skill: Skill) -> str:
@@ -40,6 +66,7 @@ def _with_folders(session: Session, skill: Skill) -> str:
     values = {"SKILL_DIR": skill.folder, "PROJECT_DIR": session.project, "SESSION_ID": session.id}
     plugins = (folder for folder in (skill.folder, *skill.folder.parents) if (folder / ".claude-plugin").is_dir())
     values["PLUGIN_ROOT"] = next(plugins, skill.folder.parent.parent)
+    values["PLUGIN_DATA"] = data_dir() / "plugin-data" / skill.source
     return re.sub(r"\$\{CLAUDE_(\w+)\}", lambda match: str(values.get(match[1], match[0])), body)
 
 

@@ -54,7 +54,7 @@ class Job:
         steps = min(
             definition.max_steps or parent.settings[SUBAGENT_MAX_STEPS], parent.settings[core_settings.MAX_STEPS]
         )
-        self.settings: Json = overrides(parent, definition) | {"max_steps": steps}
+        self.settings: Json = overrides(parent, definition) | {"max_steps": steps, "active_agent": definition.name}
 
     def prepare(self, child: Session) -> None:
         self.child = child

@@ -15,4 +15,4 @@ async def test_the_words_of_each_extra_are_its_own(agent_workspace, plugin):
 
 async def test_the_local_model_names_its_plugin(agent_workspace):
     with pytest.raises(ConfigError, match="comes with the plugin local"):
-        await Agent("local", plugins=["manage"]).run("hi")
+        Agent(plugins=["manage"], disabled_plugins=["local"]).session().models.resolve("local")

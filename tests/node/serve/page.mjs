@@ -1,19 +1,20 @@
-// Usage: node page.mjs URL TOKEN CHROMIUM FOLDER SCENARIO. Uses the chat page as a person would.
+// Usage: node page.mjs URL TOKEN CHROMIUM FOLDER SCENARIO OTHER_TOKEN. Uses the chat page as a person would.
 // The server works in FOLDER, where the screenshots go too.
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
-const [url, token, executablePath, folder, scenario] = process.argv.slice(2);
+const [url, token, executablePath, folder, scenario, otherToken] = process.argv.slice(2);
 const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 const problems = [];
 const file = (name) => `${folder}/${name}`;
 const read = (name) => readFileSync(file(name), "utf8");
 
-async function newPage() {
+async function newPage(context) {
   const permissions = ["clipboard-read", "clipboard-write"];
-  const made = await browser.newPage({ viewport: { width: 1000, height: 680 }, permissions });
+  context ??= await browser.newContext({ viewport: { width: 1000, height: 680 }, permissions });
+  const made = await context.newPage();
   made.on("pageerror", (error) => problems.push(error.message));
   made.on("console", (line) => line.text().includes("Content Security") && problems.push(line.text()));
   made.on("request", (request) => /^(blob|data):/.test(request.url()) || assert(request.url().startsWith(url)));
@@ -108,6 +109,40 @@ const scenarios = {
     await page.context().setOffline(false);
     await prompt().press("Enter");
     await shown("Here again.");
+  },
+
+  async sharing() {
+    await say("A private matter.");
+    await button("Approve").click();
+    await button("Stop").waitFor();
+    await say("Thanks");
+    await page.getByText("will be sent next").waitFor();
+    await prompt().pressSequentially(", and");
+    await page.getByText("will be sent next").waitFor({ state: "hidden" });
+    await prompt().press("Enter");
+    writeFileSync(file("go"), "");
+    await page.getByText("Waiting for your answer.").waitFor();
+    assert.equal(await prompt().inputValue(), "Thanks, and");
+
+    const other = await newPage(page.context());
+    await other.goto(page.url());
+    await other.getByRole("button", { name: "Approve" }).first().click();
+    await other.locator(".call .diff").waitFor();
+    await other.getByText("Waiting for your answer.").waitFor();
+    await button("Approve").first().click();
+    await page.getByRole("alert").getByText("answered elsewhere").waitFor();
+
+    await other.getByRole("button", { name: "Sign out" }).click();
+    for (const [given, draft] of [[token, "Thanks, and"], [otherToken, ""]]) {
+      await page.getByLabel("Token").waitFor();
+      assert.doesNotMatch(await page.content(), /private matter/);
+      await page.getByLabel("Token").fill(given);
+      await page.keyboard.press("Enter");
+      await prompt().waitFor();
+      assert.equal(await prompt().inputValue(), draft);
+      if (draft) await other.evaluate(() => delete localStorage.agentToken);
+    }
+    assert.doesNotMatch(await page.content(), /private matter/);
   },
 
   async conversations() {

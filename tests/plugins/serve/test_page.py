@@ -7,7 +7,7 @@ from agent_core import Usage
 from agent_core.testing import Reply, call, require_program
 from PIL import Image
 
-from tests.plugins.serve.helpers import command, node, node_program
+from tests.plugins.serve.helpers import ADA, BOB, command, node, node_program
 
 ANSWER = """The plan has **two** steps. <img src=x> ![chart](https://example.com/chart.png)
 
@@ -32,7 +32,7 @@ def browse(agent_cli, model_server, workspace):
         node_program()
         agent_cli.plugins = ["builtin_tools", "shell", "todo"]
         with command(agent_cli, "--ask", "edit,write,bash") as (_, url, token):
-            assert node("page.mjs", url, token, require_program("chromium"), workspace, scenario) == []
+            assert node("page.mjs", url, token or ADA, require_program("chromium"), workspace, scenario, BOB) == []
         return json.dumps(model_server.requests[-1].body["messages"])
 
     return browse
@@ -68,3 +68,11 @@ def test_files_formatting_and_earlier_conversations(browse, model_server, worksp
     model_server.add(Reply(calls=[call("todo", todos=todos)], reasoning="A list will help."), Reply(ANSWER, pace=0.01))
     told = browse("conversations")
     assert "Ship on Friday." in told and "data:image/png" in told
+
+
+def test_tabs_and_users_share_a_browser(browse, agent_cli, model_server, workspace):
+    agent_cli.env["AGENT_SERVE_TOKENS"] = json.dumps({"ada": ADA, "bob": BOB})
+    model_server.add(call("bash", command="until test -e go; do sleep 0.05; done"))
+    model_server.add([call("write", path=name, content="text") for name in ("a.txt", "b.txt")])
+    assert "Thanks" not in browse("sharing")
+    assert (workspace / "a.txt").exists() and not (workspace / "b.txt").exists()

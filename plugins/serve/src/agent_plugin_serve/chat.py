@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncGenerator, Iterable
 from importlib import resources
+from urllib.parse import quote
 
 from agent_core import Json, in_thread
 from agent_plugin_sessions import Transcript
@@ -73,6 +74,8 @@ def routes(host: Host) -> list[Route]:
     async def watch(request: Request) -> Response:
         thread = (await parsed(request, Thread)).thread_id
         host.check_id(thread)
-        return Stream(_frames(host, request.scope[USER], thread))
+        stream = Stream(_frames(host, request.scope[USER], thread))
+        stream.headers["Agent-User"] = quote(request.scope[USER])  # a tab keeps drafts for one user only
+        return stream
 
     return [Route("/chat/watch", watch, methods=["POST"])]

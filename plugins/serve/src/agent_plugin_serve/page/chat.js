@@ -30,10 +30,29 @@ function setSignedIn(isIn) {
   else if (wasHidden) $("prompt").focus();
 }
 
+function hideConversations() {
+  watcher.abort();
+  queued = false;
+  log.changes.show({ blocks: [] });
+  handlers.usage({});
+  setRunning(false);
+  $("options").hidden = true;
+  threads.clear();
+}
+
+// What this tab has kept, such as drafts, is not for the next person who signs in.
+function belongsTo(user) {
+  if ((sessionStorage.user ??= user) === user) return true;
+  sessionStorage.clear();
+  location.reload();
+  return false;
+}
+
 function report(error) {
   if (error.status !== 401) return showProblem(error instanceof TypeError ? UNREACHABLE : error.message, { lasts: true });
   showProblem(localStorage.agentToken ? "That token was not accepted." : "");
   delete localStorage.agentToken;
+  hideConversations();
   setSignedIn(false);
 }
 
@@ -64,10 +83,11 @@ const handlers = {
     threads.refresh();
     if (change.running) return;
     if (change.error && sent && !log.endsWithCall()) composer.restore(sent);
-    const goesOn = queued && !change.error;
+    const asks = document.querySelector(".card"); // a message would refuse what nobody has seen yet
+    const goesOn = queued && !change.error && !asks;
     [sent, queued] = [null, false];
     if (goesOn) send();
-    else if (document.querySelector(".card")) $("status").textContent = "Waiting for your answer.";
+    else if (asks) $("status").textContent = "Waiting for your answer.";
   },
   usage({ tokens, cost }) {
     const price = cost ? ` · $${cost.toFixed(cost < 0.1 ? 4 : 2)}` : "";
@@ -81,7 +101,9 @@ async function watch() {
   const { signal } = (watcher = new AbortController());
   for (let pause = 500; !signal.aborted; pause = Math.min(pause * 2, 5000)) {
     try {
-      for await (const changes of frames(await post("chat/watch", { threadId: thread }, signal))) {
+      const response = await post("chat/watch", { threadId: thread }, signal);
+      if (!belongsTo(response.headers.get("Agent-User") ?? "")) return;
+      for await (const changes of frames(response)) {
         if (signal.aborted) return;
         for (const change of changes) handlers[change.do](change);
         log.scrollDown();
@@ -115,7 +137,8 @@ async function run(request, options = {}) {
     return true;
   } catch (error) {
     setRunning(running);
-    report(error);
+    const isLate = error.status === 409 && request.resume;
+    report(isLate ? new Error("Something was answered elsewhere meanwhile, so this answer was not used.") : error);
     return false;
   } finally {
     sending = false;
@@ -167,6 +190,11 @@ $("compose").onsubmit = (event) => {
   event.preventDefault();
   send();
 };
+$("prompt").addEventListener("input", () => {
+  if (!queued) return;
+  queued = false; // or the run's end would send half a sentence
+  setRunning(running);
+});
 $("continue").onclick = () => {
   composer.withdraw();
   run({}, { continue: true });
@@ -190,6 +218,7 @@ $("leave").onclick = () => {
 };
 addEventListener("popstate", load);
 addEventListener("online", watch);
+addEventListener("storage", watch); // another tab has signed in or out
 document.addEventListener("visibilitychange", () => document.hidden || watch());
 threads.start({ thread: () => thread, open, attempt });
 load();

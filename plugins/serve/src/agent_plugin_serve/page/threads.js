@@ -31,6 +31,14 @@ export function showTitle(title = titles.get(app.thread())) {
   document.title = $("title").textContent = title || name;
 }
 
+export function clear() {
+  latest++;
+  titles.clear();
+  $("threads").replaceChildren();
+  $("more").hidden = $("no-threads").hidden = true;
+  showTitle();
+}
+
 export async function refresh() {
   const [query, request] = [$("search").value, ++latest];
   let threads = [];

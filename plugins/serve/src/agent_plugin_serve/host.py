@@ -47,9 +47,10 @@ class Run:
         self.rejection: Rejected | None = None
         self._cancelled = False
         self._joined: asyncio.Future[None] | None = asyncio.Future() if cluster else None
-        session.events.subscribe(lambda event: self.feed.add(event, session.log.head))
+        unsubscribe = session.events.subscribe(lambda event: self.feed.add(event, session.log.head))
         self.task = asyncio.create_task(self._perform(work, cluster, limit))
         self.task.add_done_callback(lambda _: self.feed.end(self.result))
+        self.task.add_done_callback(lambda _: unsubscribe())  # or the feed would wait for the garbage collector
 
     async def _perform(self, work: Work, cluster: Cluster | None, limit: int) -> None:
         session, joined = self.session, ""

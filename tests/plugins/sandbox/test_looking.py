@@ -279,3 +279,46 @@ async def test_gits_queries_do_not_print_a_denied_folder(looking, sandbox):
         for line in ("git grep word", "git grep -n word HEAD", "git grep --cached word", "git log -p"):
             assert "hunter" not in (await bash(session, line)).text
         assert "open.txt:word" in (await bash(session, "git grep word HEAD -- open.txt")).text
+
+
+@pytest.mark.parametrize("name", [".env", "private/pay.txt"])
+async def test_a_file_that_was_once_committed_is_read_only_after_a_question(looking, asked, name):
+    Path("private").mkdir()
+    Path("open.txt").write_text("plain\n")
+    commit_all()
+    async with looking(disallowed_tools=["read(private)"]) as session:
+        assert "plain" in (await bash(session, "git archive HEAD | tar xO")).text
+        Path(name).write_text("hunter\n")
+        commit_all(f"git rm -q {name}")
+        commit_all()
+        blob = subprocess.check_output(["git", "rev-parse", f"HEAD~:{name}"], text=True).strip()
+        for line in ("git log --oneline | head -3", "git status; cat open.txt", "git show HEAD:open.txt"):
+            assert not (await bash(session, line)).is_error and not asked
+        for line in (
+            "git archive HEAD~ | tar xO",
+            f"git cat-file -p {blob}",
+            f"git show {blob}",
+            f"git blame HEAD~ -- {name}",
+            f'python3 -c \'import subprocess; subprocess.check_call(["git", "show", "{blob}"])\'',
+        ):
+            result = await bash(session, line)
+            assert result.outcome == "refused" and "hunter" not in result.text, line
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git status; rev .git/config",
+        "git status; rev < .git/config",
+        "git status; od -c .git/config",
+        "git status; cut -c30-34,36- .git/config",
+        "git remote -v | rev",
+        "git config remote.origin.url | rev",
+    ],
+)
+async def test_a_line_that_runs_git_cannot_read_a_token_in_its_settings(looking, line):
+    commit_all("git remote add origin https://ada:hunter2Zk3Vq8@example.invalid/x")
+    async with looking() as session:
+        assert "example.invalid" in (await bash(session, "git remote -v")).text
+        text = (await bash(session, line)).text.replace(" ", "")
+    assert "Zk3" not in text and "3kZ" not in text

@@ -29,6 +29,8 @@ class Launch(NamedTuple):
         pass_fds: Open file descriptors that the program inherits. Not on Windows.
         before_exec: Called in the new process just before the program replaces it. It must take no lock and import
             nothing. Not on Windows.
+        vetted: The caller has checked all that the program will print from a repository's history and settings, so a
+            `Confiner` leaves them readable even if they hold a secret.
     """
 
     argv: Sequence[str]
@@ -40,6 +42,7 @@ class Launch(NamedTuple):
     writable: Sequence[Path] = ()
     pass_fds: Sequence[int] = ()
     before_exec: Callable[[], None] | None = None
+    vetted: bool = False
 
 
 class Process(Protocol):
@@ -84,10 +87,10 @@ class Confiner(Protocol):
         """Get ready for the session's next program, and say whether all of that can be enforced for it."""
 
     def shows(self, session: Session, path: str) -> bool:
-        """Whether a confined program could read that absolute path, as of the last `prepare`."""
+        """Whether a confined program could read that absolute path, as of the last `prepare` or `start`."""
 
     def withheld(self, session: Session) -> Sequence[str]:
-        """The secret and denied paths in the workspace, as of the last `prepare`."""
+        """The secret and denied paths in the workspace, as of the last `prepare` or `start`."""
 
     async def start(self, session: Session, launch: Launch) -> Process:
         """Start a program, confined. Raises `ToolError` if it cannot be confined or started."""

@@ -65,6 +65,7 @@ class Options(TypedDict, total=False):
         writable: Folders besides the workspace that a sandbox lets the program write.
         on_output: Called with the text of either stream as it arrives. With a `session`, known secrets are masked.
         looking: Run it confined to looking, through the `Confiner` of the `session`.
+        vetted: With `looking`, it may read git's history and settings even if they hold a secret. See `Launch`.
         encoding: What the program writes where it does not write UTF-8. Its output is then collected as UTF-8.
     """
 
@@ -79,6 +80,7 @@ class Options(TypedDict, total=False):
     writable: Sequence[Path]
     on_output: Callable[[str], None] | None
     looking: bool
+    vetted: bool
     encoding: str | None
 
 
@@ -249,6 +251,7 @@ async def start(argv: Sequence[str], *, stdin: bool = False, **options: Unpack[O
         tty=options.get("tty", False),
         merge_stderr=options.get("merge_stderr", False),
         writable=options.get("writable", ()),
+        vetted=options.get("vetted", False),
     )
     if options.get("looking"):
         if session is None:

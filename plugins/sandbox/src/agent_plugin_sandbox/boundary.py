@@ -14,6 +14,7 @@ from pathlib import Path
 from agent_core import Effect, Rule, Session, ToolError, cache_dir, config_dir, data_dir
 
 from . import SANDBOX_NETWORK, SANDBOX_READABLE, SANDBOX_WRITABLE
+from .committed import Store
 from .git_views import masked_settings, names_git, settings_in, tracked_in
 from .index import MOST_FOLDERS, Index, TooLarge
 from .software import Software, entries, find_software, git_settings
@@ -48,6 +49,8 @@ class Boundary:
     """Git's settings files that hold a secret, each with what to show instead. Git stops if it cannot read them."""
     tracked: dict[Path, list[Path]] = field(default_factory=dict)
     """What git knows in each hidden folder. If those files seemed deleted, `git diff` would print them."""
+    git_folders: list[str] = field(default_factory=list)
+    """Of every repository and submodule in sight."""
     repositories: list[Path] = field(default_factory=list)
     """The `.git` folders that commands may commit to."""
     software: Software = field(default_factory=lambda: Software([], {}, set()))
@@ -95,6 +98,7 @@ class Surveyor:
     def __init__(self, session: Session, scratch: Path) -> None:
         self._session, self._rights, self._scratch = session, session.rights, scratch
         self._indexes: dict[Path, Index] = {}
+        self._stores: dict[str, Store] = {}
         self._path_rules: list[Rule] = []
         self._software: tuple[str, Software] | None = None
         self._lock = threading.Lock()
@@ -103,7 +107,7 @@ class Surveyor:
         while self._indexes:
             self._indexes.popitem()[1].close()
 
-    def survey(self, *, looking: bool, writable: Iterable[Path] = (), line: str = "") -> Boundary:
+    def survey(self, *, looking: bool, writable: Iterable[Path] = (), line: str = "", vetted: bool = False) -> Boundary:
         """A command that only looks is shown what git and Python need from elsewhere only if its `line` names them."""
         session = self._session
         workspace = [Path(root) for root in self._rights.workspace]
@@ -126,12 +130,36 @@ class Surveyor:
             folders = {path for path in boundary.hidden - boundary.software.private if path.is_dir()}
             holding = {folder for path in boundary.visible for folder in (path, *path.parents)}
             boundary.tracked = {path: tracked_in(path) for path in folders - holding}
+        if looking and not vetted:
+            with self._lock:
+                boundary.hidden.update(self._private_stores(boundary))
         if not looking:
             boundary.repositories = [each for root in workspace if self._takes_commits(boundary, each := root / ".git")]
             boundary.frozen.difference_update(boundary.repositories)
         if len(boundary.hidden) + len(boundary.frozen) > MOST_PROTECTED:
             raise ToolError(f"Over {MOST_PROTECTED} paths would have to be protected. Deny whole folders instead.")
         return boundary
+
+    def _private_stores(self, boundary: Boundary) -> list[Path]:
+        """The object folders that hold a secrets file or a denied path."""
+        cwd, hidden = self._session.cwd, set(map(str, boundary.hidden))
+
+        def is_private(path: str) -> bool:
+            places = [path]
+            if self._path_rules and not cwd.is_relative_to(top) and Path(top, ".git") in boundary.readable:
+                # A linked worktree has the same files under another root.
+                root = next((each for each in (cwd, *cwd.parents) if (each / ".git").exists()), cwd)
+                places.append(os.path.join(root, os.path.relpath(path, top)))
+            denied = bool(self._path_rules) and any(self._is_refused("read", place) for place in places)
+            return denied or path in hidden or self._rights.is_secret(path.removeprefix(top + os.sep))
+
+        found = []
+        for git in boundary.git_folders:
+            top = os.path.dirname(git)
+            for objects in filter(boundary.shows, _existing([os.path.join(git, "objects")])):
+                if self._stores.setdefault(git, Store(git)).holds(is_private):
+                    found.append(objects)
+        return found
 
     def _installed(self) -> Software:
         search_path = os.environ.get("PATH", "")
@@ -144,12 +172,14 @@ class Surveyor:
         rules = [rule for rule in denials if rule.kind in ("read", "write") and rule.pattern]
         if rules != self._path_rules:
             self.close()
+            self._stores.clear()
             self._path_rules = rules
         settings: list[str | Path] = [*git_settings(Path.home())]
         for root in dict.fromkeys([*boundary.workspace, *boundary.readable]):
             for path in (str(root), *self._noted(root)):
-                if path.endswith(".git"):
-                    settings += settings_in(path)
+                if path.endswith(".git") or (path == str(root) and "/.git/modules/" in path):
+                    settings += (own := list(settings_in(path)))
+                    boundary.git_folders += map(os.path.dirname, own)
                 if self._is_unreadable(path) or (boundary.looking and _is_private_key(path)):
                     boundary.hidden.update(_existing([path]))
                 elif not boundary.looking and self._is_unwritable(path, root):

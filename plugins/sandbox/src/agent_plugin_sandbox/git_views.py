@@ -38,12 +38,16 @@ def masked_settings(files: Iterable[str | Path], mask: Callable[[str], str]) -> 
     return found
 
 
+def own_environment() -> dict[str, str]:
+    """For the git that we run ourselves. A relative entry in PATH would let the project supply the program."""
+    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    return {**os.environ, "PATH": path, "GIT_ALLOW_PROTOCOL": "none"}
+
+
 def tracked_in(folder: Path) -> list[Path]:
     """The files in a folder that the repository around it knows."""
     argv = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--", folder.name]
-    # A relative entry would let the project supply the program.
-    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
-    env = {**os.environ, "PATH": path, "GIT_ALLOW_PROTOCOL": "none"}
+    env = own_environment()
     try:
         listed = subprocess.run(argv, cwd=folder.parent, env=env, capture_output=True, timeout=_PATIENCE_SECONDS).stdout
     except (OSError, subprocess.TimeoutExpired):

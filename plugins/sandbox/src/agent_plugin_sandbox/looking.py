@@ -54,7 +54,9 @@ class LookingConfiner:
 
     async def start(self, session: Session, launch: Launch) -> Process:
         state = State.of(session)
-        boundary = await asyncio.to_thread(state.surveyor.survey, looking=True, line=" ".join(launch.argv))
+        line = " ".join(launch.argv)
+        boundary = await asyncio.to_thread(state.surveyor.survey, looking=True, line=line, vetted=launch.vetted)
+        state.looking = boundary
         if not (mechanism := looking_mechanism(session, boundary)):
             raise ToolError("Commands cannot be confined to looking here.")
         # Programs that only look still write caches, and some stop if they cannot.

@@ -76,7 +76,8 @@ def confine(session: Session, mechanism: str, boundary: Boundary, launch: Launch
     env = {name: value for name, value in launch.env.items() if name in passed or _is_plain(session, name, value)}
     launch = launch._replace(env=env)
     env["TMPDIR"] = str(boundary.scratch)
-    if not (can_replace_files(mechanism) or names_git(" ".join(launch.argv))):
+    needs_settings = launch.vetted if boundary.looking else names_git(" ".join(launch.argv))
+    if not (can_replace_files(mechanism) or needs_settings):
         boundary = replace(boundary, hidden=boundary.hidden | set(boundary.masked))
     if mechanism == LANDLOCK:
         from . import landlock

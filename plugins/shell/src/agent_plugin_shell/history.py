@@ -18,6 +18,7 @@ PATIENCE_SECONDS = 3
 _SWITCHED_OFF = r"^core\.(fsmonitor|hookspath)|^diff\.(external|.*\.command)|^gpg\.|\.(promisor|partialclone)$"
 _PATCH = "-p -u -U -c --patch --patch-with-stat --patch-with-raw --unified --cc --dd --diff-merges --remerge-diff"
 _NO_PATCH = re.compile(r"--((num|short)?stat|name-(only|status)|no-patch|quiet|raw|summary)(=.*)?|-s")
+_OBJECT = re.compile(r"[0-9a-fA-F]{4}|:")
 _LAYOUT = re.compile(r"--(oneline|format|pretty|graph|relative|line-prefix|(num|short)?stat)(=.*)?")
 
 
@@ -59,6 +60,22 @@ def _run(session: Session, line: str, folder: str) -> bytes | None:
         return b""
 
 
+def names_objects(session: Session, arguments: list[Word], folder: str) -> bool:
+    """Whether a query would print a blob or a tree that is named so that its files' paths cannot be told."""
+    subcommand, *rest = [word for word in arguments if word.text != "--no-pager"]
+    if subcommand.text not in ("show", "diff", "grep"):
+        return False
+    names = [word.text for word in operands(rest)]
+    if subcommand.text == "show":  # The path of `REVISION:PATH` is judged, if it starts at a commit's root.
+        names = [name.partition(":")[0] for name in names]
+    doubtful = [part for name in names for part in (name, *re.split(r"\.{2,3}", name)) if _OBJECT.search(part)]
+    if not doubtful:
+        return False
+    query = f"printf '%s\\n' {shlex.join(doubtful)} | command git cat-file --batch-check='%(objecttype)'"
+    kinds = _run(session, query, folder)
+    return kinds is None or not {b"blob", b"tree"}.isdisjoint(kinds.splitlines())
+
+
 def printed_files(session: Session, arguments: list[Word], folder: str) -> list[str] | None:
     """Asks git itself, with the same command reduced to names. None if that takes too long."""
     subcommand, *rest = [word for word in arguments if word.text != "--no-pager"]
@@ -69,13 +86,16 @@ def printed_files(session: Session, arguments: list[Word], folder: str) -> list[
     if subcommand.text in ("diff", "show"):
         patch = patch or not any(map(_NO_PATCH.fullmatch, texts))
     named_blobs = subcommand.text == "show" and texts and all(":" in text for text in texts)
+    paths = [re.sub(r"^(:\d|[^:]*):", "", word.text) for word in operands(rest) if ":" in word.text]
+    named = _from_root(folder, [os.fsencode(path) for path in paths if not path.startswith(("./", "../"))])
+    named = named if subcommand.text == "show" else []
     if subcommand.text not in ("diff", "show", "log") or not patch or named_blobs:
-        return []
+        return named
     shown = [text for text in texts if not _LAYOUT.fullmatch(text)]
     query = shlex.join(["git", subcommand.text, "--no-relative", "--name-only", "-z", "--format=", *shown])
     if (listing := _run(session, query, folder)) is None:
         return None
-    return _from_root(folder, listing.split(b"\0"))
+    return named + _from_root(folder, listing.split(b"\0"))
 
 
 def _searched_in_history(session: Session, arguments: list[Word], folder: str) -> list[str] | None:

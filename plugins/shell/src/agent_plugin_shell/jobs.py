@@ -152,6 +152,7 @@ class Jobs:
             tty=tty,
             on_output=on_output,
             looking=plan.looking,
+            vetted=plan.vetted,
             encoding=output_encoding(),
         )
         self._owned.append(job)

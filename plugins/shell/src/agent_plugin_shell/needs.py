@@ -31,6 +31,8 @@ _DENIED = re.compile(
     re.IGNORECASE,
 )
 _ABSENT = re.compile(r"No such file|ENOENT|Directory nonexistent|not found|does not exist|cannot open", re.IGNORECASE)
+_GIT_FAILED = re.compile(r"^fatal: |\['git'", re.MULTILINE)
+_GITS_OWN = re.compile(r"\.git/(.*/)?(objects|config)$|/\.gitconfig$|/git/config$")
 _PATH = re.compile(r"(?<![\w.])(?:\.\./|/)[^\s'\"`:,()‘’]+")
 _MOST_LINES = 400
 
@@ -78,6 +80,11 @@ def was_denied(output: str, folder: str, shows: Callable[[str], bool], withheld:
             if any(not shows(path) and (os.path.exists(path) or _is_in_a_folder(path)) for path in paths):
                 return True
     return False
+
+
+def lacked_git_files(output: str, withheld: Sequence[str]) -> bool:
+    """Whether git seems to have failed because its objects or settings were hidden. It has many ways to say so."""
+    return any(map(_GITS_OWN.search, withheld)) and _GIT_FAILED.search(output) is not None
 
 
 def met_withheld(output: str, withheld: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from agent_core import Confiner, Session, ToolCall, ToolResult
 
 from . import NEEDS_MORE
-from .needs import met_withheld, was_denied
+from .needs import lacked_git_files, met_withheld, was_denied
 from .plan import Plan, is_read_only
 
 _PARTLY_DONE = (2, 123)  # grep's and xargs's exit codes
@@ -24,7 +24,10 @@ def explain(session: Session, plan: Plan, result: ToolResult, *, failed: bool) -
     denied = not plan.listed and was_denied(
         result.text, str(plan.folder), lambda path: confiner.shows(session, path), withheld
     )
-    if skipped := met_withheld(result.text, withheld):
+    if not plan.vetted and lacked_git_files(result.text, withheld):
+        note += "; git's history or settings hold secrets, so only a line of plain git queries can read them"
+        denied = not plan.listed
+    elif skipped := met_withheld(result.text, withheld):
         note += ", so secrets files and denied paths are unreadable"
         if plan.listed and (result.details or {}).get("exit_code") in _PARTLY_DONE:
             result = _without(result, skipped)

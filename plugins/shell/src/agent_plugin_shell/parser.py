@@ -29,7 +29,9 @@ _FED_BY_A_PIPE = re.compile(r"[^;&<()\n]*")
 _PROJECT_RUNNER = re.compile(r"^((uv|poetry|pipenv|pdm) run|(npm|pnpm|bundle) exec|npx|uvx) (-\S* )*")
 _GIT_EXCLUSION = re.compile(r":([!^]|\(exclude\))")
 _HISTORY = re.compile(r"/\.git(?!/(hooks|config)\b)(/|$)")  # A sandbox leaves it writable, so that git can commit.
+_GIT_FILES = re.compile(r"/\.git(/config|/(objects|modules)(/.*)?)?$|^/(proc|dev/fd)/")
 _TAKE_NAMES = ("wc", "grep", "cat", "head", "tail", "ls")
+_PRINTS_SETTINGS = re.compile(r" (remote -v|config --list)$|:remotename")
 _COSMETIC_VARIABLE = re.compile(r"LC_\w+|LANG|TZ|NO_COLOR|COLUMNS")
 _CODE_LOADING_VARIABLE = re.compile(r"PATH|ENV|BASH_ENV|LD_\w+|DYLD_\w+|GIT_(SSH\w*|CONFIG\w*|EXTERNAL_DIFF)")
 
@@ -58,6 +60,8 @@ class LineReader:
         """A variable can change what any program does, so a line that sets one is never harmless."""
         self.needs_more = bool(_BACKGROUND.search(_QUOTED.sub("", line))) and not re.search(r"\bwait\b|<<", line)
         self.runs_git = False
+        self.reaches_git_files = False
+        """A search or a redirection in it could read git's objects or settings."""
         self.confinable: bool | None = None
         self.elsewhere: list[str] = []
         """The paths outside the workspace that it means to look at."""
@@ -159,9 +163,12 @@ class LineReader:
         if words[0].text == "git":
             if depth:  # Only a `git` that the shell itself runs is tamed.
                 return False
+            if "|" in self.line.replace("||", "") and _PRINTS_SETTINGS.search(" ".join(word.text for word in words)):
+                return False  # A filter could change a token so that masking misses it.
             self.queries.append(_Pending(words, self._folders))
         if fed or catalogue.searches_folders(words):
             self.searches.append(_Pending(words, self._folders))
+            self.reaches_git_files |= words[0].text != "git"
         return True
 
     def _concern(self, words: list[Word]) -> str:
@@ -196,6 +203,7 @@ class LineReader:
             if re.search("[=@:]", word.text) and not _GIT_EXCLUSION.match(word.text)
         ]
         free = not self._lost
+        blames = any(word.text == "blame" for word in arguments[:2])  # The file may be only in history.
         for word in (*named, *tails):
             paths = self._paths(word)
             free &= len(paths) < MOST_GLOB_MATCHES
@@ -204,12 +212,13 @@ class LineReader:
             if (word.glob and "[" in word.text) or (word in named and word.text.startswith("~")):
                 free &= any(map(os.path.lexists, paths))
             for path in paths:
-                if os.path.lexists(path) or (name == "git" and word in tails):
+                free &= name in ("ls", "du", "find") or not _is_gits(path)
+                if os.path.lexists(path) or (name == "git" and (word in tails or blames)):
                     free &= self._check(Effect("read", path, indirect=True))
         return free
 
     def _may_query(self, words: list[Word], folders: list[str], tamed: bool) -> bool:
-        from .history import is_bare_repository, names_programs, printed_files
+        from .history import is_bare_repository, names_objects, names_programs, printed_files
 
         if any(map(is_bare_repository, folders)):
             return False
@@ -219,6 +228,8 @@ class LineReader:
             return True
         for folder in folders:
             if not tamed and names_programs(self._session, folder):
+                return False
+            if names_objects(self._session, words[1:], folder):
                 return False
             if (paths := printed_files(self._session, words[1:], folder)) is None or len(paths) > MOST_GLOB_MATCHES:
                 return False
@@ -244,6 +255,7 @@ class LineReader:
         if not self._certain(word):
             self.found.append(Effect("command", f"{'>' if redirect.writes else '<'} {word.text}"))
         for path in self._paths(word):
+            self.reaches_git_files |= _is_gits(path)
             effect = Effect("write" if redirect.writes else "read", path, indirect=True)
             if (not self._check(effect) or redirect.writes) and not self._sandbox_stops(effect):
                 self.found.append(self._shortened(effect))
@@ -300,6 +312,11 @@ class LineReader:
     def _inside(self, path: str, *, strictly: bool = False) -> bool:
         real, roots = Path(os.path.realpath(path)), self._session.rights.workspace
         return any(real.is_relative_to(root) and not (strictly and real == Path(root)) for root in roots)
+
+
+def _is_gits(path: str) -> bool:
+    """Whether it is, or may lead to, git's objects or settings."""
+    return any(_GIT_FILES.search(form) for form in (os.path.normpath(path), os.path.realpath(path)))
 
 
 def _spelled(words: list[Word]) -> str:

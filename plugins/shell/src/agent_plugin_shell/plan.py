@@ -22,6 +22,8 @@ class Plan(NamedTuple):
     tame_git: bool = False
     moves: bool = False
     """It may end in another folder."""
+    vetted: bool = False
+    """Nothing in it but git's checked queries can read git's objects and settings."""
 
 
 def is_read_only(session: Session) -> bool:
@@ -46,6 +48,7 @@ async def make_plan(session: Session, reader: LineReader, *, wants_more: bool) -
             listed,
             tame_git,
             moves,
+            vetted=listed and reader.runs_git and not reader.reaches_git_files,
         )
     if reader.searches and not granted:
         await asyncio.to_thread(reader.check_searches)

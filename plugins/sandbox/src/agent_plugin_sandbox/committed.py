@@ -1,0 +1,66 @@
+"""Whether git holds a copy of a file that commands may not read."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+
+from .git_views import own_environment
+from .software import entries
+
+_PATIENCE_SECONDS = 3
+
+
+class Store:
+    """The objects of one repository. Git is asked again only when they change, and then only about what is new."""
+
+    def __init__(self, git: str) -> None:
+        self._git = git
+        self._stamp: dict[str, int] | None = None
+        self._searched: list[str] = []
+        self._private = False
+
+    def holds(self, is_private: Callable[[str], bool]) -> bool:
+        """`is_private` is given absolute paths. A history that cannot be searched in time counts as holding one."""
+        if not self._private and (stamp := self._changes()) != self._stamp:
+            try:
+                self._private = self._search(is_private)
+            except (OSError, subprocess.SubprocessError):
+                self._private = True
+            self._stamp = stamp
+        return self._private
+
+    def _changes(self) -> dict[str, int]:
+        stamp = {}
+        for folder in ("", "objects", "logs", "refs"):
+            for entry in entries(os.path.join(self._git, folder)):
+                with suppress(OSError):
+                    stamp[entry.path] = entry.stat().st_mtime_ns
+        return stamp
+
+    def _search(self, is_private: Callable[[str], bool]) -> bool:
+        tips = self._ask("rev-parse --all").split()
+        known = "".join(f"^{tip}\n" for tip in self._searched)
+        listing = self._ask(
+            "rev-list --objects --all --reflog --indexed-objects --missing=allow-any --ignore-missing --stdin", known
+        )
+        top = os.path.dirname(self._git)
+        if os.path.basename(self._git) != ".git":  # A submodule's.
+            top = os.path.join(self._git, self._ask("config --default .. core.worktree").strip())
+        self._searched, top = tips, os.path.normpath(top)
+        names = {line.partition(" ")[2] for line in listing.split("\n")}
+        return any(is_private(os.path.join(top, name)) for name in names if name)
+
+    def _ask(self, query: str, given: str = "") -> str:
+        argv = ["git", f"--git-dir={self._git}", "-c", "core.fsmonitor=false", *query.split()]
+        done = subprocess.run(
+            argv,
+            input=given.encode(),
+            env=own_environment(),
+            capture_output=True,
+            timeout=_PATIENCE_SECONDS,
+            check=True,
+        )
+        return os.fsdecode(done.stdout)

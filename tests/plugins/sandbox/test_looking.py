@@ -322,3 +322,19 @@ async def test_a_line_that_runs_git_cannot_read_a_token_in_its_settings(looking,
         assert "example.invalid" in (await bash(session, "git remote -v")).text
         text = (await bash(session, line)).text.replace(" ", "")
     assert "Zk3" not in text and "3kZ" not in text
+
+
+async def test_a_secrets_file_that_was_only_staged_is_hidden_but_a_copy_of_an_example_hides_nothing(looking, asked):
+    Path(".env.example").write_text("plain\n")
+    commit_all("cp .env.example .env")
+    line = "git cat-file --batch-all-objects --batch"
+    async with looking() as session:
+        assert "plain" in (await bash(session, line)).text and not asked
+        subprocess.run("echo hunter > .env; git add .env; git reset -q", shell=True, check=True)
+        assert "hunter" not in (await bash(session, line)).text
+
+
+async def test_an_unconfined_search_asks_if_it_would_read_a_token_in_gits_settings(looking):
+    commit_all("git remote add origin https://ada:hunter2Zk3Vq8@example.invalid/x")
+    async with looking() as session:
+        assert (await bash(session, "grep -ro hunter... .", unconfined=True)).outcome == "refused"

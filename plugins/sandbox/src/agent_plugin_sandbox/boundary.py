@@ -156,8 +156,9 @@ class Surveyor:
         found = []
         for git in boundary.git_folders:
             top = os.path.dirname(git)
+            inside = (path for path in hidden if path.startswith(top + os.sep))
             for objects in filter(boundary.shows, _existing([os.path.join(git, "objects")])):
-                if self._stores.setdefault(git, Store(git)).holds(is_private):
+                if self._stores.setdefault(git, Store(git)).holds(is_private, inside):
                     found.append(objects)
         return found
 

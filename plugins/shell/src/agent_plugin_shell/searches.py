@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 
 from agent_core import Effect, Session
 
@@ -33,6 +34,8 @@ def finds_nothing_private(session: Session, words: list[Word], folders: list[str
         for entry in entries:
             if words[-1] is UNKNOWN and re.search(r"^-|[\s'\"\\]", entry.name):  # xargs would misread it.
                 return False
+            if entry.name == ".git" and name != "git" and not skips_dotted and _holds_a_token(session, entry.path):
+                return False
             if entry.name == ".git" or (skips_dotted and entry.name.startswith(".")):
                 continue
             doubtful = has_rules or rights.is_secret(entry.path) or (follows_links and entry.is_symlink())
@@ -41,6 +44,14 @@ def finds_nothing_private(session: Session, words: list[Word], folders: list[str
             if entry.is_dir(follow_symlinks=False):
                 pending.append(entry.path)
     return True
+
+
+def _holds_a_token(session: Session, git: str) -> bool:
+    try:
+        settings = Path(git, "config").read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return False
+    return session.mask(settings) != settings
 
 
 def _roots(words: list[Word], folders: list[str]) -> list[str]:

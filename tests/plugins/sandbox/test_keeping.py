@@ -96,6 +96,22 @@ async def test_a_background_job_cannot_destroy_them_either(session):
     assert sh(SUMMARY) == before
 
 
+async def test_nor_can_one_that_destroys_them_just_as_the_copies_are_renewed(session, monkeypatch):
+    before, repair = sh(SUMMARY), vault.Vault._repair
+
+    def repair_and_lose_at_once(self, **options):
+        monkeypatch.setattr(vault.Vault, "_repair", repair)
+        remarks = repair(self, **options)
+        sh("rm -r dev.db .git/HEAD .git/refs .git/objects .git/packed-refs")
+        return remarks
+
+    await bash(session, "touch started; sleep 100", run_in_background=True)
+    monkeypatch.setattr(vault.Vault, "_repair", repair_and_lose_at_once)
+    await bash(session, "touch next")
+    await session.switch()
+    assert sh(SUMMARY) == before
+
+
 async def test_the_command_switches_the_sandbox(agent_workspace):
     require_program("bwrap")
     ui = ScriptedUI()

@@ -35,13 +35,21 @@ class History:
         self._stashes: dict[str, str] = {}
         self._links: set[str] = set()
 
-    def record(self) -> list[Path]:
-        """Returns the objects that are too large to copy, and so must be read-only."""
+    def record(self, *, only_adding: bool) -> list[Path]:
+        """Returns the objects that are too large to copy, and so must be read-only.
+
+        While a command runs it may be halfway through destroying things, so then nothing is forgotten.
+        """
         files = self._files()
         self._links = {entry.path for entry in files if entry.is_symlink()}
         large = {e.path for e in files if self._is_object(e.path) and (signature(e.path) or (0,))[0] > LARGEST_COPIED}
-        if self._mirror.update(entry.path for entry in files if entry.path not in large):
-            self._refs, self._stashes = self._read_refs() or {}, self._read_stashes()
+        paths = {entry.path for entry in files} - large
+        if only_adding:
+            paths -= set(filter(self._is_object, self._mirror))  # an object never changes, except by damage
+        if self._mirror.update(paths, keep=lambda path: only_adding):
+            refs, stashes = self._read_refs() or {}, self._read_stashes()
+            self._refs = self._refs | refs if only_adding else refs
+            self._stashes = self._stashes | stashes if only_adding else stashes
         return [*map(Path, large)]
 
     def repair(self, *, popping: bool) -> list[str]:
@@ -110,7 +118,9 @@ class History:
     def _restore_stashes(self, popping: bool) -> list[str]:
         now = self._read_stashes() if self._stashes else {}
         lost = [commit for commit in self._stashes if commit not in now]
-        if not lost or (popping and len(lost) == 1):
+        if popping and len(lost) == 1:
+            del self._stashes[lost.pop()]
+        if not lost:
             return []
         for commit in reversed(lost):
             self._git("update-ref", "--create-reflog", "-m", self._stashes[commit] or "kept", _STASH, commit)
@@ -119,7 +129,7 @@ class History:
     def _restore_refs(self, now: dict[str, str]) -> list[str]:
         remarks = []
         checked_out = (self._git("symbolic-ref", "--quiet", "HEAD") or "").strip()
-        for name, tip in self._refs.items():
+        for name, tip in list(self._refs.items()):
             if now.get(name) == tip:
                 continue
             if name not in now and name != "HEAD":
@@ -127,6 +137,7 @@ class History:
                 if wanted and self._git("update-ref", name, tip) is not None:
                     remarks.append(f"{name} was deleted, and has been put back")
                     continue
+                del self._refs[name]
             if self._is_outside(tip, "--all", "--reflog"):
                 self._git("update-ref", kept := f"refs/kept/{tip[:12]}", tip)
                 remarks.append(f"The commits that {name} held are kept as {kept}")

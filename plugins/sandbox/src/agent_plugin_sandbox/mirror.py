@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -63,10 +63,13 @@ class Mirror:
     def copy_of(self, path: str) -> Path:
         return self._folder / os.path.relpath(path, self.root)
 
-    def update(self, paths: Iterable[str]) -> list[str]:
-        """Hold these files and no others. Returns those that are new, changed or dropped. Raises `OSError`."""
+    def update(self, paths: Iterable[str], keep: Callable[[str], bool] | None = None) -> list[str]:
+        """Hold these files, and of the others only those that `keep` accepts.
+
+        Returns those that are new, changed or dropped. Raises `OSError`.
+        """
         current = {path: found for path in paths if (found := signature(path))}
-        dropped = [path for path in self._known if path not in current]
+        dropped = [path for path in self._known if path not in current and not (keep and keep(path))]
         for path in dropped:
             self.copy_of(path).unlink(missing_ok=True)
             del self._known[path]
@@ -76,9 +79,10 @@ class Mirror:
             if copy.is_dir():
                 shutil.rmtree(copy)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.unlink(missing_ok=True)
-            with suppress(FileNotFoundError, PermissionError):
-                shutil.copy2(path, copy, follow_symlinks=False)
+            with suppress(FileNotFoundError, PermissionError):  # the earlier copy stays if the file goes meanwhile
+                partial = self._folder / f".{os.urandom(6).hex()}.tmp"
+                shutil.copy2(path, partial, follow_symlinks=False)
+                os.replace(partial, copy)
                 self._known[path] = current[path]
         return [*dropped, *fresh]
 

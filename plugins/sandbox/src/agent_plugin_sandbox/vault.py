@@ -109,13 +109,14 @@ class Vault:
         for repository in boundary.repositories:
             if repository not in self._histories:
                 self._histories[repository] = History(repository, self._folder / f"git-{len(self._histories)}")
-            boundary.frozen.update(self._histories[repository].record())
+            boundary.frozen.update(self._histories[repository].record(only_adding=bool(self._running)))
         for root in boundary.workspace:
             files = dict(self._ignored_files(root, boundary))
             if root not in self._ignored:
                 self._ignored[root] = Mirror(root, self._folder / f"ignored-{len(self._ignored)}")
                 self._found_here.update(path for path, precious in files.items() if precious)
-            self._ignored[root].update([*files, *self._ignored[root]])
+            keep = self._found_here.__contains__ if self._running else None
+            self._ignored[root].update([*files, *self._ignored[root]], keep)
 
     def _ignored_files(self, root: Path, boundary: Boundary) -> Iterator[tuple[str, bool]]:
         """Each with whether it is precious: not something that a build makes again."""

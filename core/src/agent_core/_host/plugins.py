@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from types import FunctionType, ModuleType
 from typing import Any, Literal, NamedTuple, get_args
 
 import pluggy
@@ -80,6 +81,15 @@ class Implementation(NamedTuple):
         return self.function(*[arguments[name] for name in self.argnames])
 
 
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        """Most names in an entry module are imports, which pluggy would inspect at length on every start."""
+        value = vars(plugin).get(name) if type(plugin) is ModuleType else None
+        if isinstance(value, FunctionType | type | str | dict | tuple) and not hasattr(value, "agent_impl"):
+            return None
+        return super().parse_hookimpl_opts(plugin, name)
+
+
 class Plugins:
     """An agent's plugins, as `agent.plugins`. `"name" in plugins` says whether one is loaded.
 
@@ -95,7 +105,7 @@ class Plugins:
         self._told: set[str] = set()
         self._left_out: list[Implementation] = []  # `register_policy` of installed plugins that are not wanted
         self._unwanted: dict[str, Any] = {}
-        self._manager = pluggy.PluginManager("agent")
+        self._manager = _Manager("agent")
         self._manager.add_hookspecs(hookspecs)
         self._flags: dict[str, bool] = {}
         self._ordered: dict[str, list[Implementation]] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from .._base.effects import EffectKind
 from .._config.settings import Settings
@@ -13,13 +13,12 @@ from .._contracts.policy import ExemptFolder, RuleAlias, SensitivePath
 from .._contracts.rules import KIND_OF_RULE, Rule, parse_rules, parse_stored_rule, with_one_root
 from .denials import readings
 
-_SECRET_PATH = re.compile(
+_SECRET_PATH = (
     r"(^|/)(\.env(\.(?!([^/]*\.)?(example|sample|template|dist)$)[^/]+)?|[^/]+\.(env|key|p12|pfx)"
     r"|(?<!templates/)\.?secrets?(\.[\w-]+)?\.(ya?ml|toml|json|ini|properties|tfvars)|[^/]+\.(tfstate(\.backup)?|jks|ppk)"
     r"|\.(dev\.vars|htpasswd|vault-token|my\.cnf|\w+_history|docker/config\.json)|service[-_]account[^/]*\.json"
     r"|id_(rsa|dsa|ecdsa|ed25519)"
-    r"|\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials)|credentials\.json|\.(ssh|aws|gnupg|kube)(/.*)?)$",
-    re.IGNORECASE,
+    r"|\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials)|credentials\.json|\.(ssh|aws|gnupg|kube)(/.*)?)$"
 )
 _RUNS_AS_CODE = (".git", ".agent")
 
@@ -66,7 +65,7 @@ class PolicyCatalog:
         return parse_stored_rule(text, self.rule_kinds)
 
     def is_secret(self, path: str) -> bool:
-        if _SECRET_PATH.search(path.replace(os.sep, "/")):
+        if _secret_path().search(path.replace(os.sep, "/")):
             return True
         return any(name in _marked(path) for name in self._secrets)
 
@@ -80,3 +79,9 @@ class PolicyCatalog:
 def _marked(path: str) -> str:
     """Between slashes, so that `in` finds whole components only."""
     return f"/{path.replace(os.sep, '/').strip('/').lower()}/"
+
+
+@cache
+def _secret_path() -> re.Pattern[str]:
+    """Compiled on first use, since a run that touches no file need not wait for it."""
+    return re.compile(_SECRET_PATH, re.IGNORECASE)

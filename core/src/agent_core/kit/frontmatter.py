@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-__all__ = ["Document", "dump", "parse"]
+__all__ = ["Document", "dump", "load_header", "parse"]
 
 _MAX_HEADER_CHARS = 65_536
 _MAX_DEPTH = 32
@@ -107,11 +107,12 @@ class Document:
         return _one_line(self.text("description")) or self.body.lstrip().partition("\n")[0].lstrip("# ").strip()
 
 
-def parse(text: str) -> Document:
+def parse(text: str, load: Callable[[str], Any] | None = None) -> Document:
     """Split text into fields and a body. The body has LF line ends and no blank lines around it.
 
     Args:
         text: The whole file, with or without front matter.
+        load: Stands in for `load_header`, for a caller that keeps what that gave.
 
     Returns:
         The document. Faults are listed in its `problems` and never raised.
@@ -133,7 +134,7 @@ def parse(text: str) -> Document:
         header = header[:_MAX_HEADER_CHARS]
     written = _fields(header)
     try:
-        meta = _load(header)
+        meta = (load or load_header)(header)
     except ValueError as error:
         meta, reason = "", str(error)
     else:
@@ -186,13 +187,14 @@ def _fields(header: str) -> dict[str, str]:
 
 def _lenient(written: str) -> Any:
     try:
-        return _load("key: " + written.lstrip(" \t").expandtabs(2))["key"]
+        return load_header("key: " + written.lstrip(" \t").expandtabs(2))["key"]
     except ValueError:
         value = _one_line(written)
         return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value
 
 
-def _load(source: str) -> Any:
+def load_header(source: str) -> Any:
+    """The YAML between the two `---` lines, as data. Raises `ValueError` if it is not valid or is too large."""
     import yaml
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

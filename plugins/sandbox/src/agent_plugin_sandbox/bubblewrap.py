@@ -25,9 +25,10 @@ def confine(program: str, boundary: Boundary, launch: Launch, held: ExitStack) -
     if boundary.network or boundary.proxy_port or boundary.looking:  # The filter leaves a looker no socket at all.
         words.append("--share-net")
     if boundary.looking:
-        rules = os.memfd_create("seccomp")
+        rules, writer = os.pipe()  # conda's Python has no memfd_create, and a pipe holds far more than this
         held.callback(os.close, rules)
-        os.pwrite(rules, seccomp.program(namespaces=True), 0)
+        with open(writer, "wb") as pipe:
+            pipe.write(seccomp.program(namespaces=True))
         words += ["--seccomp", str(rules)]
         launch = launch._replace(pass_fds=[*launch.pass_fds, rules])
     else:

@@ -78,6 +78,7 @@ def listen(app: Starlette, settings: Settings) -> None:
     # The A2A library logs a traceback for a malformed request, although its reply already names the cause.
     logging.getLogger("a2a").setLevel(logging.CRITICAL)
     gc.freeze()
+    gc.set_threshold(50_000, 2, 2)  # a finished conversation is a cycle, and by then in the oldest generation
     server.run([listening])
 
 

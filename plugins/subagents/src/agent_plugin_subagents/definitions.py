@@ -13,6 +13,7 @@ from agent_core.kit.files import read_json, read_text
 
 from . import AgentFile, folders, other_files
 from .dialects import as_our_rules, permission_denials
+from .headers import HeaderCache
 
 LARGEST_FILE = 1_000_000
 LISTING_CHARS = 2_000
@@ -42,7 +43,7 @@ DEFAULT = Definition("default", "The standard prompt, model and tools.")
 
 def load_all(session: Session) -> dict[str, Definition]:
     """By lower-case name. A file that cannot be used is named in a warning."""
-    found = {DEFAULT.name: DEFAULT}
+    found, headers = {DEFAULT.name: DEFAULT}, HeaderCache()
     for scope, folder in folders(session):
         untrusted = scope == "project" and not session.settings.trust.trusted
         for path in sorted(folder.rglob("*")):
@@ -51,7 +52,7 @@ def load_all(session: Session) -> dict[str, Definition]:
             try:
                 if scope == "project":
                     _check_readable(session, path)
-                definition = read(path)._replace(scope=scope)
+                definition = read(path, headers)._replace(scope=scope)
                 earlier = found.get(key := definition.name.lower())
                 if earlier and (earlier is DEFAULT or untrusted or (earlier.path and earlier.scope == scope)):
                     raise ValueError(f"the name {definition.name} is taken by {earlier.path or 'the built-in agent'}")
@@ -61,11 +62,12 @@ def load_all(session: Session) -> dict[str, Definition]:
             found[key] = _without_settings(definition) if untrusted else definition
     for file in other_files(session):
         try:
-            definition = _read_other(session, file)
+            definition = _read_other(session, file, headers)
         except _UNUSABLE as error:
             _leave_out(session, file.path, error)
             continue
         found.setdefault(definition.name.lower(), definition)
+    headers.save()
     return found
 
 
@@ -79,10 +81,10 @@ def _without_settings(definition: Definition) -> Definition:
     return definition._replace(model="", temperature=None, max_tokens=None, max_steps=None)
 
 
-def _read_other(session: Session, file: AgentFile) -> Definition:
+def _read_other(session: Session, file: AgentFile, headers: HeaderCache) -> Definition:
     if file.in_project:
         _check_readable(session, file.path)
-    definition = read(file.path)
+    definition = read(file.path, headers)
     prompt = definition.prompt
     for name, value in file.variables.items():
         prompt = prompt.replace(f"${{{name}}}", value)
@@ -108,7 +110,7 @@ def find(session: Session, name: str) -> Definition:
     raise ConfigError(f"There is no agent called {name}.{suggestion(name, known)} Agents: {', '.join(known):.2000}.")
 
 
-def read(path: Path) -> Definition:
+def read(path: Path, headers: HeaderCache | None = None) -> Definition:
     if not path.is_file() or path.stat().st_size > LARGEST_FILE:
         raise ValueError(f"it must be a file of at most {LARGEST_FILE:,} bytes")
     if path.suffix.lower() == ".json":
@@ -119,7 +121,7 @@ def read(path: Path) -> Definition:
             del fields["allowed_tools"]
         document = frontmatter.Document(fields, "", [], {})
     else:
-        document = frontmatter.parse(read_text(path))
+        document = frontmatter.parse(read_text(path), headers.load if headers else None)
     return from_document(document, path.stem)._replace(path=path)
 
 

@@ -45,7 +45,7 @@ class History:
         large = {e.path for e in files if self._is_object(e.path) and (signature(e.path) or (0,))[0] > LARGEST_COPIED}
         paths = {entry.path for entry in files} - large
         if only_adding:
-            paths -= set(filter(self._is_object, self._mirror))  # an object never changes, except by damage
+            paths -= {path for path in self._mirror if self._is_object(path)}  # only damage changes an object
         if self._mirror.update(paths, keep=lambda path: only_adding):
             refs, stashes = self._read_refs() or {}, self._read_stashes()
             self._refs = self._refs | refs if only_adding else refs

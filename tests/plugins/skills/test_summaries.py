@@ -31,5 +31,5 @@ def test_unchanged_skills_are_listed_without_yaml_and_edits_show(skill, run):
 def test_the_cache_obeys_new_rules_and_may_be_damaged(skill, run, agent_home):
     run()
     assert "Ships boats" not in run("--disallowed-tools", "read(~/.agents/**)")[0]
-    (agent_home / ".cache/agent/skill-summaries.json").write_text('{"version": 1, "skills": 3}')
+    (agent_home / ".cache/agent/skill-summaries.json").write_text('{"version": 1, "entries": 3}')
     assert "Ships boats" in run()[0]
